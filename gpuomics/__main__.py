@@ -1,0 +1,6 @@
+"""`python -m gpuomics`."""
+
+from gpuomics.cli.app import main
+
+if __name__ == "__main__":
+    main()

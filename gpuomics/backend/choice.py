@@ -1,0 +1,117 @@
+"""The two backends, and the choice between them."""
+
+import os
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from gpuomics.backend import cpu
+from gpuomics.errors import InputError, ResourceError
+from gpuomics.tables.arrays import Array
+
+Launcher = Callable[[Callable[..., None], int, tuple[Any, ...], int], None]
+
+
+@dataclass(frozen=True)
+class Backend:
+    """An array library, and a way to run work items on its arrays."""
+
+    name: str
+    xp: ModuleType
+    width: int  # the most lanes that a work item gets
+    launcher: Launcher
+    device: str
+    reason: str = "requested"
+
+    def launch(
+        self, item: Callable[..., None], count: int, *arguments: Any, width: int | None = None
+    ) -> None:
+        """Call `item(index, *arguments)` for `count` indices, with at most `width` lanes each."""
+        if count > 0:
+            self.launcher(item, count, arguments, min(width or self.width, self.width))
+
+    def aligned_zeros(self, size: int, dtype: type) -> Array:
+        """Zeros that start on a cache line: a vector load across two lines costs double."""
+        itemsize = np.dtype(dtype).itemsize
+        padded = self.xp.zeros(size + cpu.ALIGNMENT // itemsize, dtype)
+        skip = -padded.ctypes.data % cpu.ALIGNMENT // itemsize if self.xp is np else 0
+        return padded[skip : skip + size]
+
+    def prove(self) -> None:
+        """Allocate and launch for real: a broken CUDA context shows no sooner."""
+        proof = self.xp.zeros(3, np.int64)
+        self.launch(_write_index, 3, proof, width=1)
+        if int(proof.sum()) != 3:
+            raise ResourceError(f"A test kernel gave a wrong result on {self.device}.")
+
+    def free_device_memory(self) -> int | None:
+        """Bytes that can still be allocated on the GPU; None for the CPU."""
+        if self.xp is np:
+            return None
+        pooled = self.xp.get_default_memory_pool().free_bytes()
+        return int(self.xp.cuda.runtime.memGetInfo()[0] + pooled)
+
+
+def requested_backend(name: str | None) -> str:
+    """`name`, or else `GPUOMICS_BACKEND`, or else "auto"."""
+    name = name or os.environ.get("GPUOMICS_BACKEND") or "auto"
+    if name not in ("auto", "numpy", "cupy"):
+        raise InputError(f"Unknown backend {name!r}. Choose auto, numpy or cupy.")
+    return name
+
+
+def get_backend(name: str | None = None) -> Backend:
+    """The backend that `requested_backend(name)` means in this process."""
+    name = requested_backend(name)
+    if name == "numpy":
+        return _numpy_backend()
+    gpu = _cupy_backend()
+    if isinstance(gpu, Backend):
+        return gpu if name == "cupy" else replace(gpu, reason="a working GPU was found")
+    if name == "cupy":
+        raise ResourceError(f"The cupy backend cannot run: {gpu}. Use the numpy backend instead.")
+    return replace(_numpy_backend(), reason=gpu)
+
+
+@cache
+def _numpy_backend() -> Backend:
+    return Backend(
+        "numpy", np, cpu.native_width(), cpu.launch, f"{cpu.name()} ({platform.machine()})"
+    )
+
+
+@cache
+def _cupy_backend() -> Backend | str:
+    """The GPU backend once it has allocated and launched, or else why it cannot."""
+    try:
+        import cupy
+    except ImportError:
+        return "CuPy is not installed (it comes with the cuda12 and cuda13 extras)"
+    try:
+        device = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
+        from gpuomics.backend import cuda
+
+        backend = Backend("cupy", cupy, 1, cuda.launch, device)
+        backend.prove()
+    except Exception as error:  # the CUDA libraries share no base class for their failures
+        return f"no working GPU ({type(error).__name__}: {' '.join(str(error).split())})"
+    return backend
+
+
+def visible_gpus() -> int:
+    """How many GPUs this process may use. Counting them opens no CUDA context."""
+    try:
+        import cupy
+
+        return int(cupy.cuda.runtime.getDeviceCount())
+    except (ImportError, RuntimeError):
+        return 0
+
+
+def _write_index(index: int, output: Array) -> None:
+    output[index] = index

@@ -1,0 +1,77 @@
+"""The `gpuomics` command: its subcommands, and how failures reach the user."""
+
+import signal
+import sys
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from gpuomics.cli import config, demo, diagnostics, proteome
+from gpuomics.cli.options import add_analysis
+from gpuomics.errors import GpuomicsError
+from gpuomics.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,  # Rich's help pages take longer to load than all else
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+add_analysis(app, proteome.proteome, writes=("scores.tsv", "predictions.tsv", "model.npz"))
+add_analysis(app, proteome.predict, writes=("predictions.tsv",), without=("seed",))
+add_analysis(app, demo.simulate, writes=("rna.tsv", "protein.tsv"), computes=False)
+add_analysis(app, diagnostics.benchmark, writes=("benchmark.tsv",), without=("seed", "dry_run"))
+app.command()(config.run)
+app.command()(demo.demo)
+app.command()(diagnostics.doctor)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"gpuomics {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Batched proteogenomic modelling on GPUs and CPUs. Files hold features x samples."""
+
+
+class _Stopped(BaseException):
+    """A signal, raised so that every `finally` runs on the way out."""
+
+
+def main() -> None:
+    """Run the command line. What a user can fix gets one message and exit status 2."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    try:
+        app(prog_name="gpuomics")
+    except _Stopped as stopped:
+        _fail("Stopped.", stopped, 128 + stopped.args[0])
+    except GpuomicsError as error:
+        _fail(f"Error: {error}", error)
+    except OSError as error:
+        _fail(
+            f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.",
+            error,
+        )
+    except MemoryError as error:
+        _fail("Error: memory ran out. Use fewer jobs or targets.", error)
+
+
+def _stop(number: int, frame: Any) -> NoReturn:
+    signal.signal(number, signal.SIG_DFL)  # a second one does not wait for the cleaning up
+    raise _Stopped(number)
+
+
+def _fail(message: str, error: BaseException, status: int = 2) -> NoReturn:
+    typer.echo(" ".join([message, *getattr(error, "__notes__", [])]), err=True)
+    sys.exit(status)

@@ -1,0 +1,129 @@
+"""`gpuomics run`: a YAML file of commands. Its keys are the commands' own options."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gpuomics.cli.options import REUSE
+from gpuomics.errors import InputError
+
+
+def run(
+    context: typer.Context,
+    config: Annotated[Path, typer.Argument(help="A YAML file; configs/ has examples.")],
+) -> None:
+    """Run the commands in a config file, in order. Steps that are up to date are skipped."""
+    import yaml
+
+    class Loader(yaml.BaseLoader):
+        """Every value stays text, as on the command line: a column called `no` is not False."""
+
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            keys = [str(key.value).replace("-", "_") for key, _ in node.value]
+            for key in {key for key in keys if keys.count(key) > 1}:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key!r} is given twice", problem_mark=node.start_mark
+                )
+            return super().construct_mapping(node, deep)
+
+    try:
+        with config.open("rb") as file:
+            content = yaml.load(file, Loader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{config} is not valid YAML: {' '.join(str(error).split())}") from error
+    run_steps(context, content, str(config))
+
+
+def run_steps(context: typer.Context, content: Any, source: str) -> None:
+    """Check every step before running the first. Top-level options apply to all that have them."""
+    root = context.find_root()
+    commands = {
+        name: command
+        for name, command in root.command.commands.items()  # type: ignore[attr-defined]
+        if name != "demo" and "out" in _parameters(command)
+    }
+    defaults = _mapping(content, source)
+    steps = defaults.pop("steps", [{}])
+    if not isinstance(steps, list) or not steps:
+        raise InputError(f"In {source}, `steps` must be a list of commands with their options.")
+    known = {
+        "command",
+        "steps",
+        *(name for command in commands.values() for name in _parameters(command)),
+    }
+    _refuse_unknown(defaults, known, f"In {source}")
+
+    planned, used = [], {"command"}
+    for number, step in enumerate(steps, 1):
+        where = f"In {source}" + (f", step {number}" if len(steps) > 1 else "")
+        options = _mapping(step, f"step {number} of {source}")
+        name = options.pop("command", defaults.get("command"))
+        if name is None:
+            raise InputError(f"{where}, `command` is missing. Choose from {', '.join(commands)}.")
+        _refuse_unknown([str(name)], commands, where, "command")
+        parameters = _parameters(commands[name])
+        _refuse_unknown(options, parameters, where)
+        used |= parameters.keys()
+        options = {key: value for key, value in defaults.items() if key in parameters} | options
+        arguments = [
+            word for key, value in options.items() for word in _words(parameters[key], value, where)
+        ]
+        try:
+            planned.append(commands[name].make_context(name, arguments, parent=root, obj=REUSE))
+        except typer.TyperException as error:
+            raise InputError(f"{where}: {error.format_message()}") from error
+    _refuse_unknown(defaults, used, f"In {source}")
+    folders = [Path(step.params["out"]).resolve() for step in planned]
+    for folder in {folder for folder in folders if folders.count(folder) > 1}:
+        raise InputError(f"In {source}, two steps write to {folder}. Give each its own `out`.")
+    for step in planned:
+        with step:
+            step.command.invoke(step)
+
+
+def _parameters(command: Any) -> dict[str, Any]:
+    return {parameter.name: parameter for parameter in command.params}
+
+
+def _mapping(content: Any, what: str) -> dict[str, Any]:
+    if not isinstance(content, dict):
+        raise InputError(f"{what} must hold `key: value` lines, such as `command: proteome`.")
+    return {str(key).replace("-", "_"): value for key, value in content.items()}
+
+
+def _refuse_unknown(
+    names: Iterable[str], known: Iterable[str], where: str, kind: str = "key"
+) -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            nearest = difflib.get_close_matches(name, known, 1, 0)[0]
+            raise InputError(f"{where}, the {kind} {name!r} is unknown. Did you mean {nearest!r}?")
+
+
+def _words(parameter: Any, value: Any, where: str) -> list[str]:
+    """The command-line words for one key."""
+    if value in ("", "null", "~"):
+        return []
+    if getattr(parameter, "is_flag", False):
+        if str(value).lower() not in ("true", "false", "yes", "no"):
+            raise InputError(f"{where}, {parameter.name} must be true or false, not {value!r}.")
+        return [parameter.opts[0]] if str(value).lower() in ("true", "yes") else []
+    repeats = value if parameter.multiple and isinstance(value, list) else [value]
+    words = []
+    for repeat in repeats:
+        parts = repeat if isinstance(repeat, list) else [repeat]
+        if len(parts) != parameter.nargs or any(isinstance(part, list | dict) for part in parts):
+            shape = (
+                "one value"
+                if parameter.nargs == 1
+                else f"a list of lists of {parameter.nargs} values"
+            )
+            raise InputError(f"{where}, {parameter.name} takes {shape}, not {value!r}.")
+        words += parameter.opts[:1] * (parameter.param_type_name == "option") + list(
+            map(str, parts)
+        )
+    return words

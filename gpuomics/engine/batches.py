@@ -1,0 +1,67 @@
+"""Sizing batches, and joining their results."""
+
+import math
+
+import numpy as np
+
+from gpuomics.engine.job import Arrays
+
+SECONDS = 1.0
+"""A batch should dwarf its overhead, yet be little to lose or to wait for."""
+SHORTEST_SECONDS = 0.04
+GROWTH = 8
+FIRST_SIZE = {"numpy": 1, "cupy": 64}
+
+
+class Sizer:
+    """Batch sizes, adapted to the measured speed."""
+
+    def __init__(self, backend: str, largest: int, fixed: int | None) -> None:
+        self.largest = min(largest, fixed or largest)
+        self._fixed = fixed is not None
+        self._size = self._smallest = FIRST_SIZE[backend]
+        self._first = self._size
+
+    def next(self, remaining: int, window: int) -> int:
+        """Sizes shrink towards the end, so that workers finish together."""
+        if self._fixed:
+            return self.largest
+        share = (
+            remaining if window == 1 else max(self._smallest, math.ceil(remaining / (2 * window)))
+        )
+        return min(self._size, share, self.largest)
+
+    def observe(self, size: int, seconds: float) -> None:
+        """Learn from a finished batch."""
+        per_second = size / max(seconds, 1e-6)
+        self._size = max(
+            self._first, min(max(GROWTH * size, self._size), int(SECONDS * per_second))
+        )
+        self._smallest = max(self._first, int(SHORTEST_SECONDS * per_second))
+
+
+class Collector:
+    """Joins results in item order as they arrive, so that they are never held twice."""
+
+    def __init__(self) -> None:
+        self.done = 0
+        self._next = 0
+        self._early: dict[int, tuple[int, Arrays]] = {}
+        self._bytes: dict[str, bytearray] = {}
+        self._like: Arrays = {}
+
+    def add(self, start: int, stop: int, results: Arrays) -> None:
+        """Take the results of the items from `start` to `stop`."""
+        self.done += stop - start
+        self._early[start] = stop, results
+        while self._next in self._early:
+            self._next, self._like = self._early.pop(self._next)
+            for name, array in self._like.items():
+                self._bytes.setdefault(name, bytearray()).extend(array.tobytes())
+
+    def joined(self) -> Arrays:
+        """All results."""
+        return {
+            name: np.frombuffer(self._bytes[name], like.dtype).reshape(-1, *like.shape[1:])
+            for name, like in self._like.items()
+        }

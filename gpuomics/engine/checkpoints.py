@@ -1,0 +1,72 @@
+"""Finished batches on disk, keyed by everything that their results depend on."""
+
+import hashlib
+import re
+from bisect import bisect_right
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from gpuomics.engine.job import Arrays, Job
+from gpuomics.errors import InputError
+from gpuomics.storage import read_archive, write_archive
+from gpuomics.tables.arrays import to_host
+
+
+class Checkpoints:
+    """One job's batches, a file for each range of items. Ranges need not suit the next run."""
+
+    def __init__(self, root: Path, job: Job, library: str) -> None:
+        self._key = _job_key(job, library)
+        self._folder = root / self._key
+        self._folder.mkdir(parents=True, exist_ok=True)
+        names = (re.fullmatch(r"(\d+)-(\d+)\.npz", path.name) for path in self._folder.iterdir())
+        self._stops = {int(name[1]): int(name[2]) for name in names if name}
+        self._starts = sorted(self._stops)
+
+    def load(self, start: int) -> tuple[int, Arrays] | None:
+        """The end and results of a whole batch that begins at `start`, if there is one."""
+        if start not in self._stops:
+            return None
+        stop = self._stops.pop(start)
+        try:
+            content = read_archive(self._path(start, stop))
+            if content.get("batch") == [self._key, start, stop]:
+                return stop, content["results"]
+        except InputError:
+            pass
+        self._path(start, stop).unlink()
+        return None
+
+    def next_start(self, after: int) -> int | None:
+        """Where the next kept batch begins."""
+        place = bisect_right(self._starts, after)
+        return self._starts[place] if place < len(self._starts) else None
+
+    def save(self, start: int, stop: int, results: Arrays) -> None:
+        """Keep a batch. Its checksums make waiting for the disk needless."""
+        content = {"batch": [self._key, start, stop], "results": results}
+        write_archive(self._path(start, stop), content, durable=False)
+
+    def _path(self, start: int, stop: int) -> Path:
+        return self._folder / f"{start}-{stop}.npz"
+
+
+def _job_key(job: Job, library: str) -> str:
+    digest = hashlib.sha256(source_digest().encode())
+    digest.update(
+        repr((job.compute.__module__, job.compute.__name__, job.options, library)).encode()
+    )
+    for arrays in (job.shared, job.inputs(0, job.count)):
+        for name, array in arrays.items():
+            digest.update(repr((name, array.shape, str(array.dtype))).encode())
+            digest.update(np.ascontiguousarray(to_host(array)).data)
+    return digest.hexdigest()[:24]
+
+
+@cache
+def source_digest() -> str:
+    """Of this package. Installs from git differ in code without differing in version."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -1,0 +1,98 @@
+"""Start or join the Dask cluster that work is sent to."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from gpuomics.backend import requested_backend, visible_gpus
+from gpuomics.engine.context import changed
+from gpuomics.engine.resources import allowed_cores
+from gpuomics.errors import InputError, ResourceError
+
+# Dask's default dashboard listens on every interface. Batches are sized to the memory limit
+# here, so the workers need none of their own.
+_LOCAL: dict[str, Any] = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+    "threads_per_worker": 1,
+    "memory_limit": 0,
+    "silence_logs": logging.CRITICAL,
+}
+
+
+@contextmanager
+def cluster(scheduler: Any = "processes", n_jobs: int | None = None) -> Iterator[Any]:
+    """Send the work inside a `with` block to a Dask cluster, and yield its client.
+
+    Args:
+        scheduler: "threads" (no cluster), "processes" (a worker per core), "cuda" (a worker per
+            GPU), the address or scheduler file of a running cluster, or a `distributed.Client`.
+        n_jobs: How many workers to start. By default, one per allowed core or visible GPU.
+
+    A cluster that is started here is closed with the block; any other is left running. Its
+    workers import your script again, so guard that with `if __name__ == "__main__":`.
+    """
+    with ExitStack() as stack:
+        if scheduler == "threads":
+            client = None
+        elif isinstance(scheduler, str | os.PathLike):
+            client = stack.enter_context(_connect(os.fspath(scheduler), n_jobs, stack))
+        else:
+            client = scheduler
+        with changed(client=client):
+            yield client
+
+
+def default_scheduler(backend: str | None) -> str:
+    """A worker per GPU if there are several, else threads."""
+    several = requested_backend(backend) != "numpy" and visible_gpus() > 1
+    return "cuda" if several and find_spec("dask_cuda") else "threads"
+
+
+def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack) -> Any:
+    from distributed import Client, LocalCluster
+
+    where: dict[str, Any]
+    if scheduler == "processes":
+        where = {
+            "address": stack.enter_context(LocalCluster(n_workers=allowed_cores(n_jobs), **_LOCAL))
+        }
+    elif scheduler == "cuda":
+        where = {"address": stack.enter_context(_cuda_cluster(n_jobs))}
+    elif Path(scheduler).is_file():
+        where = {"scheduler_file": scheduler}
+    elif scheduler.rpartition(":")[2].isdigit():
+        where = {"address": scheduler}
+    else:
+        raise InputError(
+            f"Unknown scheduler {scheduler!r}. Give threads, processes, cuda, an address such as "
+            "tcp://host:8786, or a scheduler file that exists."
+        )
+    try:
+        return Client(**where, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ResourceError(f"Cannot reach the Dask scheduler {scheduler}: {error}") from error
+
+
+def _cuda_cluster(n_jobs: int | None) -> Any:
+    if find_spec("dask_cuda") is None:
+        raise ResourceError(
+            "The cuda scheduler needs Dask-CUDA: install the cuda12 or cuda13 extra."
+        )
+    import pynvml
+    from dask_cuda import LocalCUDACluster
+
+    n_workers = n_jobs if n_jobs is not None and n_jobs > 0 else None
+    try:
+        return LocalCUDACluster(n_workers=n_workers, device_memory_limit=None, **_LOCAL)
+    except (pynvml.NVMLError, RuntimeError, ValueError) as error:
+        raise ResourceError(
+            f"Cannot start a worker per GPU ({type(error).__name__}: {error}). "
+            "`gpuomics doctor` shows what is missing."
+        ) from error

@@ -1,0 +1,77 @@
+"""Settings that hold for all work inside a `with` block."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from gpuomics.engine.resources import parse_bytes
+
+
+@dataclass
+class Record:
+    """What the engine did, for the run record and for dry runs."""
+
+    items: dict[str, int] = field(default_factory=dict)
+    resumed_items: int = 0
+    batches: int = 0
+    bytes_needed: int = 0
+    unspent_seconds: float = 0.0  # what a dry run's jobs would take beyond the time they did
+
+
+@dataclass(frozen=True)
+class Context:
+    """The settings in force."""
+
+    client: Any = None  # a distributed.Client; None means threads
+    memory_limit: int | None = None
+    checkpoints: Path | None = None
+    batch_size: int | None = None
+    dry_run: bool = False
+    on_progress: Callable[[float, str, bool], None] | None = None
+    record: Record | None = None
+
+
+_CONTEXT: ContextVar[Context] = ContextVar("gpuomics_context", default=Context())  # noqa: B039
+
+
+def current() -> Context:
+    """The innermost settings."""
+    return _CONTEXT.get()
+
+
+@contextmanager
+def changed(**changes: Any) -> Iterator[None]:
+    """Replace some fields of the context for the length of a block."""
+    token = _CONTEXT.set(replace(current(), **changes))
+    try:
+        yield
+    finally:
+        _CONTEXT.reset(token)
+
+
+@contextmanager
+def settings(
+    *,
+    memory_limit: int | str | None = None,
+    checkpoints: str | os.PathLike[str] | None = None,
+    batch_size: int | None = None,
+) -> Iterator[None]:
+    """Set how work is run inside a `with` block. No setting changes a result.
+
+    Args:
+        memory_limit: Bytes, or text such as "8GiB". By default, what the cgroup, Slurm or the
+            GPU allows.
+        checkpoints: A folder in which finished batches are kept, and from which they are resumed.
+        batch_size: Models per batch. By default it is adapted to their speed and the memory.
+    """
+    changes = {
+        "memory_limit": None if memory_limit is None else parse_bytes(memory_limit),
+        "checkpoints": None if checkpoints is None else Path(checkpoints),
+        "batch_size": None if batch_size is None else max(1, batch_size),
+    }
+    with changed(**{name: value for name, value in changes.items() if value is not None}):
+        yield

@@ -1,0 +1,162 @@
+"""Batches on a Dask cluster. Dask schedules, retries and transports them."""
+
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from itertools import count
+from typing import Any
+
+import dask
+import distributed
+from threadpoolctl import threadpool_limits
+
+from gpuomics.engine.job import Arrays, Job, Station, on_host
+from gpuomics.engine.pools import Batch, Pool
+from gpuomics.engine.workers import Worker, describe_worker
+from gpuomics.errors import ResourceError
+from gpuomics.version import __version__
+
+PAUSING_SHARE = 0.8
+"""Dask pauses a worker at this share of its memory limit."""
+
+
+def worker_wait() -> float:
+    """Seconds to wait for a cluster that has no workers. A queue may be slow to start them."""
+    return float(os.environ.get("GPUOMICS_WORKER_WAIT", "600"))
+
+
+class DaskPool:
+    """The workers of a `distributed.Client`."""
+
+    in_process = False
+
+    def __init__(self, client: Any, backend: str, n_jobs: int | None) -> None:
+        self._client = client
+        self._most_threads = n_jobs if n_jobs is not None and n_jobs > 0 else None
+        self._last_worker_seen = time.monotonic()
+        self.workers = self._survey(backend)
+        self._resize(sum(worker.threads for worker in self.workers))
+        self._numbers = count()
+        self._executor = client.get_executor()
+        self._station: Any = None
+
+    def load(self, job: Job) -> None:
+        self._job, self._name = job, f"{job.name}-{uuid.uuid4().hex}"
+
+    def submit(self, inputs: Arrays) -> Batch:
+        # Inputs that are part of a task, unlike scattered ones, outlive the workers holding them.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
+            if self._station is None:
+                station = Station(self.workers[0].backend, self._job)
+                self._station = self._client.submit(_keep, station, key=f"shared-{self._name}")
+            # Keys of one group, more of them than threads, are spread over all workers.
+            key = (self._name, next(self._numbers))
+            batch: Batch = self._executor.submit(_run, self._station, _Sealed(inputs), key=key)
+        return batch
+
+    def watch(self) -> None:
+        threads = sum(self._threads_by_worker().values())
+        if threads:
+            self._resize(threads)
+
+    def result(self, batch: Batch) -> tuple[Arrays, float]:
+        try:
+            return batch.result()
+        except distributed.KilledWorker as error:
+            raise ResourceError(
+                f"Workers keep dying on the same batch of {self._job.name}. Their logs tell why; "
+                "often it is memory, so try a lower memory limit."
+            ) from error
+        except CancelledError as error:
+            raise _scheduler_lost() from error
+
+    def close(self) -> None:
+        """Let the cluster forget this job."""
+        if self._client.status == "running":
+            with suppress(OSError):
+                self._executor.shutdown(wait=False)
+        self._station = None
+
+    def _resize(self, threads: int) -> None:
+        capped = self._most_threads is not None and self._most_threads < threads
+        self.threads = min(threads, self._most_threads or threads)
+        self.window = self.threads if capped else 2 * threads + 1
+
+    def _threads_by_worker(self) -> dict[str, int]:
+        if self._client.status != "running":
+            raise _scheduler_lost()
+        try:
+            threads: dict[str, int] = self._client.nthreads()
+        except (OSError, RuntimeError, AttributeError) as error:  # the last two: a closing client
+            raise _scheduler_lost() from error
+        if threads:
+            self._last_worker_seen = time.monotonic()
+        elif time.monotonic() - self._last_worker_seen > worker_wait():
+            raise ResourceError(
+                f"The cluster has had no workers for {worker_wait():.0f} s. Start some, or set "
+                "GPUOMICS_WORKER_WAIT to wait longer."
+            )
+        return threads
+
+    def _survey(self, backend: str) -> list[Worker]:
+        """Have every worker prove the backend. With "auto", all must have a GPU to use any."""
+        workers: list[Worker] = []
+        while not workers:
+            if not self._threads_by_worker():
+                time.sleep(0.2)
+                continue
+            for address, answer in self._client.run(_describe, backend, on_error="return").items():
+                if isinstance(answer, Worker) and answer.version == __version__:
+                    workers.append(answer)
+                elif not isinstance(answer, OSError):  # a worker that has just left
+                    problem = f"it has {answer.version}" if isinstance(answer, Worker) else answer
+                    raise ResourceError(
+                        f"The worker at {address} cannot run gpuomics {__version__}: {problem}"
+                    )
+        without_gpu = [worker for worker in workers if worker.backend == "numpy"]
+        if 0 < len(without_gpu) < len(workers):
+            raise ResourceError(
+                f"Some workers have a GPU, but one on {without_gpu[0].host} does not: "
+                f"{without_gpu[0].reason}. Stop that worker, or choose the numpy backend."
+            )
+        return workers
+
+
+@contextmanager
+def dask_pool(client: Any, backend: str, n_jobs: int | None) -> Iterator[Pool]:
+    """A pool whose tasks and data leave the cluster with the block."""
+    pool = DaskPool(client, backend, n_jobs)
+    try:
+        yield pool
+    finally:
+        pool.close()
+
+
+class _Sealed:
+    """Dask looks for tasks inside dictionaries, but not inside objects."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = on_host(arrays)
+
+
+def _describe(backend: str, dask_worker: Any) -> Worker:
+    threadpool_limits(1)  # each of the worker's threads runs a batch
+    limit = dask_worker.memory_manager.memory_limit
+    return describe_worker(
+        backend, dask_worker.state.nthreads, limit and int(limit * PAUSING_SHARE)
+    )
+
+
+def _keep(station: Station) -> Station:
+    return station
+
+
+def _run(station: Station, inputs: _Sealed) -> tuple[Arrays, float]:
+    return station.run_batch(inputs.arrays)
+
+
+def _scheduler_lost() -> ResourceError:
+    return ResourceError("The connection to the Dask scheduler was lost. Start it again.")

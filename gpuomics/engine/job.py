@@ -1,0 +1,78 @@
+"""What the engine is asked to run, and the part of that which happens on a worker."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from gpuomics.backend import Array, Backend, get_backend
+from gpuomics.tables.arrays import move, to_host
+
+Arrays: TypeAlias = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Job:
+    """`count` independent items. No item's result may depend on the batch that it is in.
+
+    `prepare` and `compute` are module-level functions, so that workers can import them.
+    """
+
+    name: str  # what an item is, in the plural
+    count: int
+    shared: Arrays  # sent to each worker once
+    prepare: Callable[[Backend, Arrays], Any]  # run on `shared`, once per worker
+    inputs: Callable[[int, int], Arrays]  # of the items from start to stop
+    compute: Callable[[Backend, Any, Arrays, Any], Arrays]  # backend, prepared, inputs, options
+    options: Any  # its repr is part of the checkpoints' key
+    prepared_bytes: int
+    working_bytes: int  # per item
+    result_bytes: int  # per item. Batches' results are joined along their first axis.
+
+    @property
+    def shared_bytes(self) -> int:
+        """The size of `shared`."""
+        return sum(int(array.nbytes) for array in self.shared.values())
+
+
+class Station:
+    """A job's shared data, which is moved to the device and prepared where it is first used."""
+
+    def __init__(self, backend: str, job: Job) -> None:
+        self._backend, self._job = backend, job
+        self._lock = threading.Lock()
+        self._prepared: list[Any] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Only the job travels: from the host, and without the inputs of all its items.
+        job = replace(self._job, shared=on_host(self._job.shared), inputs=_no_inputs)
+        return Station, (self._backend, job)
+
+    def __sizeof__(self) -> int:
+        return self._job.shared_bytes
+
+    def run_batch(self, inputs: Arrays) -> tuple[Arrays, float]:
+        """The batch's results on the host, and the seconds that they took."""
+        backend, job = get_backend(self._backend), self._job
+        with self._lock:
+            if not self._prepared:
+                self._prepared.append(job.prepare(backend, _on(backend, job.shared)))
+        began = time.perf_counter()
+        results = on_host(
+            job.compute(backend, self._prepared[0], _on(backend, inputs), job.options)
+        )
+        return results, time.perf_counter() - began
+
+
+def on_host(arrays: Arrays) -> Arrays:
+    """`arrays` as NumPy arrays."""
+    return {name: to_host(array) for name, array in arrays.items()}
+
+
+def _no_inputs(start: int, stop: int) -> Arrays:
+    return {}
+
+
+def _on(backend: Backend, arrays: Arrays) -> Arrays:
+    return {name: move(array, backend.xp) for name, array in arrays.items()}

@@ -1,0 +1,76 @@
+"""Where batches run. Both pools hand out standard futures."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Protocol
+
+from threadpoolctl import threadpool_limits
+
+from gpuomics.backend import get_backend
+from gpuomics.engine.job import Arrays, Job, Station
+from gpuomics.engine.resources import allowed_cores
+from gpuomics.engine.workers import Worker, describe_worker
+
+Batch = Future[tuple[Arrays, float]]
+
+
+class Pool(Protocol):
+    """Workers that run the batches of one job."""
+
+    workers: list[Worker]
+    in_process: bool
+    threads: int  # how many batches run at once
+    window: int  # how many are handed out at once
+
+    def load(self, job: Job) -> None:
+        """Name the job that batches will belong to."""
+
+    def submit(self, inputs: Arrays) -> Batch:
+        """Start a batch."""
+
+    def watch(self) -> None:
+        """Raise an error if waiting for batches has become pointless."""
+
+    def result(self, batch: Batch) -> tuple[Arrays, float]:
+        """What a finished batch returned, or its failure as a clear error."""
+
+
+class ThreadPool:
+    """Threads of this process. Kernels release the GIL."""
+
+    in_process = True
+
+    def __init__(self, backend: str, n_jobs: int | None) -> None:
+        chosen = get_backend(backend).name
+        self.threads = self.window = 1 if chosen == "cupy" else allowed_cores(n_jobs)
+        self.workers = [describe_worker(backend, self.threads)]
+        self.executor = ThreadPoolExecutor(self.threads, "gpuomics")
+
+    def load(self, job: Job) -> None:
+        self._station = Station(self.workers[0].backend, job)
+
+    def submit(self, inputs: Arrays) -> Batch:
+        if self.threads > 1:
+            return self.executor.submit(self._station.run_batch, inputs)
+        # The calling thread holds the user's choice of GPU and stream.
+        batch: Batch = Future()
+        try:
+            batch.set_result(self._station.run_batch(inputs))
+        except MemoryError as error:
+            batch.set_exception(error.with_traceback(None))  # its frames hold the batch's arrays
+        return batch
+
+    def watch(self) -> None:
+        """Threads do not vanish."""
+
+    def result(self, batch: Batch) -> tuple[Arrays, float]:
+        return batch.result()
+
+
+@contextmanager
+def thread_pool(backend: str, n_jobs: int | None) -> Iterator[Pool]:
+    """Each thread runs a batch, so BLAS gets no threads of its own."""
+    pool = ThreadPool(backend, n_jobs)
+    with threadpool_limits(1), pool.executor:
+        yield pool

@@ -1,0 +1,35 @@
+"""One fraction done for a whole run, however its jobs are nested."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from gpuomics.engine.context import changed, current
+
+
+def report(fraction: float, label: str, resumed: bool = False) -> None:
+    """Say how much of the current stage is done, and whether the last of it was only reloaded."""
+    listener = current().on_progress
+    if listener is not None:
+        listener(fraction, label, resumed)
+
+
+class Stages:
+    """Divide the current stage among steps, in proportion to their expected times."""
+
+    def __init__(self, weights: Sequence[float]) -> None:
+        total = sum(weights) or 1
+        self._shares = iter([weight / total for weight in weights])
+        self._done = 0.0
+
+    @contextmanager
+    def next(self, name: str = "") -> Iterator[None]:
+        """Run the next step."""
+        outer, start, share = current().on_progress, self._done, next(self._shares)
+        self._done += share
+
+        def listener(fraction: float, label: str, resumed: bool) -> None:
+            if outer is not None:
+                outer(start + share * fraction, f"{name}: {label}" if name else label, resumed)
+
+        with changed(on_progress=listener):
+            yield

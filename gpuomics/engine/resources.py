@@ -1,0 +1,85 @@
+"""The cores and memory that this process may use."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from gpuomics.errors import InputError
+
+UNLIMITED = 2**62
+PROC = Path("/proc")
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+def allowed_cores(n_jobs: int | None = None) -> int:
+    """`n_jobs` as in scikit-learn, but by default all that affinity, cgroup and Slurm allow."""
+    if n_jobs == 0:
+        raise InputError("The number of jobs cannot be 0. Leave it out to use all cores.")
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    from joblib import cpu_count
+
+    cores = min(cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK", UNLIMITED)))
+    return max(1, int(cores) + 1 + (n_jobs or -1))
+
+
+def host_memory_limit() -> int:
+    """The least of the machine's memory and the limits of the cgroup and of Slurm."""
+    limits = [UNLIMITED, *_cgroup_limits()]
+    if hasattr(os, "sysconf"):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    cores = int(os.environ.get("SLURM_CPUS_ON_NODE", "1"))
+    for name, times in (("SLURM_MEM_PER_NODE", 1), ("SLURM_MEM_PER_CPU", cores)):
+        limits.append(int(os.environ.get(name, "0")) * times * 2**20 or UNLIMITED)
+    return min(limits)
+
+
+def _cgroup_limits() -> list[int]:
+    """A limit on any group above ours binds too, and that is where Slurm sets it."""
+    membership = PROC / "self/cgroup"
+    limits = []
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            for name in ("memory.max", "memory.limit_in_bytes"):
+                file = CGROUPS / controllers / folder / name
+                if file.exists() and (limit := file.read_text().strip()).isdigit():
+                    limits.append(int(limit))
+    return limits
+
+
+def resident_bytes() -> int:
+    """Memory in use now or, where the system does not tell, at the peak."""
+    return _status_bytes("VmRSS")
+
+
+def peak_resident_bytes() -> int:
+    """The most memory that this process has held."""
+    return _status_bytes("VmHWM")
+
+
+def _status_bytes(field: str) -> int:
+    if sys.platform == "linux":
+        found = re.search(rf"{field}:\s*(\d+) kB", (PROC / "self/status").read_text())
+        return int(found[1]) * 1024 if found else 0
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 0
+
+
+def parse_bytes(size: int | str) -> int:
+    """Bytes from text such as "8GiB", "8GB" or Slurm's "8G", which means GiB."""
+    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*(?:([KMGT])(IB|B)?|B)?\s*", str(size).upper())
+    if found is None:
+        raise InputError(f"Cannot read the memory limit {size!r}. Write it like 8GiB or 500MB.")
+    base = 1000 if found[3] == "B" else 1024
+    return int(float(found[1]) * base ** " KMGT".index(found[2] or " "))
+
+
+def format_bytes(size: float) -> str:
+    """For messages."""
+    return f"{size / 2**30:.2f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"

@@ -1,0 +1,130 @@
+"""Run a job: the one loop that every method's batches go through."""
+
+import time
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import AbstractContextManager
+
+from gpuomics.backend import requested_backend
+from gpuomics.engine.batches import GROWTH, Collector, Sizer
+from gpuomics.engine.checkpoints import Checkpoints
+from gpuomics.engine.context import Record, current
+from gpuomics.engine.job import Arrays, Job
+from gpuomics.engine.pools import Batch, Pool, thread_pool
+from gpuomics.engine.progress import report
+from gpuomics.engine.workers import Worker, fit_in_memory
+from gpuomics.errors import ResourceError
+
+WATCH_SECONDS = 2.0
+TRIAL_SECONDS = 0.2
+
+
+def run(job: Job, backend: str | None = None, n_jobs: int | None = None) -> Arrays:
+    """The results of all of `job`'s items, on the host, computed as the context says."""
+    context = current()
+    record = context.record or Record()
+    with _open_pool(backend, n_jobs) as pool:
+        pool.load(job)
+        budget = fit_in_memory(job, pool.workers, context.memory_limit, pool.in_process)
+        record.bytes_needed = max(record.bytes_needed, budget.least_bytes)
+        record.items[job.name] = record.items.get(job.name, 0) + job.count
+        sizer = Sizer(pool.workers[0].backend, budget.largest_batch, context.batch_size)
+        if context.dry_run:
+            return _rehearse(job, pool, sizer.largest, record)
+        folder, library = context.checkpoints, pool.workers[0].library
+        kept = Checkpoints(folder, job, library) if folder else None
+        return _Run(job, pool, sizer, kept, record).finish()
+
+
+def survey(backend: str | None = None, n_jobs: int | None = None) -> list[Worker]:
+    """The workers that a job would run on, each having proved its backend."""
+    with _open_pool(backend, n_jobs) as pool:
+        return pool.workers
+
+
+def _open_pool(backend: str | None, n_jobs: int | None) -> AbstractContextManager[Pool]:
+    client, backend = current().client, requested_backend(backend)
+    if client is None:
+        return thread_pool(backend, n_jobs)
+    from gpuomics.engine.dask_pool import dask_pool
+
+    return dask_pool(client, backend, n_jobs)
+
+
+class _Run:
+    """One job in progress."""
+
+    def __init__(
+        self, job: Job, pool: Pool, sizer: Sizer, kept: Checkpoints | None, record: Record
+    ) -> None:
+        self.job, self.pool, self.sizer, self.kept, self.record = job, pool, sizer, kept, record
+        self.collector = Collector()
+        self.unstarted = [(0, job.count)]  # a stack of ranges
+        self.running: dict[Batch, tuple[int, int]] = {}
+
+    def finish(self) -> Arrays:
+        watched = time.monotonic()
+        while self.unstarted or self.running:
+            report(self.collector.done / self.job.count, self.job.name)
+            while self.unstarted and len(self.running) < self.pool.window:
+                self._start_next()
+            finished = wait(self.running, WATCH_SECONDS, FIRST_COMPLETED).done
+            # Keep what succeeded before any failure ends the run.
+            for batch in sorted(finished, key=lambda b: b.cancelled() or b.exception() is not None):
+                self._collect(batch, *self.running.pop(batch))
+            if time.monotonic() - watched > WATCH_SECONDS:
+                self.pool.watch()
+                watched = time.monotonic()
+        report(1.0, self.job.name)
+        return self.collector.joined()
+
+    def _start_next(self) -> None:
+        start, end = self.unstarted.pop()
+        resumed = self.kept and self.kept.load(start)
+        if resumed:
+            stop, results = resumed
+            self.collector.add(start, stop, results)
+            self.record.resumed_items += stop - start
+            report(self.collector.done / self.job.count, self.job.name, resumed=True)
+        else:
+            stop = min(end, start + self.sizer.next(self.job.count - start, self.pool.window))
+            stop = min(stop, (self.kept and self.kept.next_start(start)) or stop)
+            self.running[self.pool.submit(self.job.inputs(start, stop))] = start, stop
+        if stop < end:
+            self.unstarted.append((stop, end))
+
+    def _collect(self, batch: Batch, start: int, stop: int) -> None:
+        try:
+            results, seconds = self.pool.result(batch)
+        except MemoryError as error:
+            if stop - start == 1:
+                raise ResourceError(
+                    f"Memory ran out even for one of the {self.job.name} at a time ({error}). "
+                    "Free some, or use fewer samples or features."
+                ) from error
+            self.sizer.largest = min(self.sizer.largest, (stop - start) // 2)
+            self.unstarted.append((start, stop))
+            return
+        if self.kept:
+            self.kept.save(start, stop, results)
+        self.sizer.observe(stop - start, seconds)
+        self.collector.add(start, stop, results)
+        self.record.batches += 1
+
+
+def _rehearse(job: Job, pool: Pool, largest: int, record: Record) -> Arrays:
+    """Time a small batch, and repeat its results so that the workflow can go on to its end."""
+    single, _ = pool.result(pool.submit(job.inputs(0, 1)))  # also compiles
+    began = time.perf_counter()
+    most, size = min(job.count, largest), 1
+    while True:
+        results, seconds = pool.result(pool.submit(job.inputs(0, size)))
+        if seconds >= TRIAL_SECONDS or size == most:
+            break
+        size = min(most, GROWTH * size, int(size * 1.5 * TRIAL_SECONDS / seconds) + 1)
+    expected = seconds / size * job.count / min(pool.threads, job.count)
+    record.unspent_seconds += expected - (time.perf_counter() - began)
+    collector = Collector()
+    while collector.done < job.count:
+        step, repeated = (size, results) if collector.done + size <= job.count else (1, single)
+        collector.add(collector.done, collector.done + step, repeated)
+    return collector.joined()

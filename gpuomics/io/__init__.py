@@ -1,0 +1,1 @@
+"""Reading users' files, writing results, and saving and loading models."""

@@ -1,0 +1,1 @@
+"""Batched numerics: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Exact CART regression forests for many targets on one feature matrix."""

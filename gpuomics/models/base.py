@@ -1,0 +1,150 @@
+"""What all estimators share: reading their inputs, labelling their outputs, and being stored."""
+
+import warnings
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gpuomics.errors import InputError
+from gpuomics.stats.metrics import mean_of_known, r_squared
+from gpuomics.tables.align import join_samples
+from gpuomics.tables.arrays import on_device, to_host
+from gpuomics.tables.matrix import Matrix, as_matrix
+from gpuomics.tables.names import as_text, examples, to_json
+
+_OF_THIS_MACHINE = ("backend", "n_jobs")
+
+
+class Model(BaseEstimator):  # type: ignore[misc]
+    """An estimator that `gpuomics.save` can store."""
+
+    def state(self) -> dict[str, Any]:
+        """Parameters and fitted values, as nested dictionaries of arrays and JSON values."""
+        check_is_fitted(self)
+        parameters = {k: v for k, v in self.get_params().items() if k not in _OF_THIS_MACHINE}
+        if not isinstance(parameters.get("random_state"), Integral):
+            parameters["random_state"] = None
+        return {"parameters": parameters}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The inverse of `state`."""
+        return cls(**state["parameters"])
+
+
+class ManyTargetRegressor(RegressorMixin, Model):  # type: ignore[misc]
+    """Predicts many targets, each of which may be missing in some samples."""
+
+    def score(self, X: Any, y: Any) -> float:
+        """R squared per target over its observed samples, averaged."""
+        predicted = as_matrix(self._as_columns(self.predict(X)), "the prediction")
+        predicted, observed = joined(predicted, as_matrix(self._as_columns(y), "y"))
+        if predicted.labelled and observed.labelled and not self.one_target_:
+            observed = observed.with_features(predicted.features)
+        return mean_of_known(r_squared(to_host(observed.values), predicted.values))
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {
+            "features": to_json(self.features_),
+            "named_features": self.named_features_,
+            "one_target": self.one_target_,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
+        model._remember(pd.Index(state["features"]), state["named_features"], state["one_target"])
+        return model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _training_pair(self, X: Any, y: Any, names: tuple[str, str]) -> tuple[Matrix, Matrix]:
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        columns = self._as_columns(y)
+        x, targets = joined(as_matrix(X, names[0]), as_matrix(columns, names[1]))
+        if not targets.observed().any():
+            raise InputError(f"{targets.source} holds only missing values (NaN).")
+        self._remember(x.features, x.labelled, columns is not y)
+        return x, targets
+
+    def _remember(self, features: pd.Index, named: bool, one_target: bool) -> None:
+        self.features_, self.named_features_, self.one_target_ = features, named, one_target
+        self.n_features_in_ = len(features)
+        self.__dict__.pop("feature_names_in_", None)
+        if named:
+            self.feature_names_in_ = as_text(features).to_numpy()
+
+    def _new_samples(self, X: Any, name: str) -> Matrix:
+        """Features go by name if both sides have names, and otherwise by position."""
+        check_is_fitted(self)
+        x = as_matrix(X, name)
+        if x.labelled and self.named_features_:
+            return x
+        if len(x.features) != self.n_features_in_:
+            raise InputError(
+                f"X has {len(x.features)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return replace(x, features=self.features_)
+
+    def _labelled_like(self, x: Matrix, values: np.ndarray, targets: pd.Index) -> Any:
+        """A table for a table and an array for an array, with as many dimensions as y had."""
+        if not x.labelled:
+            return values[:, 0] if self.one_target_ else values
+        frame = pd.DataFrame(values, x.samples, targets, copy=False)
+        return frame.iloc[:, 0] if self.one_target_ else frame
+
+    @staticmethod
+    def _as_columns(y: Any) -> Any:
+        """`y` itself unless it is one-dimensional."""
+        if hasattr(y, "to_frame"):
+            return y.to_frame()
+        if isinstance(y, Matrix) or getattr(y, "ndim", None) == 2:
+            return y
+        array = y if on_device(y) else np.asarray(y)
+        return array[:, None] if array.ndim == 1 else y
+
+
+def joined(left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:
+    """The samples that both have, with a warning that names any others."""
+    both = join_samples(left, right)
+    unmatched = [*both.only_left, *both.only_right]
+    if unmatched:
+        warnings.warn(
+            f"{len(unmatched)} sample(s) are in only one of {left.source} and {right.source}, "
+            f"and were left out: {examples(unmatched, most=20)}",
+            stacklevel=4,
+        )
+    return both.left, both.right
+
+
+def seed_of(random_state: Any) -> int:
+    """An integer as it is; from None or a `RandomState`, a fresh one."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def positive_integer(name: str, value: Any) -> int:
+    """`value`, or an error that names the parameter."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    return int(value)
+
+
+def one_of(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    """Refuse a `value` that is not among `choices`."""
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

@@ -1,0 +1,61 @@
+"""Checks on a table that a fitted model is about to predict from."""
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.errors import InputError
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import examples
+from gpuomics.tables.scale import Scale
+
+LEAST_TO_RESCALE = 10
+FARTHEST_TYPICAL_SCORE = 2.0
+"""The median absolute z-score. It is 0.67 for samples like the training ones."""
+WIDEST_SPREAD_RATIO = 3.0
+
+
+def require_coverage(new: Matrix, needed: pd.Index, least: float) -> None:
+    """Refuse a table that has values for too small a share of the `needed` features."""
+    covered = int((new.with_features(needed).observed() > 0).sum())
+    if covered < least * len(needed) or (covered == 0 and len(needed) > 0):
+        raise InputError(
+            f"{new.source} covers {covered:,} of the model's {len(needed):,} features "
+            f"({covered / len(needed):.0%}), and {least:.0%} are required. It has "
+            f"{examples(new.features)}; the model has {examples(needed)}. Check that both use "
+            "the same kind of identifier, and that the table is not transposed."
+        )
+
+
+def scores_of_new(new: Matrix, training: Scale, rescale: bool) -> Matrix:
+    """Z-scores on the training scale, if `new` is on it, or with `rescale` on its own."""
+    if rescale:
+        if len(new.samples) < LEAST_TO_RESCALE:
+            raise InputError(
+                f"Rescaling needs {LEAST_TO_RESCALE} samples, and {new.source} has "
+                f"{len(new.samples)}. Process it as the training data were instead."
+            )
+        return Scale.of(new.with_features(training.features)).standardise(new)
+    scores = training.standardise(new)
+    varying = scores.take_features(
+        np.flatnonzero((training.deviation > 0) & (scores.observed() > 0))
+    )
+    if len(varying.features) >= LEAST_TO_RESCALE:
+        _refuse_other_scale(varying)
+    return scores
+
+
+def _refuse_other_scale(scores: Matrix) -> None:
+    distance = float(np.nanmedian(np.abs(to_host(scores.values))))
+    spread = float(np.median(Scale.of(scores).deviation))
+    if distance > FARTHEST_TYPICAL_SCORE:
+        sign = f"a typical value lies {distance:,.1f} standard deviations from the training mean"
+    elif len(scores.samples) >= LEAST_TO_RESCALE and spread * WIDEST_SPREAD_RATIO < 1:
+        sign = f"a typical feature varies {spread:.2g} times as much as in training"
+    else:
+        return
+    raise InputError(
+        f"{scores.source} is not on the scale of the training data: {sign}. Apply the same "
+        "transform (such as log2) first. If only centre and spread differ, use --rescale "
+        "(rescale=True) to standardise each gene within the new cohort."
+    )

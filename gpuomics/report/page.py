@@ -1,0 +1,42 @@
+"""The report page."""
+
+import math
+from typing import Any
+
+import jinja2
+
+from gpuomics.report.plots import image_url
+from gpuomics.tables.names import examples
+from gpuomics.workflows.result import Result
+
+
+def render(result: Result, record: dict[str, Any], files: list[str]) -> str:
+    """HTML that needs no other file and no network. All text is escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("gpuomics.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"shown": shown, "image_url": image_url}
+    dropped = [
+        (kind, len(rows), reason, examples(rows.index, most=5))
+        for (kind, reason), rows in result.dropped.table().groupby(["kind", "reason"], sort=False)
+    ]
+    template = environment.get_template("page.html")
+    return template.render(result=result, record=record, files=files, dropped=dropped)
+
+
+def shown(value: Any) -> str:
+    """A value as a reader wants it."""
+    value = value.item() if hasattr(value, "item") else value
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.3f}" if value == 0 or abs(value) >= 0.01 else f"{value:.2g}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(shown, value)) or "-"
+    return f"{value:,}" if isinstance(value, int) else str(value)

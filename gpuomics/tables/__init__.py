@@ -1,0 +1,1 @@
+"""Labelled tables, on the host or the GPU: naming, joining and scaling."""

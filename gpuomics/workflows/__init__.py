@@ -1,0 +1,1 @@
+"""One module per analysis: labelled tables in, a result out."""
