@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `gpuomics --help` loads no numerical library.
 _HOMES = {
+    "BaggedLinearSVC": "models.bagged_svm",
+    "IntegrativeBiomarker": "models.biomarker",
+    "KTSPClassifier": "models.ktsp",
+    "MRMR": "models.mrmr",
+    "PanelClassifier": "models.panel",
+    "SVMRFE": "models.svm_rfe",
+    "SubtypeSVM": "models.subtype_svm",
+    "bootstrap_correlation": "stats.correlation",
     "GpuomicsError": "errors",
     "InputError": "errors",
     "PerGeneForest": "models.forest",

@@ -20,11 +20,18 @@ def _entry(count: int, arguments: tuple[Any, ...]) -> None:
         ITEM(index, *arguments)
 
 
+def _local_array(shape: Any, dtype: Any) -> Any:
+    return cuda.local.array(shape, dtype)
+
+
 @cache
 def kernel(item: Callable[..., None]) -> Any:
     """The kernel around `item`, cached on disk."""
-    device_function = cuda.jit(device=True, forceinline=True)
-    scratch = local_array if config.ENABLE_CUDASIM else cuda.local.array
+    if config.ENABLE_CUDASIM:
+        device_function, scratch = cuda.jit(device=True), local_array
+    else:
+        device_function = cuda.jit(device=True, forceinline=True)
+        scratch = cuda.jit(device=True, inline="always")(_local_array)  # its shape stays a literal
     entry = bind(_entry, item, Dialect(1, scratch, device_function, device_function))
     return cuda.jit(cache=True)(entry)
 

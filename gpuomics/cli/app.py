@@ -1,13 +1,14 @@
 """The `gpuomics` command: its subcommands, and how failures reach the user."""
 
+import pkgutil
 import signal
 import sys
+from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
 
-from gpuomics.cli import config, demo, diagnostics, proteome
-from gpuomics.cli.options import add_analysis
+from gpuomics.cli import commands
 from gpuomics.errors import GpuomicsError
 from gpuomics.version import __version__
 
@@ -19,13 +20,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-add_analysis(app, proteome.proteome, writes=("scores.tsv", "predictions.tsv", "model.npz"))
-add_analysis(app, proteome.predict, writes=("predictions.tsv",), without=("seed",))
-add_analysis(app, demo.simulate, writes=("rna.tsv", "protein.tsv"), computes=False)
-add_analysis(app, diagnostics.benchmark, writes=("benchmark.tsv",), without=("seed", "dry_run"))
-app.command()(config.run)
-app.command()(demo.demo)
-app.command()(diagnostics.doctor)
+for module in pkgutil.iter_modules(commands.__path__):
+    import_module(f"{commands.__name__}.{module.name}").register(app)
 
 
 def _show_version(asked: bool) -> None:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gpuomics.tables.matrix import Matrix
 
 _OF_COMPUTING = ("backend", "jobs", "scheduler", "memory_limit", "dry_run")
@@ -46,13 +48,25 @@ class Shared:
         bool, typer.Option("--dry-run", help="Estimate time and memory, and write nothing.")
     ] = False
 
-    def read(self, path: Path) -> "Matrix":
+    def read(self, path: Path, scale: Literal["any", "log"] = "any") -> "Matrix":
         """A matrix file, on the GPU if that is where it can be decoded and will be used."""
         from gpuomics.backend import get_backend
         from gpuomics.io.matrices import load_matrix
 
         on_gpu = self.scheduler == "threads" and get_backend(self.backend).name == "cupy"
         return load_matrix(path, on_gpu)
+
+    def read_label(self, path: Path, column: str) -> "pd.Series":
+        """One column, as text, of a table with a row per sample."""
+        from gpuomics.io.annotations import read_label
+
+        return read_label(path, column)
+
+    def read_names(self, path: Path) -> list[str]:
+        """A list of features."""
+        from gpuomics.io.annotations import read_names
+
+        return read_names(path)
 
     @property
     def compute(self) -> dict[str, Any]:

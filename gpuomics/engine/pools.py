@@ -45,7 +45,8 @@ class ThreadPool:
         chosen = get_backend(backend).name
         self.threads = self.window = 1 if chosen == "cupy" else allowed_cores(n_jobs)
         self.workers = [describe_worker(backend, self.threads)]
-        self.executor = ThreadPoolExecutor(self.threads, "gpuomics")
+        # OpenMP's limit, unlike BLAS's, holds only for the thread that sets it.
+        self.executor = ThreadPoolExecutor(self.threads, "gpuomics", threadpool_limits, (1,))
 
     def load(self, job: Job) -> None:
         self._station = Station(self.workers[0].backend, job)

@@ -10,6 +10,13 @@ from gpuomics.storage import read_archive, write_archive
 
 # A file names one of these, never a module of its own choosing.
 MODEL_HOMES = {
+    "BaggedLinearSVC": "gpuomics.models.bagged_svm",
+    "IntegrativeBiomarker": "gpuomics.models.biomarker",
+    "KTSPClassifier": "gpuomics.models.ktsp",
+    "MRMR": "gpuomics.models.mrmr",
+    "PanelClassifier": "gpuomics.models.panel",
+    "SVMRFE": "gpuomics.models.svm_rfe",
+    "SubtypeSVM": "gpuomics.models.subtype_svm",
     "PerGeneForest": "gpuomics.models.forest",
     "ProteomePredictor": "gpuomics.models.proteome",
 }
@@ -19,7 +26,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model as one `.npz` file of arrays and JSON, which loads on either backend."""
     kind = type(model).__name__
     if kind not in MODEL_HOMES:
-        raise InputError(f"Cannot save a {kind}, only a {' or '.join(MODEL_HOMES)}.")
+        raise InputError(f"Cannot save a {kind}, only these: {', '.join(MODEL_HOMES)}.")
     write_archive(Path(path), {"model": kind, "state": model.state()})
 
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from gpuomics.errors import InputError
 from gpuomics.stats.metrics import mean_of_known, r_squared
@@ -28,59 +29,20 @@ class Model(BaseEstimator):  # type: ignore[misc]
         """Parameters and fitted values, as nested dictionaries of arrays and JSON values."""
         check_is_fitted(self)
         parameters = {k: v for k, v in self.get_params().items() if k not in _OF_THIS_MACHINE}
-        if not isinstance(parameters.get("random_state"), Integral):
+        if not isinstance(parameters.get("random_state", 0), Integral):
             parameters["random_state"] = None
-        return {"parameters": parameters}
+        names = {"features": to_json(self.features_), "named_features": self.named_features_}
+        return {"parameters": parameters} | names
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`."""
-        return cls(**state["parameters"])
-
-
-class ManyTargetRegressor(RegressorMixin, Model):  # type: ignore[misc]
-    """Predicts many targets, each of which may be missing in some samples."""
-
-    def score(self, X: Any, y: Any) -> float:
-        """R squared per target over its observed samples, averaged."""
-        predicted = as_matrix(self._as_columns(self.predict(X)), "the prediction")
-        predicted, observed = joined(predicted, as_matrix(self._as_columns(y), "y"))
-        if predicted.labelled and observed.labelled and not self.one_target_:
-            observed = observed.with_features(predicted.features)
-        return mean_of_known(r_squared(to_host(observed.values), predicted.values))
-
-    def state(self) -> dict[str, Any]:
-        return super().state() | {
-            "features": to_json(self.features_),
-            "named_features": self.named_features_,
-            "one_target": self.one_target_,
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = super().from_state(state)
-        model._remember(pd.Index(state["features"]), state["named_features"], state["one_target"])
+        model = cls(**state["parameters"])
+        model._remember(pd.Index(state["features"]), state["named_features"])
         return model
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    def _training_pair(self, X: Any, y: Any, names: tuple[str, str]) -> tuple[Matrix, Matrix]:
-        if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
-        columns = self._as_columns(y)
-        x, targets = joined(as_matrix(X, names[0]), as_matrix(columns, names[1]))
-        if not targets.observed().any():
-            raise InputError(f"{targets.source} holds only missing values (NaN).")
-        self._remember(x.features, x.labelled, columns is not y)
-        return x, targets
-
-    def _remember(self, features: pd.Index, named: bool, one_target: bool) -> None:
-        self.features_, self.named_features_, self.one_target_ = features, named, one_target
+    def _remember(self, features: pd.Index, named: bool) -> None:
+        self.features_, self.named_features_ = features, named
         self.n_features_in_ = len(features)
         self.__dict__.pop("feature_names_in_", None)
         if named:
@@ -98,6 +60,86 @@ class ManyTargetRegressor(RegressorMixin, Model):  # type: ignore[misc]
                 f"{self.n_features_in_} features as input."
             )
         return replace(x, features=self.features_)
+
+    def _require_y(self, y: Any) -> None:
+        if y is None:
+            name = type(self).__name__
+            raise InputError(f"{name} requires y to be passed, but the target y is None")
+
+
+class LabelledModel(Model):
+    """A classifier or selector, which learns from a class per sample."""
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"classes": self.classes_.tolist()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
+        model.classes_ = np.array(state["classes"])
+        return model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _training_classes(self, X: Any, y: Any) -> tuple[Matrix, np.ndarray]:
+        """`X`, and each of its samples' place in `classes_`. A series is joined by name."""
+        self._require_y(y)
+        y = y.to_pandas() if hasattr(y, "to_pandas") else y
+        labels = column_or_1d(y.get() if on_device(y) else y, warn=True)
+        if pd.isna(labels).any():
+            raise InputError("y has missing (NaN) labels. Leave those samples out.")
+        check_classification_targets(labels)
+        places = np.arange(len(labels), dtype=float)[:, None]
+        named = isinstance(y, pd.Series | pd.DataFrame)
+        x, order = joined(
+            as_matrix(X, "X"), as_matrix(pd.DataFrame(places, y.index) if named else places, "y")
+        )
+        self.classes_, codes = np.unique(
+            labels[order.values[:, 0].astype(int)], return_inverse=True
+        )
+        if len(self.classes_) < 2:
+            raise InputError(f"y has only one class, {examples(self.classes_)}. Two are needed.")
+        self._remember(x.features, x.labelled)
+        return x, codes
+
+
+class ManyTargetRegressor(RegressorMixin, Model):  # type: ignore[misc]
+    """Predicts many targets, each of which may be missing in some samples."""
+
+    def score(self, X: Any, y: Any) -> float:
+        """R squared per target over its observed samples, averaged."""
+        predicted = as_matrix(self._as_columns(self.predict(X)), "the prediction")
+        predicted, observed = joined(predicted, as_matrix(self._as_columns(y), "y"))
+        if predicted.labelled and observed.labelled and not self.one_target_:
+            observed = observed.with_features(predicted.features)
+        return mean_of_known(r_squared(to_host(observed.values), predicted.values))
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"one_target": self.one_target_}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
+        model.one_target_ = state["one_target"]
+        return model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _training_pair(self, X: Any, y: Any, names: tuple[str, str]) -> tuple[Matrix, Matrix]:
+        self._require_y(y)
+        columns = self._as_columns(y)
+        x, targets = joined(as_matrix(X, names[0]), as_matrix(columns, names[1]))
+        if not targets.observed().any():
+            raise InputError(f"{targets.source} holds only missing values (NaN).")
+        self._remember(x.features, x.labelled)
+        self.one_target_ = columns is not y
+        return x, targets
 
     def _labelled_like(self, x: Matrix, values: np.ndarray, targets: pd.Index) -> Any:
         """A table for a table and an array for an array, with as many dimensions as y had."""

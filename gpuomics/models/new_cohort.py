@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples
 from gpuomics.tables.scale import Scale
@@ -46,10 +45,10 @@ def scores_of_new(new: Matrix, training: Scale, rescale: bool) -> Matrix:
 
 
 def _refuse_other_scale(scores: Matrix) -> None:
-    distance = float(np.nanmedian(np.abs(to_host(scores.values))))
+    far = int((abs(scores.values) > FARTHEST_TYPICAL_SCORE).sum()) / scores.observed().sum()
     spread = float(np.median(Scale.of(scores).deviation))
-    if distance > FARTHEST_TYPICAL_SCORE:
-        sign = f"a typical value lies {distance:,.1f} standard deviations from the training mean"
+    if far > 0.5:
+        sign = f"{far:.0%} of its values are over two standard deviations from the training mean"
     elif len(scores.samples) >= LEAST_TO_RESCALE and spread * WIDEST_SPREAD_RATIO < 1:
         sign = f"a typical feature varies {spread:.2g} times as much as in training"
     else:

@@ -9,12 +9,16 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure as Canvas
+from matplotlib.patches import Patch
 from matplotlib.rcsetup import cycler
 
-from gpuomics.workflows.result import Figure, Histogram, Scatter
+from gpuomics.workflows.result import Bars, Figure, Heatmap, Histogram, Lines, Scatter
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]  # Okabe and Ito's
+COLOURS += ["#332288", "#882255", "#999933", "#555555", "#44aa99", "#aa4499"]
+MOST_NAMED = 30
 _STYLE: Any = {
     "text.parse_math": False,  # users' names may hold dollar signs
     "axes.spines.top": False,
@@ -58,10 +62,74 @@ def _histogram(figure: Histogram, axes: Axes) -> None:
 
 @_draw.register
 def _scatter(figure: Scatter, axes: Axes) -> None:
-    crowded = len(figure.x) > 1000
-    axes.scatter(
-        figure.x, figure.y, s=4 if crowded else 16, alpha=0.3 if crowded else 0.7, linewidths=0
+    size, alpha = (4, 0.3) if len(figure.x) > 1000 else (16, 0.7)
+    groups = np.array(
+        [""] * len(figure.x) if figure.groups is None else list(map(str, figure.groups))
     )
+    for name in np.unique(groups):
+        x, y = np.asarray(figure.x)[groups == name], np.asarray(figure.y)[groups == name]
+        axes.scatter(x, y, s=size, alpha=alpha, linewidths=0, label=name)
+    if figure.groups is not None:
+        axes.legend(fontsize="small", markerscale=(30 / size) ** 0.5)
     if figure.diagonal:
         centre = float(np.nanmean(figure.x))
         axes.axline((centre, centre), slope=1, color="grey", linewidth=1)
+
+
+@_draw.register
+def _lines(figure: Lines, axes: Axes) -> None:
+    for number, (name, (x, y, *band)) in enumerate(figure.curves.items()):
+        axes.plot(x, y, color=f"C{number}", label=name)
+        if band:
+            axes.fill_between(x, band[0], band[1], color=f"C{number}", alpha=0.2, linewidth=0)
+    for number, (x, y) in enumerate(figure.points.values()):
+        axes.scatter(x, y, color=f"C{number}", s=14, alpha=0.6, linewidths=0)
+    if figure.mark is not None:
+        axes.axvline(figure.mark, color="grey", linestyle="--", linewidth=1)
+    if len(figure.curves) > 1:
+        axes.legend(fontsize="small")
+
+
+@_draw.register
+def _bars(figure: Bars, axes: Axes) -> None:
+    rows, count = np.arange(len(figure.table)), len(figure.table.columns)
+    for number, (name, values) in enumerate(figure.table.items()):
+        axes.barh(rows + 0.8 * ((number + 0.5) / count - 0.5), values, 0.8 / count, label=str(name))
+    axes.set_yticks(rows, list(map(str, figure.table.index)), fontsize=_label_size(len(rows)))
+    axes.invert_yaxis()
+    if count > 1:
+        axes.figure.legend(fontsize="small", loc="outside upper center", ncols=min(count, 3))
+
+
+@_draw.register
+def _heatmap(figure: Heatmap, axes: Axes) -> None:
+    values = figure.table.to_numpy(float)
+    reach = float(np.nanquantile(abs(values), 0.99)) or 1.0
+    scale: Any = (
+        {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if figure.centred else {"cmap": "Blues"}
+    )
+    image = axes.imshow(values, aspect="auto", interpolation="nearest", **scale)
+    axes.figure.colorbar(image, ax=axes, label=figure.value_label)
+    for axis, names, turn in (
+        (axes.xaxis, figure.table.columns, 90),
+        (axes.yaxis, figure.table.index, 0),
+    ):
+        named = list(map(str, names)) if len(names) <= MOST_NAMED else []
+        axis.set_ticks(range(len(named)), named, rotation=turn, fontsize=_label_size(len(names)))
+    if figure.annotated:
+        for (row, column), value in np.ndenumerate(values):
+            colour = "white" if value > 0.6 * np.nanmax(values) else "black"
+            size = _label_size(2 * max(values.shape))
+            axes.text(column, row, f"{value:g}", ha="center", va="center", color=colour, size=size)
+    if figure.column_groups is not None:
+        names, codes = np.unique(list(map(str, figure.column_groups)), return_inverse=True)
+        strip = axes.inset_axes((0, 1.01, 1, 0.05), xticks=[], yticks=[], frame_on=False)
+        strip.imshow(
+            [[to_rgb(f"C{code}") for code in codes]], aspect="auto", interpolation="nearest"
+        )
+        handles = [Patch(color=f"C{code}", label=name) for code, name in enumerate(names)]
+        axes.figure.legend(handles=handles, fontsize="x-small", loc="outside upper center", ncols=5)
+
+
+def _label_size(count: int) -> float:
+    return float(np.clip(170 / max(count, 1), 5, 9))

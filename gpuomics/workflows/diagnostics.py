@@ -1,57 +1,22 @@
-"""Small standard cases that reach every kernel, to check a backend and to time it."""
+"""Check a backend's kernels, and time them."""
 
 import time
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gpuomics import engine
-from gpuomics.models.forest import PerGeneForest
+from gpuomics.workflows.kernel_cases import Case, all_cases
 from gpuomics.workflows.result import Result
 
-TOLERANCE = 1e-9
 MOST_MODELS = 2**15
-
-Compute = Callable[[str | None, int | None], np.ndarray]
-
-
-class Case(NamedTuple):
-    """`build(models, samples, features)` returns a function of backend and `n_jobs`."""
-
-    build: Callable[[int, int, int], Compute]
-    timed_shape: tuple[int, int]
-
-
-def _forest_case(**parameters: object) -> Callable[[int, int, int], Compute]:
-    def build(models: int, samples: int, features: int) -> Compute:
-        rng = np.random.default_rng(0)
-        x, y = rng.normal(size=(samples, features)).round(2), rng.normal(size=(samples, models))
-        y[1:][rng.random((samples - 1, models)) < 0.1] = np.nan
-
-        def compute(backend: str | None, n_jobs: int | None) -> np.ndarray:
-            forest = PerGeneForest(backend=backend, n_jobs=n_jobs).set_params(**parameters)
-            return np.concatenate([forest.fit(x, y).predict(x), forest.oob_prediction_])
-
-        return compute
-
-    return build
-
-
-CASES = {
-    "forests, depth 3, all features": Case(_forest_case(), (77, 8738)),
-    "forests, full depth, sqrt features": Case(
-        _forest_case(max_depth=None, max_features="sqrt"), (77, 8738)
-    ),
-}
 
 
 def check_backend(backend: str) -> pd.DataFrame:
     """Each case's largest difference between `backend` and NumPy on one thread."""
     rows = {}
-    for name, case in CASES.items():
-        compute = case.build(4, 60, 300)
+    for name, case in all_cases().items():
+        compute = case.build(*case.checked)
         expected = compute("numpy", 1)
         try:
             found = compute(backend, None)
@@ -61,22 +26,25 @@ def check_backend(backend: str) -> pd.DataFrame:
                 "result": f"FAILED: {type(error).__name__}: {error}",
             }
             continue
-        difference = np.where(
-            np.isnan(found) & np.isnan(expected), 0, np.abs(found - expected)
-        ).max()
+        difference = largest_difference(found, expected)
         rows[name] = {
             "difference": difference,
-            "result": "ok" if difference <= TOLERANCE else "FAILED",
+            "result": "ok" if difference <= case.tolerance else "FAILED",
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("kernel")
+
+
+def largest_difference(found: np.ndarray, expected: np.ndarray) -> float:
+    """NaN if only one of them has NaN somewhere."""
+    return float(np.where(np.isnan(found) & np.isnan(expected), 0, abs(found - expected)).max())
 
 
 def benchmark_kernels(backend: str | None, n_jobs: int | None, seconds: float) -> Result:
     """Models per second, fitting and predicting, with 1, 2, 4, ... and all workers."""
     available = sum(worker.threads for worker in engine.survey(backend, n_jobs))
     counts = sorted({available, *(2**power for power in range(available.bit_length()))})
-    stages, rows = engine.Stages([1] * len(CASES) * len(counts)), []
-    for name, case in CASES.items():
+    stages, rows = engine.Stages([1] * len(all_cases()) * len(counts)), []
+    for name, case in all_cases().items():
         for workers in counts:
             with stages.next(f"{workers} worker(s)"):
                 models, elapsed = _time(case, backend, workers, seconds)

@@ -1,79 +1,38 @@
 """Apply a saved model to new samples."""
 
+from importlib import import_module
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from gpuomics.models.cohorts import LEAST_VALUES
-from gpuomics.models.proteome import ProteomePredictor
+from gpuomics.errors import InputError
 from gpuomics.tables.matrix import Matrix
-from gpuomics.workflows.result import Dropped, Histogram, Result
+from gpuomics.workflows.result import Result
+
+# Each module has a `predict(model, tables)`.
+_WORKFLOWS = {
+    "BaggedLinearSVC": "prioritize_predict",
+    "IntegrativeBiomarker": "biomarker_predict",
+    "KTSPClassifier": "subtype_predict",
+    "PanelClassifier": "ifs_predict",
+    "PerGeneForest": "proteome_predict",
+    "ProteomePredictor": "proteome_predict",
+    "SubtypeSVM": "subtype_predict",
+}
 
 
-def predict(model: Any, data: Matrix) -> Result:
-    """Predict for every sample of `data`, and report how much of the model's input it covers."""
-    predictions = pd.DataFrame(model.predict(data))
-    is_proteome = isinstance(model, ProteomePredictor)
-    required = model.required_features_ if is_proteome else model.features_
-    given = data.with_features(required) if model.named_features_ else data
-    covered = given.observed() > 0
-    by_sample = given.observed(axis=1) / len(required)
-    unpredicted = predictions.isna().all(axis=1).to_numpy()
+def predict(model: Any, tables: dict[str, Matrix]) -> Result:
+    """`tables` holds those of "rna", "protein" and "data" that were given."""
+    kind = type(model).__name__
+    if kind not in _WORKFLOWS:
+        raise InputError(f"A {kind} selects features, and makes no predictions.")
+    result: Result = import_module(f"gpuomics.workflows.{_WORKFLOWS[kind]}").predict(model, tables)
+    return result
 
-    dropped = Dropped()
-    dropped.add("feature", required[~covered], f"not in {data.source}; its training mean is used")
-    dropped.add(
-        "sample", data.samples[unpredicted], "not predicted: too few of its features have values"
-    )
-    if is_proteome:
-        unfitted = np.isnan(model.protein_scale_.mean)
-        dropped.add(
-            "protein",
-            predictions.columns[unfitted],
-            f"not fitted: fewer than {LEAST_VALUES} values",
+
+def only_table(model: Any, tables: dict[str, Matrix]) -> Matrix:
+    """The table for a model that takes just one."""
+    if len(tables) != 1:
+        raise InputError(
+            f"A {type(model).__name__} predicts from one table. Give the new samples with one of "
+            "--rna, --protein and --data."
         )
-        if model.model != "forest":
-            outcome = "not predicted" if model.model == "rna" else "predicted less well"
-            lacking = predictions.columns[model.transcripts_lacking(data)]
-            dropped.add(
-                "protein", lacking, f"{outcome}: its own transcript is not in {data.source}"
-            )
-    summary = {
-        "n_samples": int((~unpredicted).sum()),
-        "n_targets": int(predictions.notna().any().sum()),
-        "n_features": len(required),
-        "n_features_covered": int(covered.sum()),
-        "feature_coverage": float(covered.mean()),
-    }
-    scaling = "Features were used as given."
-    if is_proteome:
-        source = "the new cohort's own" if model.rescale else "the training cohort's"
-        scaling = (
-            f"Transcripts were standardised with {source} means and standard deviations, and "
-            "missing ones set to the mean. Predictions are in the units of the training proteins."
-        )
-    return Result(
-        title="Predictions for new samples",
-        answer=(
-            f"Predicted {summary['n_targets']:,} targets for {summary['n_samples']:,} samples. "
-            f"The file covers {covered.sum():,} of the model's {len(required):,} features "
-            f"({covered.mean():.1%})."
-        ),
-        summary=summary,
-        tables={
-            "predictions": predictions.T.rename_axis("protein" if is_proteome else "target"),
-            "coverage": pd.DataFrame({"coverage": by_sample}, data.samples.rename("sample")),
-        },
-        methods=f"A {type(model).__name__} fitted with gpuomics was applied. {scaling}",
-        dropped=dropped,
-        figures=[
-            Histogram(
-                "Coverage per sample",
-                "Predictions drift towards the training mean as coverage falls.",
-                "share of the model's features with a value",
-                "samples",
-                {"coverage": by_sample},
-            )
-        ],
-    )
+    return next(iter(tables.values()))

@@ -13,12 +13,12 @@ from gpuomics.models.cohorts import LEAST_VALUES, Cohort
 from gpuomics.models.proteome import ProteomePredictor
 from gpuomics.stats.metrics import LEAST_SCORED, mean_of_known, nrmse, pearson
 from gpuomics.stats.splits import assign_folds
-from gpuomics.tables.align import join_samples
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text, examples, positions
 from gpuomics.workflows.proteome_text import describe
 from gpuomics.workflows.result import Dropped, Result
+from gpuomics.workflows.samples import for_every_sample, with_both_layers
 
 
 def proteome(
@@ -31,9 +31,13 @@ def proteome(
 ) -> Result:
     """Fit `predictor` on all samples, and score it in `n_folds` folds (0: not at all)."""
     dropped = Dropped()
-    main, others = _matched(main, dropped), [_matched(cohort, dropped) for cohort in others]
+    main, others = (
+        with_both_layers(main, dropped),
+        [with_both_layers(cohort, dropped) for cohort in others],
+    )
     proteins = main.protein.features if targets is None else _known(targets, main.protein, dropped)
     samples = main.rna.samples
+    groups = for_every_sample(main.rna, groups)
     folds = _folds(samples, n_folds, predictor.random_state, groups) if n_folds else None
 
     # The full fit needs the most memory, so it goes first: a refusal then comes at once.
@@ -79,19 +83,6 @@ def proteome(
     return describe(model, summary, tables, observed, dropped)
 
 
-def _matched(cohort: Cohort, dropped: Dropped) -> Cohort:
-    """The samples that have both RNA and protein."""
-    rna, protein, only_rna, only_protein = join_samples(*cohort)
-    dropped.add("sample", only_rna, f"in {rna.source}, but not in {protein.source}")
-    dropped.add("sample", only_protein, f"in {protein.source}, but not in {rna.source}")
-    measured = (rna.observed(axis=1) > 0) & (protein.observed(axis=1) > 0)
-    if not measured.any():
-        raise InputError(f"No sample has values in both {rna.source} and {protein.source}.")
-    dropped.add("sample", rna.samples[~measured], "all its RNA or protein values are missing")
-    kept = np.flatnonzero(measured)
-    return Cohort(rna.take_samples(kept), protein.take_samples(kept))
-
-
 def _known(targets: Sequence[str], protein: Matrix, dropped: Dropped) -> pd.Index:
     names = as_text(targets).unique()
     known = positions(names, protein.features) >= 0
@@ -105,14 +96,6 @@ def _known(targets: Sequence[str], protein: Matrix, dropped: Dropped) -> pd.Inde
 
 
 def _folds(samples: pd.Index, n_folds: int, seed: int, groups: pd.Series | None) -> np.ndarray:
-    if groups is not None:
-        places = positions(samples, groups.index)
-        if (places < 0).any():
-            raise InputError(
-                f"{(places < 0).sum()} sample(s) have no {groups.name!r} in the labels: "
-                f"{examples(samples[places < 0])}. The labels have {examples(groups.index)}."
-            )
-        groups = groups.iloc[places]
     folds = assign_folds(samples, n_folds, seed, groups)
     if np.bincount(folds).max() < LEAST_SCORED:
         raise InputError(

@@ -35,7 +35,9 @@ def describe(
     if not summary.get("n_proteins_scored"):
         result.answer = f"{answer}. None was cross-validated, so their accuracy is unknown."
         return result
-    scores = tables["scores"].dropna(subset="pearson").sort_values("pearson", ascending=False)
+    scores = tables["scores"].dropna(subset="pearson")
+    # A rarely measured protein can top the list by luck, on a single fold.
+    leaders = scores[scores["n"] >= scores["n"].median()].sort_values("pearson", ascending=False)
     result.answer = (
         f"{answer}. On held-out samples, predicted and measured abundance correlate with mean "
         f"r = {summary['mean_pearson']:.3f} (NRMSE {summary['mean_nrmse']:.3f})"
@@ -45,7 +47,7 @@ def describe(
             f"; each protein's own transcript alone gives {summary['mean_pearson_rna']:.3f}"
         )
     result.answer += "."
-    best = scores.index[0]
+    best = leaders.index[0]
     measured = observed.with_features(pd.Index([best])).frame().to_numpy()[:, 0]
     result.figures = [
         *_comparisons(model.model, scores),
@@ -60,7 +62,9 @@ def describe(
             diagonal=True,
         ),
     ]
-    result.excerpts = {"Best-predicted proteins": scores.drop(columns="note").head(15)}
+    result.excerpts = {
+        "Best-predicted of the well-measured proteins": leaders.drop(columns="note").head(15)
+    }
     return result
 
 

@@ -1,6 +1,6 @@
 """What a workflow returns. It says what to show; `report` decides how."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,11 +27,39 @@ class Histogram(Figure):
 
 @dataclass(frozen=True)
 class Scatter(Figure):
-    """Points, with the line y = x if `diagonal`."""
+    """Points, coloured by their `groups`, with the line y = x if `diagonal`."""
 
     x: np.ndarray
     y: np.ndarray
     diagonal: bool = False
+    groups: Sequence[Any] | None = None
+
+
+@dataclass(frozen=True)
+class Lines(Figure):
+    """Named curves as (x, y), or as (x, y, low, high) with a band. `mark` is a vertical line."""
+
+    curves: Mapping[str, tuple[np.ndarray, ...]]
+    mark: float | None = None
+    points: Mapping[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Bars(Figure):
+    """A horizontal bar per row of `table` and, side by side, per column."""
+
+    table: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Heatmap(Figure):
+    """`table` in its own order. `column_groups` colours a strip above it."""
+
+    table: pd.DataFrame
+    value_label: str = ""
+    centred: bool = False  # a diverging scale around zero
+    annotated: bool = False  # with the numbers written in
+    column_groups: Sequence[Any] | None = None
 
 
 class Dropped:

@@ -22,6 +22,12 @@ TOGETHER = 4
 
 
 @helper
+def nearest_whole(value: Any) -> Any:
+    """Round below 2^51, as a float on every device: the sum has no bits left for a fraction."""
+    return (value + 1.5 * 2.0**52) - 1.5 * 2.0**52
+
+
+@helper
 def fixed_point_scale(spread: Any, total: Any) -> Any:
     """The largest power of two that keeps every sum of residuals exact."""
     return 2.0 ** min(52 - math.frexp(spread * total * total)[1], 1000)
@@ -32,7 +38,7 @@ def fill_column(column: Any, members: Any, weight: Any, y: Any, total: Any, scal
     """Write each member's weight and residual."""
     lowest, summed = y[members[0]], 0.0
     for sample in members:
-        level = np.floor((y[sample] - lowest) * scale + 0.5)
+        level = nearest_whole((y[sample] - lowest) * scale)
         column[sample, 0], column[sample, 1] = weight[sample], level
         summed += weight[sample] * level
     for sample in members:

@@ -7,8 +7,8 @@ two 16-bit integers, so a vector of lanes costs an add, a multiply-add and a max
 Only a path that leaves its circle is walked again, exactly.
 
 Rounding never hides a cut. With u units per unit of weight, the excess is scaled by
-(u + 1) / sqrt(g). Each step is off by less than 1 and the steps sum to zero, so a path is off by
-less than the smaller side's size, which is at most sqrt(weight (total - weight)): the spare unit
+(u + 1) / sqrt(g). Each step is off by at most 1 and the steps sum to zero, so a path is off by
+at most the smaller side's size, which is at most sqrt(weight (total - weight)): the spare unit
 covers it. The radius is below 2^14 and a step below 2^15, so a step that overflows still lands
 outside. The path also passes between equal values, which only costs an exact walk.
 """
@@ -23,7 +23,7 @@ from gpuomics.backend.items import WIDTH, helper, local_array
 from gpuomics.kernels.draws import draw, place_in_shuffle
 from gpuomics.kernels.forest.advance import node_key
 from gpuomics.kernels.forest.arrays import CUT_FOUND, Features, Nodes, Rules, Targets, Trees
-from gpuomics.kernels.forest.cuts import NO_CUT, fill_column, walk_feature
+from gpuomics.kernels.forest.cuts import NO_CUT, fill_column, nearest_whole, walk_feature
 
 WARP = 32
 LARGEST_RADIUS = 2**14 - 1
@@ -118,7 +118,7 @@ def lay_path(lane: Any, steps: Any, trees: Trees, nodes: Nodes, lanes: Lanes) ->
     for sample in trees.members[tree, nodes.start[tree, node] : nodes.end[tree, node]]:
         # Rounding the running sum, not each step, makes the path end exactly on the circle.
         excess += column[sample, 1]
-        step = np.floor(excess * scale + 0.5) - reached
+        step = nearest_whole(excess * scale) - reached
         reached += step
         longest = max(longest, abs(step))
         row = np.uint32(sample) * np.uint32(2 * tile_lanes(WIDTH))

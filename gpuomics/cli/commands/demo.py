@@ -3,13 +3,18 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option
+from typer import Context, Option, Typer
 
-from gpuomics.cli.config import run_steps
-from gpuomics.cli.options import Shared
+from gpuomics.cli.commands.config import run_steps
+from gpuomics.cli.options import Shared, add_analysis
 
 if TYPE_CHECKING:
     from gpuomics.workflows.result import Result
+
+
+def register(app: Typer) -> None:
+    add_analysis(app, simulate, writes=("rna.tsv", "protein.tsv"), computes=False)
+    app.command()(demo)
 
 
 def simulate(

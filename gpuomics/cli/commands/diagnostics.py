@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpuomics.cli.options import Shared
+from gpuomics.cli.options import Shared, add_analysis
 from gpuomics.errors import ResourceError
 
 if TYPE_CHECKING:
@@ -16,6 +16,11 @@ _OPTIONAL = {
     "cuml": "--engine library on the GPU",
     "cudf": "Parquet decoded on the GPU",
 }
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(doctor)
+    add_analysis(app, benchmark, writes=("benchmark.tsv",), without=("seed", "dry_run"))
 
 
 def doctor(

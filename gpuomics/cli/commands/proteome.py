@@ -1,15 +1,19 @@
-"""`gpuomics proteome` and `gpuomics predict`."""
+"""`gpuomics proteome`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option, Typer
 
-from gpuomics.cli.options import Shared
+from gpuomics.cli.options import Shared, add_analysis
 from gpuomics.errors import InputError
 
 if TYPE_CHECKING:
     from gpuomics.workflows.result import Result
+
+
+def register(app: Typer) -> None:
+    add_analysis(app, proteome, writes=("scores.tsv", "predictions.tsv", "model.npz"))
 
 
 def proteome(
@@ -49,7 +53,6 @@ def proteome(
     ] = "batched",
 ) -> "Result":
     """Learn to predict each protein from RNA, and cross-validate that."""
-    from gpuomics.io.annotations import read_label, read_names
     from gpuomics.models.cohorts import Cohort
     from gpuomics.models.proteome import ProteomePredictor
     from gpuomics.workflows import proteome as workflow
@@ -64,40 +67,8 @@ def proteome(
         random_state=shared.seed,
         **shared.compute,
     )
-    main, *others = (Cohort(*map(shared.read, pair)) for pair in [(rna, protein), *(cohort or [])])
-    names = read_names(targets) if targets else None
-    groups = read_label(labels, group) if labels and group else None
+    pairs = [(rna, protein), *(cohort or [])]
+    main, *others = (Cohort(*(shared.read(path, "log") for path in pair)) for pair in pairs)
+    names = shared.read_names(targets) if targets else None
+    groups = shared.read_label(labels, group) if labels and group else None
     return workflow.proteome(predictor, main, others, names, folds, groups)
-
-
-def predict(
-    shared: Shared,
-    model: Annotated[Path, Argument(help="A saved model, such as a run's model.npz.")],
-    rna: Annotated[Path | None, Option(help="Transcripts x samples, for a proteome model.")] = None,
-    data: Annotated[Path | None, Option(help="Features x samples, for any model.")] = None,
-    rescale: Annotated[
-        bool,
-        Option(
-            "--rescale", help="Standardise each gene within this cohort, if it is on another scale."
-        ),
-    ] = False,
-    min_coverage: Annotated[
-        float | None,
-        Option(
-            min=0, max=1, help="The share of the model's features that the file must have (0.7)."
-        ),
-    ] = None,
-) -> "Result":
-    """Apply a saved model to new samples."""
-    from gpuomics.io.models import load
-    from gpuomics.workflows import predict as workflow
-
-    table = rna or data
-    if table is None or (rna and data):
-        raise InputError("Give the new samples with either --rna or --data.")
-    fitted = load(model)
-    given = {"rescale": rescale or None, "min_coverage": min_coverage}
-    changes = {name: value for name, value in given.items() if value is not None}
-    for name in changes.keys() - fitted.get_params().keys():
-        raise InputError(f"--{name.replace('_', '-')} does not apply to a {type(fitted).__name__}.")
-    return workflow.predict(fitted.set_params(**changes, **shared.compute), shared.read(table))

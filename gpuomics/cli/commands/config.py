@@ -11,6 +11,10 @@ from gpuomics.cli.options import REUSE
 from gpuomics.errors import InputError
 
 
+def register(app: typer.Typer) -> None:
+    app.command()(run)
+
+
 def run(
     context: typer.Context,
     config: Annotated[Path, typer.Argument(help="A YAML file; configs/ has examples.")],

@@ -1,0 +1,35 @@
+"""python -m benchmarks [WORDS]: run the cases whose names hold all the words."""
+
+import argparse
+import pkgutil
+import sys
+from importlib import import_module
+
+from benchmarks import cases
+from benchmarks.harness import hardware, run_case
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--backend", choices=["numpy", "cupy"], default="numpy")
+    parser.add_argument("--list", action="store_true", help="only name the cases")
+    options = parser.parse_args()
+    chosen = [
+        case
+        for module in pkgutil.iter_modules(cases.__path__)
+        for case in import_module(f"benchmarks.cases.{module.name}").CASES
+        if case.backend == options.backend and all(word in case.name for word in options.words)
+    ]
+    if not chosen:
+        parser.error("no case has those words in its name")
+    if options.list:
+        print(*(case.name for case in chosen), sep="\n")
+        return
+    print(hardware(options.backend))
+    outcomes = [run_case(case) for case in chosen]
+    sys.exit(not all(outcomes))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""A module per method, each with a list of `CASES`."""

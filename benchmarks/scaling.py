@@ -1,0 +1,109 @@
+"""python -m benchmarks.scaling: what Dask costs against threads, on 1,000 breast proteins."""
+
+import argparse
+import json
+import pickle
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import gpuomics as go
+from benchmarks.harness import best_of, real_data
+from gpuomics import engine
+
+RNA, PROTEIN = "tcga_brca/rna.tsv.gz", "tcga_brca/protein.tsv.gz"
+SETUPS = [("threads", 2), ("processes", 2), ("processes", 1), ("threads", 1)]
+
+
+def whole_commands(repeats: int) -> None:
+    """Start-up, reading, five folds, the final fit and writing; set-ups take turns."""
+    names = go.read_matrix(real_data(PROTEIN)).sample(1000, axis=1, random_state=0).columns
+    times: dict[tuple[str, int], list[float]] = {setup: [] for setup in SETUPS}
+    with tempfile.TemporaryDirectory() as name:
+        targets, out, tables = Path(name, "targets.txt"), Path(name, "out"), set()
+        targets.write_text("\n".join(names))
+        command = [
+            sys.executable,
+            "-m",
+            "gpuomics",
+            "proteome",
+            "--model",
+            "paper",
+            "--backend",
+            "numpy",
+        ]
+        command += [
+            f"--rna={real_data(RNA)}",
+            f"--protein={real_data(PROTEIN)}",
+            f"--targets={targets}",
+            f"--out={out}",
+        ]
+        subprocess.run([*command, "--trees=1"], check=True, capture_output=True)  # compiles
+        for scheduler, jobs in SETUPS * repeats:
+            words = [*command, f"--scheduler={scheduler}", f"--jobs={jobs}"]
+            seconds, _ = best_of(
+                1, lambda w=words: subprocess.run(w, check=True, capture_output=True)
+            )
+            times[scheduler, jobs].append(seconds)
+            tables.add((out / "predictions.tsv").read_bytes())
+            batches = json.loads((out / "run.json").read_text())["work"]["batches"]
+            print(f"{scheduler} x {jobs}: {seconds:.1f} s, {batches} batches", flush=True)
+    median = {setup: statistics.median(values) for setup, values in times.items()}
+    print(f"Two workers against one: {median['processes', 1] / median['processes', 2]:.2f}x")
+    print(f"Two threads against one: {median['threads', 1] / median['threads', 2]:.2f}x")
+    for jobs in (1, 2):
+        cost = median["processes", jobs] / median["threads", jobs] - 1
+        print(f"Dask against threads, {jobs} core(s): {cost:+.1%}")
+    print(f"Identical predictions: {len(tables) == 1}")
+
+
+def _nothing(backend: object, shared: engine.Arrays) -> None:
+    return None
+
+
+def _zeros(backend: object, shared: None, inputs: engine.Arrays, size: int) -> engine.Arrays:
+    return {"zeros": np.zeros((1, size), np.uint8)}
+
+
+def _no_work(count: int, result_bytes: int, shared_bytes: int = 1) -> float:
+    shared = {"shared": np.zeros(shared_bytes, np.uint8)}
+    job = engine.Job(
+        "empty",
+        count,
+        shared,
+        _nothing,
+        lambda start, stop: {},
+        _zeros,
+        result_bytes,
+        0,
+        1,
+        result_bytes,
+    )
+    return best_of(3, lambda: engine.run(job, "numpy"))[0]
+
+
+def task_costs() -> None:
+    """Jobs that do no work leave only the engine's and Dask's own time."""
+    with go.cluster("processes", 2), go.settings(batch_size=1):
+        fixed = _no_work(1, 1)
+        per_task = (_no_work(501, 1) - fixed) / 500
+        print(f"Per job: {fixed * 1e3:.0f} ms; per task: {per_task * 1e3:.1f} ms")
+        print(f"Results: {200 / (_no_work(50, 4 * 10**6) - _no_work(50, 1)):.0f} MB/s")
+        print(f"Shared data: {100 / (_no_work(20, 1, 10**8) - _no_work(20, 1)):.0f} MB/s")
+    rna, protein = go.read_matrix(real_data(RNA)), go.read_matrix(real_data(PROTEIN))
+    forests = go.PerGeneForest().fit(rna.dropna(axis=1), protein.iloc[:, :100]).forests_
+    print(f"Shared matrix: {rna.to_numpy().nbytes / 1e6:.1f} MB")
+    print(f"A kept forest: {len(pickle.dumps(forests.arrays)) / 100 / 1e3:.0f} kB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    repeats = parser.parse_args().repeats
+    task_costs()
+    if repeats:
+        whole_commands(repeats)

@@ -1,0 +1,1 @@
+"""A module per family of commands, each with a `register(app)`."""

@@ -1,0 +1,88 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support import strict_cupy
+from tests.support.commands import gpuomics, read_json, results_of
+
+CONFIGS = Path(__file__).parents[2] / "configs"
+SIMULATE = "command: simulate\nout: a\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run_text(text):
+        Path("config.yaml").write_text(text)
+        return gpuomics("run", "config.yaml")
+
+    return run_text
+
+
+def test_a_config_gives_what_the_command_line_gives(run, cohort_files, capsys):
+    _, rna, _, protein = cohort_files
+    text = f"""
+    seed: 4
+    rna: {rna}
+    steps:
+      - {{command: proteome, protein: {protein}, trees: 5, memory-limit: 8GiB, out: fit}}
+      - {{command: predict, model: fit/model.npz, rescale: true, out: new}}
+    """
+    assert run(text) == 0
+    assert gpuomics("proteome", *cohort_files, "--trees", 5, "--seed", 4, "--out", "typed") == 0
+    assert results_of(Path("fit")) == results_of(Path("typed"))
+    assert read_json(Path("new/run.json"))["options"]["rescale"] is True
+
+    capsys.readouterr()
+    Path("new/predictions.tsv").unlink()
+    assert run(text) == 0
+    assert capsys.readouterr().out.startswith("fit is up to date.\nPredicted")
+    assert run(text.replace("seed: 4", "seed: 5")) == 0
+    assert "up to date" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SIMULATE + "sampels: 3", "the key 'sampels' is unknown. Did you mean 'samples'?"),
+        (SIMULATE + "folds: 3", "the key 'folds' is unknown"),
+        (SIMULATE + "samples: many", "'--samples'"),
+        (SIMULATE + "samples: [1, 2]", "samples takes one value"),
+        (SIMULATE + "out: b", "'out' is given twice"),
+        ("command: proteom", "Did you mean 'proteome'?"),
+        ("out: a", "`command` is missing"),
+        (
+            "steps: [{command: simulate, out: a}, {command: proteome, out: b}]",
+            "step 2: Missing option '--rna'",
+        ),
+        (SIMULATE + "steps: [{}, {seed: 1}]", "two steps write to"),
+        ("command: proteome\ncohort: [a, b]", "a list of lists of 2 values"),
+        ("- a", "must hold `key: value` lines"),
+        ("a: [", "not valid YAML"),
+    ],
+)
+def test_a_mistake_is_named_before_any_step_runs(run, capsys, text, message):
+    assert run(text) == 2
+    assert message in capsys.readouterr().err
+    assert not Path("a").exists()
+
+
+def test_the_laptop_example(run):
+    assert run((CONFIGS / "laptop.yaml").read_text()) == 0
+    assert read_json(Path("results/predicted/summary.json"))["feature_coverage"] == 1
+
+
+def test_the_gpu_node_example(run, monkeypatch):
+    strict_cupy.install(monkeypatch)
+    assert run((CONFIGS / "gpu-node.yaml").read_text()) == 0
+    assert read_json(Path("results/proteome/run.json"))["backend"] == "cupy"
+
+
+@pytest.mark.slow
+def test_the_cluster_example(run, dask_cluster):
+    cluster = dask_cluster
+    cluster.add_workers(2)
+    Path("scheduler.json").write_text(cluster.file.read_text())
+    assert run((CONFIGS / "cluster.yaml").read_text()) == 0
+    assert read_json(Path("results/proteome/run.json"))["device"].startswith("2 x")

@@ -1,0 +1,178 @@
+"""The engine itself, with a job of squares."""
+
+import os
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+import gpuomics as go
+from gpuomics import engine
+from gpuomics.cli import progress
+from gpuomics.engine import resources
+from gpuomics.engine.clusters import default_scheduler
+from gpuomics.engine.context import Record, changed
+from tests.support import strict_cupy
+
+batches = []
+
+
+def prepare(backend, shared):
+    return shared["offset"]
+
+
+def square(backend, offset, inputs, most):
+    if len(inputs["n"]) > most:
+        raise MemoryError("out of memory")
+    batches.append(len(inputs["n"]))
+    return {"squares": inputs["n"] ** 2 + offset}
+
+
+def squares(count=100, offset=0, first=0, most=10**6, **changes):
+    numbers = first + np.arange(count)
+    inputs = lambda start, stop: {"n": numbers[start:stop]}  # noqa: E731
+    job = engine.Job(
+        "squares", count, {"offset": np.array([offset])}, prepare, inputs, square, most, 0, 8, 8
+    )
+    batches.clear()
+    found = engine.run(replace(job, **changes))["squares"]
+    np.testing.assert_array_equal(found, numbers**2 + offset)
+    return sum(batches)
+
+
+def test_running_out_of_device_memory_halves_the_batch(monkeypatch):
+    strict_cupy.install(monkeypatch)
+    monkeypatch.setenv("GPUOMICS_BACKEND", "cupy")
+    assert squares(most=10) == 100
+    assert max(batches) == 8
+    with pytest.raises(go.ResourceError, match="even for one"):
+        squares(most=0)
+
+
+def test_batches_are_sized_to_the_free_device_memory(monkeypatch):
+    strict_cupy.install(monkeypatch, free_bytes=100 * 2**20)
+    monkeypatch.setenv("GPUOMICS_BACKEND", "cupy")
+    squares(working_bytes=10 * 2**20)
+    assert max(batches) == 3
+    with pytest.raises(go.ResourceError, match="at least 90 MiB of memory on the stand-in GPU"):
+        squares(working_bytes=90 * 2**20)
+
+
+def test_a_job_that_cannot_fit_is_refused_before_it_starts():
+    with (
+        go.settings(memory_limit="4GiB"),
+        pytest.raises(go.ResourceError, match=r"need at least 10\d\.\d+ GiB.*4.00 GiB"),
+    ):
+        squares(result_bytes=2**30)
+    assert batches == []
+
+
+def test_checkpoints_serve_only_the_same_inputs_and_options(tmp_path):
+    with go.settings(checkpoints=tmp_path):
+        assert [squares(), squares()] == [100, 0]
+        assert [squares(offset=1), squares(first=1), squares(most=999)] == [100] * 3
+
+
+def test_torn_and_misplaced_checkpoints_are_recomputed(tmp_path):
+    with go.settings(checkpoints=tmp_path, batch_size=10):
+        squares()
+    (folder,) = tmp_path.iterdir()
+    whole = (folder / "0-10.npz").read_bytes()
+    (folder / "0-10.npz").write_bytes(whole[:-30])
+    (folder / "10-20.npz").write_bytes(whole)
+    (folder / "20-30.npz").write_bytes(b"")
+    (folder / "50-60.npz").unlink()
+    flipped = bytearray((folder / "90-100.npz").read_bytes())
+    flipped[flipped.index(np.int64(95**2).tobytes())] ^= 1
+    (folder / "90-100.npz").write_bytes(flipped)
+    with go.settings(checkpoints=tmp_path, batch_size=7):
+        assert [squares(), squares()] == [50, 0]
+
+
+def blas_threads(backend, offset, inputs, options):
+    most = max(pool["num_threads"] for pool in threadpool_info())
+    return {"squares": inputs["n"] ** 2 * most}
+
+
+def test_blas_is_not_oversubscribed():
+    np.ones((2, 2)) @ np.ones((2, 2))
+    squares(compute=blas_threads)
+
+
+def test_progress_rises_through_nested_stages_to_one():
+    seen, stages = [], engine.Stages([3, 1])
+    with changed(on_progress=lambda *event: seen.append(event)), go.settings(batch_size=25):
+        for name in ("first", "second"):
+            with stages.next(name):
+                squares()
+    fractions = [fraction for fraction, _, _ in seen]
+    assert fractions == sorted(fractions)
+    assert (0.75, "first: squares", False) in seen
+    assert seen[-1] == (1.0, "second: squares", False)
+
+
+def test_time_remaining_leaves_out_compiling_and_reloading(monkeypatch):
+    clock = progress._Clock()
+    for now, fraction, resumed in [(0, 0.5, True), (30, 0.6, False), (40, 0.7, False)]:
+        monkeypatch.setattr(progress.time, "monotonic", lambda now=now: now)
+        remaining = clock.remaining(fraction, resumed)
+    assert remaining == "0:00:30 remaining"
+
+
+def test_a_dry_run_computes_only_a_trial():
+    record = Record()
+    rna, protein, _, _ = go.simulate_cohort(60, 2000, 2000)
+    with changed(dry_run=True, record=record):
+        model = go.PerGeneForest().fit(rna, protein)
+    assert len(np.unique(model.oob_prediction_.iloc[0])) < 1000
+    assert (record.items, record.batches) == ({"forests": 2000}, 0)
+
+
+def test_limits_come_from_the_cgroup_and_slurm(tmp_path, monkeypatch):
+    (tmp_path / "self").mkdir()
+    (tmp_path / "self/cgroup").write_text("0::/job/step\n4:memory:/old\n")
+    files = {
+        "job/memory.max": 3 * 2**20,
+        "job/step/memory.max": "max",
+        "memory/old/memory.limit_in_bytes": 2**22,
+    }
+    for name, limit in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{limit}\n")
+    monkeypatch.setattr(resources, "PROC", tmp_path)
+    monkeypatch.setattr(resources, "CGROUPS", tmp_path)
+    assert resources.host_memory_limit() == 3 * 2**20
+    (tmp_path / "job/memory.max").unlink()
+    assert resources.host_memory_limit() == 4 * 2**20
+    monkeypatch.setenv("SLURM_MEM_PER_CPU", "1")
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "2")
+    assert resources.host_memory_limit() == 2 * 2**20
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
+def test_cpu_affinity_is_respected():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert engine.survey()[0].threads == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def test_sizes():
+    sizes = ["2GiB", "2G", "1.5 gb", "500MB", 1000]
+    assert list(map(resources.parse_bytes, sizes)) == [2**31, 2**31, 15 * 10**8, 5 * 10**8, 1000]
+    with pytest.raises(go.InputError, match="like 8GiB"):
+        resources.parse_bytes("lots")
+
+
+@pytest.mark.parametrize(
+    ("gpus", "asked", "expected"),
+    [(1, "auto", "threads"), (2, "auto", "cuda"), (2, "numpy", "threads")],
+)
+def test_several_gpus_get_a_worker_each_by_default(monkeypatch, gpus, asked, expected):
+    strict_cupy.install(monkeypatch, gpus=gpus)
+    monkeypatch.setattr("gpuomics.engine.clusters.find_spec", lambda name: True)
+    assert default_scheduler(asked) == expected

@@ -1,0 +1,63 @@
+"""Samples, features and ties are drawn fairly."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import gpuomics as go
+from gpuomics.kernels.draws import draw, place_in_shuffle, shuffle
+
+
+def root_features(x, y, **parameters):
+    forest = go.PerGeneForest(max_depth=1, bootstrap=False, **parameters).fit(x, y).forests_
+    sizes = forest.arrays.tree_size.ravel()
+    return forest.features[forest.arrays.feature[sizes.cumsum() - sizes]].to_numpy()
+
+
+@np.errstate(over="ignore")
+def test_draws_are_splitmix64():
+    assert [int(draw(1234567, n)) for n in range(2)] == [6457827717110365317, 3203168211198807973]
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 100])
+@np.errstate(over="ignore")
+def test_shuffle_is_a_permutation_with_an_inverse(size):
+    values, key, size = np.empty(size, np.int32), draw(size, 0), np.int32(size)
+    shuffle(values, size, 0, key, size)
+    assert sorted(values) == list(range(size))
+    assert [place_in_shuffle(value, key, size) for value in values] == list(range(size))
+
+
+@pytest.mark.parametrize(("features", "drawn"), [(5, 3), (8, 2), (400, 20), (400, 200)])
+def test_the_best_drawn_feature_wins(backend, features, drawn):
+    """The k-th best wins when it is drawn and no better one is: a hypergeometric chance."""
+    rng = np.random.default_rng(0)
+    y = np.repeat([0.0, 1], 100) + 0.01 * rng.normal(size=200)
+    x = rng.normal(size=(200, features))
+    for place in range(3):
+        x[:, place] = y
+        x[: 5 * (place + 1), place] = 2
+    winners = root_features(x, y, n_estimators=6000, max_features=drawn, backend=backend)
+    for place in range(3):
+        chance = stats.hypergeom.pmf(0, features, place, drawn) * drawn / (features - place)
+        assert stats.binomtest(int((winners == place).sum()), 6000, chance).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(("samples", "noise"), [(6, 0), (120, 0), (120, 1)])
+def test_tied_features_win_equally_often(backend, samples, noise):
+    """Half the tied features sort the other way round, and so sum in another order."""
+    rng = np.random.default_rng(0)
+    signal = np.repeat([0.0, 1], samples // 2) + 0.1 * rng.random(samples)
+    x = np.column_stack([np.outer(signal, np.tile([1, -1], 10)), np.zeros((samples, 300))])
+    y = 0.1 + 3 * signal + noise * rng.normal(size=samples)
+    wins = np.bincount(root_features(x, y, n_estimators=3000, backend=backend))
+    assert len(wins) == 20
+    assert stats.chisquare(wins).pvalue > 1e-4
+
+
+def test_a_bootstrap_leaves_out_a_share_of_one_over_e():
+    x = np.arange(400.0)[:, None]
+    forest = go.PerGeneForest(1).fit(x, np.repeat(x, 200, axis=1))
+    left_out = np.isfinite(forest.oob_prediction_)
+    assert left_out.mean() == pytest.approx((1 - 1 / 400) ** 400, abs=0.005)
+    assert stats.chisquare(left_out.sum(axis=1)).pvalue > 1e-4
