@@ -19,6 +19,13 @@ ESTIMATORS = {
     "forest_regressor": Entry(
         "sklearn.ensemble.RandomForestRegressor", "cuml.ensemble.RandomForestRegressor"
     ),
+    "forest_classifier": Entry(
+        "sklearn.ensemble.RandomForestClassifier", "cuml.ensemble.RandomForestClassifier"
+    ),
+    "nearest_neighbours": Entry(
+        "sklearn.neighbors.NearestNeighbors", "cuml.neighbors.NearestNeighbors"
+    ),
+    "umap": Entry("umap.UMAP", "cuml.UMAP"),
 }
 
 
