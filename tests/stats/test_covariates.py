@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpuomics.errors import InputError
+from gpuomics.stats.covariates import design_matrix, require_separable
+
+SAMPLES = pd.Index(list("abcdef"))
+CLASSES = np.eye(2)[[0, 0, 0, 1, 1, 1]]
+
+
+def column(name, text):
+    return pd.Series(text.split(), SAMPLES, name=name)
+
+
+def test_numbers_stay_numbers_and_text_becomes_indicators():
+    purity, site = column("purity", "1 2 3 4 5 9.5"), column("site", "y x z x y 3")
+    design = design_matrix(SAMPLES, [purity[::-1], site])
+    assert list(design) == ["purity", "site=x", "site=y", "site=z"]
+    assert np.diff(design["purity"]).tolist() == [1, 1, 1, 1, 4.5]
+    assert design["site=x"].tolist() == [0, 1, 0, 1, 0, 0]
+    assert design_matrix(SAMPLES, []).shape == (6, 0)
+
+
+def test_categorical_numbers_are_a_factor_of_the_levels_present():
+    plex = column("plex", "1 2 1 2 7 7").astype("category")
+    assert list(design_matrix(SAMPLES[:4], [plex])) == ["plex=2"]
+
+
+def test_a_missing_value_is_refused():
+    with pytest.raises(InputError, match="have no 'site': 'a'"):
+        design_matrix(SAMPLES, [column("site", "x y x y x y")[1:]])
+
+
+def test_confounded_and_saturated_designs_are_refused():
+    def check(text):
+        require_separable(CLASSES, design_matrix(SAMPLES, [column("batch", text)]), "'er'")
+
+    check("p q r p q r")
+    with pytest.raises(InputError, match="confounded with 'er'"):
+        check("p p q r r r")
+    with pytest.raises(InputError, match="no residual"):
+        check("p q r s t u")
