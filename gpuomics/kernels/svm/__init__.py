@@ -1,0 +1,28 @@
+"""Linear SVMs, many small problems at once.
+
+`batch.fit` takes arrays of problems x samples x features, and returns every problem's weights:
+
+    found = batch.fit(backend, x, y, cost, loss="hinge", free_intercept=True)
+    found = batch.fit(backend, x[:, :, 1:], y, cost, "hinge", True, start=found)  # a warm start
+
+`y` is +1 or -1, and `cost` is C times the sample's weight, so a cost of 0 leaves a sample out.
+
+A method that solves a chain of problems writes a work item around the helpers of `dual`, which
+start from where the last call ended:
+
+    duals = dual.allocate(backend, y, cost)
+
+    def prefixes(problem, duals, x, scores):  # x: problems x features x padded samples
+        for count in range(1, x.shape[1] + 1):
+            solve_features(duals, problem, x[problem], count, TOLERANCE)
+            ...  # feature f weighs dot(x[problem, f], duals.beta[problem], x.shape[2])
+
+    def eliminate(problem, duals, x):  # the caller has filled duals.gram
+        for feature in range(x.shape[1]):
+            update_gram(duals, problem, x[problem, feature], -1.0)
+            solve_gram(duals, problem, TOLERANCE)
+
+Import helpers by name, or they are not compiled. Two exact methods serve: `dual`, an active-set
+method for any loss and intercept, and `newton`, which is much quicker for the squared hinge with
+more samples than features.
+"""

@@ -1,0 +1,164 @@
+import numpy as np
+import pytest
+from sklearn.svm import SVC, LinearSVC
+
+from gpuomics.backend import get_backend
+from gpuomics.kernels.svm import batch, dual
+from gpuomics.kernels.svm.dual import solve_features, solve_gram, update_gram
+from gpuomics.kernels.svm.vectors import padded_zeros
+from gpuomics.tables.arrays import to_host
+
+KINDS = [("hinge", True), ("hinge", False), ("squared_hinge", True), ("squared_hinge", False)]
+
+
+def problems(seed, count, samples, features):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(count, samples, features)) + rng.normal(size=(count, samples, 1))
+    y = np.where(x[:, :, 0] + rng.normal(size=(count, samples)) > 0.3, 1.0, -1.0)
+    cost = rng.poisson(1.5, y.shape) * 10.0 ** rng.integers(-2, 2, (count, 1))
+    y[:, :2], cost[:, :2] = [1, -1], 1.0
+    return x, y, cost
+
+
+def fit(x, y, cost, *kind, backend="numpy", **options):
+    chosen = get_backend(backend)
+    found = batch.fit(chosen, *map(chosen.xp.asarray, (x, y, cost)), *kind, **options)
+    return batch.Solution(*map(to_host, found))
+
+
+def primal(x, y, cost, weights, intercept, loss, free):
+    slack = np.maximum(0, 1 - y * (x @ weights + intercept))
+    penalty = weights @ weights + (0 if free else intercept**2)
+    return penalty / 2 + cost @ slack ** (1 if loss == "hinge" else 2)
+
+
+def assert_optimal(x, y, cost, found, loss, free):
+    """A feasible dual point whose value meets the primal's proves both optimal."""
+    assert found.converged.all()
+    for x_, y_, cost_, weights, intercept, beta, _ in zip(x, y, cost, *found, strict=True):
+        alpha, used = y_ * beta, cost_ > 0
+        assert (alpha >= 0).all()
+        assert not alpha[~used].any()
+        value = alpha.sum() - ((beta @ x_) ** 2).sum() / 2 - (0 if free else beta.sum() ** 2 / 2)
+        if loss == "hinge":
+            assert (alpha <= cost_).all()
+        else:
+            value -= (alpha[used] ** 2 / cost_[used]).sum() / 4
+        if free:
+            assert abs(beta.sum()) <= 1e-9 * alpha.sum()
+        reached = primal(x_, y_, cost_, weights, intercept, loss, free)
+        assert reached == pytest.approx(value, rel=2e-5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("shape", [(2, 1), (90, 1), (150, 7), (70, 66), (20, 300)])
+def test_solutions_are_optimal(backend, kind, shape):
+    x, y, cost = problems(0, 12, *shape)
+    assert_optimal(x, y, cost, fit(x, y, cost, *kind, backend=backend), *kind)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        np.sign,
+        np.zeros_like,
+        lambda x: x[:, np.arange(80) % 9],
+        lambda x: x[:, :, [0, 0, 1, 1]],
+        lambda x: x * 100,
+        lambda x: x * 1e-5,
+        lambda x: x + 50,
+    ],
+    ids=["ties", "zeros", "repeated rows", "repeated columns", "large", "small", "off centre"],
+)
+def test_degenerate_problems_are_solved(kind, spoil):
+    x, y, cost = problems(1, 40, 80, 4)
+    assert_optimal(spoil(x), y, cost, fit(spoil(x), y, cost, *kind), *kind)
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e-3], ids=["some on the margin", "none on the margin"])
+def test_the_free_intercept_is_libsvms(scale):
+    x, y, _ = problems(2, 5, 60, 6)
+    y[:] = np.where(x[:, :, 0] > np.median(x[:, :, 0], axis=1, keepdims=True), 1, -1)
+    found = fit(x, y, np.full(y.shape, scale), "hinge", True)
+    for problem in range(len(x)):
+        peer = SVC(kernel="linear", C=scale, tol=1e-9).fit(x[problem], y[problem])
+        np.testing.assert_allclose(found.weights[problem], peer.coef_[0], atol=1e-4)
+        np.testing.assert_allclose(found.intercept[problem], peer.intercept_[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("loss", batch.LOSSES)
+def test_the_penalised_intercept_is_liblinears(loss):
+    x, y, cost = problems(3, 4, 60, 6)
+    found = fit(x, y, cost / 10, loss, False, tolerance=1e-10)
+    for problem in range(len(x)):
+        peer = LinearSVC(loss=loss, C=0.1, tol=1e-9, max_iter=10**6, random_state=0)
+        peer.fit(x[problem], y[problem], cost[problem])
+        np.testing.assert_allclose(found.weights[problem], peer.coef_[0], atol=1e-4)
+        np.testing.assert_allclose(found.intercept[problem], peer.intercept_[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_warm_start_may_have_other_costs_and_features(backend, kind):
+    x, y, cost = problems(4, 10, 60, 8)
+    start = fit(x, y, cost, *kind)
+    start = batch.Solution(*map(get_backend(backend).xp.asarray, start))
+    other = problems(5, 10, 60, 8)[2]
+    for new in (x, x[:, :, :3]):
+        assert_optimal(
+            new, y, other, fit(new, y, other, *kind, backend=backend, start=start), *kind
+        )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_failure_is_reported_and_spares_the_other_problems(kind):
+    x, y, cost = problems(6, 3, 30, 4)
+    assert not fit(x, y, cost, *kind, tolerance=-1.0).converged.any()
+    x[1, 0, 0] = np.nan
+    found = fit(x, y, cost, *kind)
+    assert found.converged.tolist() == [True, False, True]
+    assert (found.weights[2] == fit(x[2:], y[2:], cost[2:], *kind).weights[0]).all()
+
+
+def test_one_class_gets_its_label_as_intercept():
+    x, y, cost = problems(7, 2, 10, 3)
+    y[0], y[1] = 1, -1
+    found = fit(x, y, cost)
+    assert found.intercept.tolist() == [1, -1]
+    assert not found.weights.any()
+
+
+def grow(problem, duals, x, values, pivots):
+    for count in range(1, x.shape[1] + 1):
+        pivots[problem, count - 1] = solve_features(duals, problem, x[problem], count, 1e-8)
+        for sample in range(values.shape[2]):
+            value = duals.fitted[problem, sample] + duals.intercept[problem]
+            values[problem, count - 1, sample] = value
+
+
+def shrink(problem, duals, x, values, pivots):
+    for count in range(x.shape[1], 0, -1):
+        pivots[problem, count - 1] = solve_gram(duals, problem, 1e-8)
+        for sample in range(values.shape[2]):
+            value = duals.fitted[problem, sample] + duals.intercept[problem]
+            values[problem, count - 1, sample] = value
+        update_gram(duals, problem, x[problem, count - 1], -1.0)
+
+
+@pytest.mark.parametrize("chain", [grow, shrink])
+def test_chains_of_warm_starts_match_cold_starts_in_few_pivots(chain):
+    backend = get_backend("numpy")
+    x, y, cost = problems(8, 6, 40, 70)
+    cost[:, -1] = 1.0
+    duals, rows = dual.allocate(backend, y, cost), padded_zeros(backend, 6, 70, 40)
+    rows[:, :, :40] = x.transpose(0, 2, 1)
+    if chain is shrink:
+        duals.gram[:, :, :40] = x @ x.transpose(0, 2, 1)
+    values, pivots = np.zeros((6, 70, 40)), np.zeros((6, 70), int)
+    backend.launch(chain, 6, duals, rows, values, pivots)
+    assert not duals.failures.any()
+    assert np.median(pivots) < 8
+    for count in range(1, 71):
+        cold = fit(x[:, :, :count], y, cost, tolerance=1e-8)
+        expected = np.einsum("psf,pf->ps", x[:, :, :count], cold.weights) + cold.intercept[:, None]
+        np.testing.assert_allclose(values[:, count - 1], expected, atol=1e-5)
