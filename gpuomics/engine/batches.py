@@ -8,8 +8,8 @@ from gpuomics.engine.job import Arrays
 
 SECONDS = 1.0
 """A batch should dwarf its overhead, yet be little to lose or to wait for."""
-SHORTEST_SECONDS = 0.04
-GROWTH = 8
+SHORTEST_SECONDS = 0.08
+GROWTH = 32
 FIRST_SIZE = {"numpy": 1, "cupy": 64}
 
 
@@ -22,12 +22,12 @@ class Sizer:
         self._size = self._smallest = FIRST_SIZE[backend]
         self._first = self._size
 
-    def next(self, remaining: int, window: int) -> int:
+    def next(self, remaining: int, threads: int) -> int:
         """Sizes shrink towards the end, so that workers finish together."""
         if self._fixed:
             return self.largest
         share = (
-            remaining if window == 1 else max(self._smallest, math.ceil(remaining / (2 * window)))
+            remaining if threads == 1 else max(self._smallest, math.ceil(remaining / (3 * threads)))
         )
         return min(self._size, share, self.largest)
 

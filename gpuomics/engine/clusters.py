@@ -24,6 +24,13 @@ _LOCAL: dict[str, Any] = {
     "memory_limit": 0,
     "silence_logs": logging.CRITICAL,
 }
+# Dask's self-monitoring wakes every process hundreds of times a second, to feed a dashboard.
+_QUIET = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 
 
 @contextmanager
@@ -56,8 +63,11 @@ def default_scheduler(backend: str | None) -> str:
 
 
 def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack) -> Any:
+    import dask
     from distributed import Client, LocalCluster
 
+    if scheduler in ("processes", "cuda"):
+        stack.enter_context(dask.config.set(_QUIET))
     where: dict[str, Any]
     if scheduler == "processes":
         where = {

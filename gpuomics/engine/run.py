@@ -86,7 +86,7 @@ class _Run:
             self.record.resumed_items += stop - start
             report(self.collector.done / self.job.count, self.job.name, resumed=True)
         else:
-            stop = min(end, start + self.sizer.next(self.job.count - start, self.pool.window))
+            stop = min(end, start + self.sizer.next(self.job.count - start, self.pool.threads))
             stop = min(stop, (self.kept and self.kept.next_start(start)) or stop)
             self.running[self.pool.submit(self.job.inputs(start, stop))] = start, stop
         if stop < end:

@@ -27,7 +27,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     kind = type(model).__name__
     if kind not in MODEL_HOMES:
         raise InputError(f"Cannot save a {kind}, only these: {', '.join(MODEL_HOMES)}.")
-    write_archive(Path(path), {"model": kind, "state": model.state()})
+    content = {"model": kind, "state": model.state()}
+    if hasattr(model, "reading_"):  # how a command read the training files
+        content["reading"] = model.reading_
+    write_archive(Path(path), content)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -37,6 +40,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     if kind not in MODEL_HOMES:
         raise InputError(f"{path} holds no model that this version of gpuomics knows ({kind}).")
     try:
-        return getattr(import_module(MODEL_HOMES[kind]), kind).from_state(content["state"])
+        model = getattr(import_module(MODEL_HOMES[kind]), kind).from_state(content["state"])
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Copy or create it again.") from error
+    if "reading" in content:
+        model.reading_ = content["reading"]
+    return model
