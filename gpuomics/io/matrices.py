@@ -58,7 +58,10 @@ def _from_text(path: Path) -> Matrix:
         samples = [clean_name(name) for name in header[len(second) <= len(header) :]]
         if not second:
             return Matrix(np.empty((0, 0)), as_text([]), as_text([]), str(path))
-        table = _parse(path, delimiter, samples)
+        try:
+            table = _parse(path, delimiter, samples)
+        except pa.ArrowInvalid as error:
+            raise InputError(f"Cannot read {path}: {error}") from error
     values = np.empty((len(samples), len(table)))
     for row, column in zip(values, table.columns[1:], strict=True):
         row[:] = column.to_numpy()

@@ -1,69 +1,87 @@
-"""Delimited text: how files are opened, and how names are kept from becoming formulas."""
+"""Tables of text, read from any format and written as TSV."""
 
-import csv
 import io
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
+import pyarrow.parquet
 
-from gpuomics.errors import InputError
+from gpuomics.io.cells import MISSING, clean_name, guard
+from gpuomics.io.files import TextFile, as_written, reading_as, require_few_cells
+from gpuomics.io.sheet import Row, Sheet, delimiter_of
 
-MISSING = [
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "na",
-    "NaN",
-    "nan",
-    "NAN",
-    "#N/A",
-    "NULL",
-    "null",
-    "None",
-    "Filtered",
+__all__ = [
+    "MISSING",
+    "clean_name",
+    "delimiter_of",
+    "guard",
+    "open_text",
+    "read_table",
+    "write_table",
 ]
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
-    """UTF-8 text, unpacked if its name ends in `.gz`. Failures in the block name the file."""
-    if not path.is_file():
-        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-    try:
-        with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig", newline="") as text:
-            yield text
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as TSV or CSV in UTF-8.") from error
-    except (OSError, csv.Error, pa.ArrowInvalid) as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
+def open_text(path: Path) -> AbstractContextManager[io.TextIOWrapper]:
+    """Text, unpacked and decoded. Failures in the block name the file."""
+    return TextFile(path).open()
 
 
-def delimiter_of(header: str) -> str:
-    """A tab if the header has one, or else the commoner of comma and semicolon."""
-    return "\t" if "\t" in header else max(",;", key=header.count)
+def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
+    """Every cell of a delimited file, workbook or Parquet file, or an h5ad's `obs`, as text.
+
+    Titles and comments above the header are skipped, and so are empty rows and columns. Cells
+    lose their padding, and are otherwise as written: `MISSING` lists those that mean no value.
+    """
+    if path.suffix.lower() == ".parquet":
+        with reading_as("Parquet", path):
+            check_parquet_size(path)
+            return _as_text(pd.read_parquet(path))
+    if path.suffix.lower() == ".h5ad":
+        with reading_as("h5ad", path):
+            import anndata
+
+            return _as_text(anndata.read_h5ad(path, backed="r").obs)
+    source = Sheet(path, sheet)
+    width = len(source.header)
+    rows: list[Row] = []
+    for row in source.body():
+        if any(row.cells[width:]):
+            raise source.ragged(row)
+        rows.append(row)
+        require_few_cells(path, len(rows) * width / source.file.share_read)
+    # Some programs leave out the empty cells at the end of a row, but not in the last row alone.
+    short = [row for row in rows if len(row.cells) < source.least_width]
+    if len(rows) > 2 and short == rows[-1:]:
+        raise source.ragged(rows[-1])
+    cells = [row.cells[:width] + [""] * (width - len(row.cells)) for row in rows]
+    table = pd.DataFrame(cells, columns=source.header, dtype=str)
+    return table.loc[:, (table.columns != "") | (table != "").any().to_numpy()]
 
 
-def guard(name: Any) -> Any:
-    """Spreadsheets run text that starts like a formula, unless an apostrophe precedes it."""
-    return f"'{name}" if isinstance(name, str) and _FORMULA.match(name) else name
+def check_parquet_size(path: Path) -> None:
+    """From its footer, before anything is decoded."""
+    footer = pyarrow.parquet.read_metadata(path)
+    require_few_cells(path, footer.num_rows * footer.num_columns)
 
 
-def clean_name(text: str) -> str:
-    """A name as read: without padding, and without the apostrophe that `guard` added."""
-    text = text.strip()
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+def cell_texts(cells: Any) -> list[str]:
+    """A typed column as a delimited file would hold it."""
+    return ["" if pd.isna(cell) is True else clean_name(as_written(cell)) for cell in cells]
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(table.index, pd.RangeIndex):
+        table = table.reset_index(allow_duplicates=True)
+    columns = [cell_texts(cells) for _, cells in table.items()]
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(cell_texts(table.columns), axis=1)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """TSV with the index first, `NA` for missing, and every digit of each number."""
     table = table.rename(index=guard, columns=guard)
+    table.index.names = [guard(name) for name in table.index.names]
     for column in table.select_dtypes(exclude=["number", "bool"]):
         table[column] = table[column].map(guard)
     table.to_csv(path, sep="\t", na_rep="NA", lineterminator="\n")

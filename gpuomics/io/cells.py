@@ -1,0 +1,77 @@
+"""What one cell means: a missing value, a number, a name or a heading."""
+
+import re
+import unicodedata
+from typing import Any
+
+MISSING = [
+    *("", ".", "NA", "N/A", "n/a", "na", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NAN", "#N/A"),
+    *("NULL", "null", "None", "Filtered", "missing", "[Not Available]", "[Not Applicable]"),
+    *("[Not Evaluated]", "[Unknown]", "[Discrepancy]", "[Pending]"),
+]
+MISSING_NUMBER = [
+    *MISSING,
+    *("-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "ND", "N.D.", "N/D", "#NV", "#NA", "#NUM!"),
+    *("#DIV/0!", "#VALUE!", "n. def."),
+]
+"""As labels, some of these would mean something."""
+
+_FOLDED_MISSING = frozenset(map(str.lower, MISSING_NUMBER))
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NUMERAL = re.compile(
+    r"[<>]?[-+\N{MINUS SIGN}]?([.,]?\d[\d\s.,']*(e[-+]?\d+)?%?|inf|infinity)", re.IGNORECASE
+)
+_SAMPLE_HEADING = re.compile(r"(sample|patient|case|subject|specimen)s?(id|ids|name|barcode)?")
+_FEATURE_HEADING = re.compile(
+    r"(ensembl|entrez|hugo|hgnc)?(gene|protein|feature|probe|transcript|symbol|uniprot|accession)"
+    r"s?(id|ids|name|names|symbol|group)?"
+)
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell in a column of numbers stands for no value."""
+    return cell.lower() in _FOLDED_MISSING
+
+
+def is_numeral(cell: str) -> bool:
+    """Whether a cell is meant as a number, even if in a notation that is refused."""
+    return _NUMERAL.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell is text."""
+    return not is_numeral(cell) and not is_missing(cell)
+
+
+def heading_key(heading: str) -> str:
+    """Programs change the case and punctuation of headings."""
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
+def heads_samples(heading: str) -> bool:
+    """Whether a heading announces names of samples."""
+    return _SAMPLE_HEADING.fullmatch(heading_key(heading)) is not None
+
+
+def heads_features(heading: str) -> bool:
+    """Whether a heading announces names of features."""
+    return _FEATURE_HEADING.fullmatch(heading_key(heading)) is not None
+
+
+def heads_names(heading: str) -> bool:
+    """Whether a heading announces names of any kind."""
+    general = heading_key(heading) in ("id", "name", "attribname")
+    return general or heads_samples(heading) or heads_features(heading)
+
+
+def guard(name: Any) -> Any:
+    """Spreadsheets run text that starts like a formula, unless an apostrophe precedes it."""
+    return f"'{name}" if isinstance(name, str) and _FORMULA.match(name) else name
+
+
+def clean_name(text: str) -> str:
+    """A name as read: without padding, and without the apostrophe that `guard` added."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+    text = text.strip()
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
