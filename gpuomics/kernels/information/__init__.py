@@ -1,0 +1,1 @@
+"""Mutual information from bit planes, and the mRMR ranking that is built on it."""

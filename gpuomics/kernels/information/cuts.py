@@ -1,0 +1,118 @@
+"""Discretisation. Cuts are problems x cuts x padded features; a state counts the cuts below."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpuomics.backend import Array, Backend
+from gpuomics.backend.items import WIDTH, local_array
+from gpuomics.errors import InputError
+from gpuomics.kernels.information.samples import Samples, load
+from gpuomics.tables.arrays import to_host
+
+MOST_STATES = 64
+UNUSED = float(np.finfo(np.float64).max)
+"""A cut that no value exceeds."""
+
+
+def deviation_cuts(backend: Backend, samples: Samples, threshold: float) -> Array:
+    """Three states: more than `threshold` standard deviations below the mean, above, or neither."""
+    xp = backend.xp
+    moments = xp.empty((6, len(samples.rows), samples.padded), np.float64)
+    backend.launch(sum_moments, moments[0].size // backend.width, samples, moments)
+    count, origin, summed, squares, cubes, fourths = (moments[row] for row in range(6))
+    shift = summed / xp.maximum(count, 1)
+    variance = xp.maximum(squares - shift * summed, 0) / xp.maximum(count - 1, 1)
+    # Two equally common values both lie within one deviation, yet are states already. All distances
+    # d from the origin are then 0 or one gap, so that the sum of (d (d - gap))^2 vanishes.
+    gap = squares / xp.where(summed != 0, summed, np.inf)
+    two_valued = (gap != 0) & (fourths - 2 * gap * cubes + gap * gap * squares <= 1e-12 * fourths)
+    reach = xp.where(two_valued, 0.0, threshold * xp.sqrt(variance))
+    mean = origin + shift
+    return xp.stack([xp.nextafter(mean - reach, -UNUSED), mean + reach], axis=1)
+
+
+def sum_moments(item: int, samples: Samples, moments: Any) -> None:
+    """Sum powers of the distance from the first value, so that a constant's are exactly zero."""
+    tiles = moments.shape[2] // WIDTH
+    problem, first = item // tiles, item % tiles * WIDTH
+    values, sums = local_array(WIDTH, np.float64), local_array((6, WIDTH), np.float64)
+    for row in range(6):
+        for lane in range(WIDTH):
+            sums[row, lane] = 0.0
+    for place in range(samples.counts[problem]):
+        load(values, samples, problem, place, first)
+        for lane in range(WIDTH):
+            known = not math.isnan(values[lane])
+            origin = values[lane] if known & (sums[0, lane] == 0) else sums[1, lane]
+            distance = values[lane] - origin if known else 0.0
+            sums[0, lane] += 1.0 if known else 0.0
+            sums[1, lane] = origin
+            sums[2, lane] += distance
+            square = distance * distance
+            sums[3, lane] += square
+            sums[4, lane] += square * distance
+            sums[5, lane] += square * square
+    for row in range(6):
+        for lane in range(WIDTH):
+            moments[row, problem, first + lane] = sums[row, lane]
+
+
+def quantile_cuts(backend: Backend, samples: Samples, x: Array, bins: int) -> Array:
+    """`bins` states of about equal size. `x` is the matrix as samples x features."""
+    xp = backend.xp
+    cuts = xp.full((len(samples.rows), bins - 1, samples.padded), UNUSED)
+    for problem, count in enumerate(to_host(samples.counts)):
+        ordered = xp.sort(x.T.take(samples.rows[problem, :count], axis=1), axis=1)  # NaN goes last
+        known = (~xp.isnan(ordered)).sum(axis=1, keepdims=True)
+        places = xp.maximum((known * xp.arange(1, bins + 1) - 1) // bins, 0)
+        tops = xp.take_along_axis(ordered, places, axis=1).T
+        # However common the highest value is, it stays apart from the lower ones.
+        found = xp.minimum(tops[:-1], xp.nextafter(tops[-1], -UNUSED))
+        cuts[problem, :, : samples.features] = xp.where(xp.isnan(found), UNUSED, found)
+    return cuts
+
+
+def distinct_cuts(backend: Backend, samples: Samples, source: str) -> Array:
+    """A state per distinct value, for data that are already discrete."""
+    xp = backend.xp
+    levels = xp.empty((MOST_STATES + 1, len(samples.rows), samples.padded), np.float64)
+    counts = xp.zeros(levels.shape[1:], np.int64)
+    backend.launch(list_levels, counts.size // backend.width, samples, levels, counts)
+    most = max(1, int(counts.max()))
+    number = xp.arange(most)[:, None, None]
+    levels = xp.where(number < counts, levels[:most], UNUSED)
+    if most > MOST_STATES or bool((levels != xp.floor(levels)).any()):
+        raise InputError(
+            f"{source} is not discrete: that takes whole numbers, and at most {MOST_STATES} "
+            "different ones in a feature. Discretise it with a threshold or with bins."
+        )
+    return levels[:-1].transpose(1, 0, 2)
+
+
+def list_levels(item: int, samples: Samples, levels: Any, counts: Any) -> None:
+    """Find each feature's distinct values in rising order, one pass for each."""
+    tiles = counts.shape[1] // WIDTH
+    problem, first = item // tiles, item % tiles * WIDTH
+    values, last = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
+    lowest, highest = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
+    for lane in range(WIDTH):
+        last[lane] = highest[lane] = -math.inf
+    for level in range(len(levels)):
+        for lane in range(WIDTH):
+            lowest[lane] = math.inf
+        for place in range(samples.counts[problem]):
+            load(values, samples, problem, place, first)
+            for lane in range(WIDTH):
+                value = values[lane]
+                lower = (value > last[lane]) & (value < lowest[lane])
+                lowest[lane] = value if lower else lowest[lane]
+                highest[lane] = value if value > highest[lane] else highest[lane]
+        unfinished = 0
+        for lane in range(WIDTH):
+            levels[level, problem, first + lane] = last[lane] = lowest[lane]
+            counts[problem, first + lane] += 1 if lowest[lane] < math.inf else 0
+            unfinished += 1 if lowest[lane] < highest[lane] else 0
+        if unfinished == 0:
+            break

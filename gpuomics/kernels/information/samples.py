@@ -1,0 +1,40 @@
+"""A matrix, and the samples of it that each problem takes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuomics.backend import Array
+from gpuomics.backend.items import WIDTH, helper
+
+BLOCK = 64
+"""Features are padded to a multiple of this, which every width divides."""
+
+
+class Samples(NamedTuple):
+    """The matrix is read where it lies, in either order: a copy would cost more than a ranking."""
+
+    values: Array  # flat; NaN where missing
+    sample_stride: int
+    feature_stride: int
+    features: int
+    rows: Array  # problems x places: samples, each as often as its weight
+    counts: Array  # how many places each problem uses
+
+    @property
+    def padded(self) -> int:
+        """The number of features, in whole blocks."""
+        return -(-self.features // BLOCK) * BLOCK
+
+
+@helper
+def load(lanes: Any, samples: Samples, problem: Any, place: Any, first: Any) -> None:
+    """One sample's values from feature `first` on. Padding repeats the last feature."""
+    start = samples.rows[problem, place] * samples.sample_stride
+    if samples.feature_stride == 1 and first + WIDTH <= samples.features:
+        for lane in range(WIDTH):
+            lanes[lane] = samples.values[np.uint64(start + first + lane)]
+    else:
+        for lane in range(WIDTH):
+            feature = min(first + lane, samples.features - 1)
+            lanes[lane] = samples.values[np.uint64(start + feature * samples.feature_stride)]

@@ -1,0 +1,1 @@
+"""Classifiers on every prefix of a ranking, each built on the last."""

@@ -1,0 +1,48 @@
+"""The nearest neighbour under every prefix: distances grow by one feature at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuomics.backend import Array, Backend
+from gpuomics.backend.items import WIDTH, local_array
+
+
+def nearest_by_prefix(backend: Backend, x: Array, known: Array, asked: Array) -> Array:
+    """Problems x prefixes x asked: the first of the nearest samples in Euclidean distance.
+
+    `x` is problems x features x samples. `known` flags the samples that can be neighbours, and
+    `asked` lists those that look for one.
+    """
+    xp = backend.xp
+    (problems, count), tiles = asked.shape, -(-asked.shape[1] // backend.width)
+    padded = asked.take(xp.minimum(xp.arange(tiles * backend.width), count - 1), axis=1)
+    queries = xp.ascontiguousarray(xp.take_along_axis(x, padded[:, None, :], axis=2))
+    least, nearest = xp.full(queries.shape, np.inf), xp.zeros(queries.shape, np.int64)
+    by_sample = xp.ascontiguousarray(x.transpose(0, 2, 1))
+    backend.launch(grow_distances, problems * tiles, by_sample, known, queries, least, nearest)
+    return nearest[:, :, :count]
+
+
+def grow_distances(item: int, x: Any, known: Any, queries: Any, least: Any, nearest: Any) -> None:
+    """Compare a lane of queries with each known sample. No matrix of distances is kept."""
+    tiles = queries.shape[2] // WIDTH
+    problem, first = item // tiles, item % tiles * WIDTH
+    distance = local_array(WIDTH, np.float64)
+    for sample in range(x.shape[1]):
+        if not known[problem, sample]:
+            continue
+        for lane in range(WIDTH):
+            distance[lane] = 0.0
+        for feature in range(x.shape[2]):
+            value, closer = x[problem, sample, feature], False
+            for lane in range(WIDTH):
+                gap = queries[problem, feature, np.uint64(first + lane)] - value
+                distance[lane] += gap * gap
+                closer |= distance[lane] < least[problem, feature, np.uint64(first + lane)]
+            if closer:
+                for lane in range(WIDTH):
+                    query = np.uint64(first + lane)
+                    if distance[lane] < least[problem, feature, query]:
+                        least[problem, feature, query] = distance[lane]
+                        nearest[problem, feature, query] = sample

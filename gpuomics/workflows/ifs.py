@@ -1,0 +1,143 @@
+"""Choose a panel on a training set, and score it on a test set that had no say."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from gpuomics.engine import Stages
+from gpuomics.errors import InputError
+from gpuomics.models.panel import PanelClassifier
+from gpuomics.stats import classification as scores
+from gpuomics.stats.case_bootstrap import CaseBootstrap
+from gpuomics.stats.splits import held_out
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import as_text
+from gpuomics.workflows.ifs_predict import calls_table
+from gpuomics.workflows.ifs_text import describe
+from gpuomics.workflows.ranking_inputs import drop_constants, with_classes
+from gpuomics.workflows.result import Dropped, Result
+from gpuomics.workflows.samples import for_every_sample
+
+RESAMPLES = 1000
+
+
+def ifs(
+    candidates: Sequence[PanelClassifier],
+    data: Matrix,
+    labels: pd.Series,
+    test_share: float = 0.2,
+    groups: pd.Series | None = None,
+) -> Result:
+    """Fit each candidate. Only the one whose curve is highest meets the test set."""
+    dropped, seed = Dropped(), candidates[0].random_state
+    data, labels = with_classes(data, labels, dropped)
+    by_name = np.argsort(as_text(data.samples))
+    data, labels = data.take_samples(by_name), labels.iloc[by_name]
+    groups = for_every_sample(data, groups)
+    is_test = held_out(data.samples, test_share, seed, groups, labels.to_numpy())
+    if labels[is_test].nunique() < 2:
+        units = "samples" if groups is None else f"groups ({groups.name})"
+        raise InputError(
+            f"{data.source} has too few {units} for a test set with two classes of "
+            f"{labels.name!r}. At least two classes need two {units} each."
+        )
+    training, test = (data.take_samples(np.flatnonzero(side)) for side in (~is_test, is_test))
+
+    stages = Stages([50 if each.classifier == "forest" else 1 for each in candidates])
+    models = []
+    for candidate in candidates:
+        with stages.next(candidate.classifier):
+            models.append(clone(candidate).fit(training, labels[~is_test], groups))
+    model = max(models, key=_height)
+    drop_constants(training, model.constant_, dropped)
+
+    calls = calls_table(model, test)
+    calls.insert(0, "observed", labels[is_test].to_numpy())
+    classes = pd.Index(model.classes_)
+    true, called = (classes.get_indexer(calls[name]) for name in ("observed", "predicted"))
+    confusion = scores.confusion_matrix(true, called, len(classes))
+    weights = CaseBootstrap(test.samples, true, None if groups is None else groups[is_test], seed)
+    low, high = _interval(true, called, len(classes), weights.weights(0, RESAMPLES))
+
+    curve, size = model.curve_, len(model.selected_)
+    summary: dict[str, Any] = {
+        "classifier": model.classifier,
+        "test_mcc": float(scores.mcc(confusion)),
+        "test_mcc_low": low,
+        "test_mcc_high": high,
+        "test_accuracy": float(scores.accuracy(confusion)),
+        "n_features": size,
+        "selection_mcc": float(curve.loc[size, "mcc"]),
+        "rule": "size" if model.n_features else model.rule,
+        "best_size": int(curve["mcc"].idxmax()),
+        "best_selection_mcc": float(curve["mcc"].max()),
+        "n_ranked": len(model.ranking_),
+        "n_candidates": int((~model.constant_).sum()),
+        "n_training_samples": len(training.samples),
+        "n_test_samples": len(test.samples),
+        "n_classes": len(classes),
+        "n_folds": model.n_folds_,
+    }
+    ranks = pd.DataFrame(
+        {"rank": np.arange(1, len(model.ranking_) + 1)},
+        model.features_[model.ranking_].rename("feature"),
+    )
+    tables = {
+        "curve": pd.concat(map(_curve_table, models)),
+        "panel": ranks.head(size),
+        "ranking": ranks,
+        "classes": _class_table(model, confusion, labels[~is_test]),
+        "confusion": pd.DataFrame(confusion, classes.rename("observed"), classes),
+        "predictions": calls,
+        "split": pd.DataFrame(
+            {"set": np.where(is_test, "test", "training")}, data.samples.rename("sample")
+        ),
+    }
+    return describe(model, summary, tables, dropped, str(labels.name), groups is not None)
+
+
+def _height(model: Any) -> float:
+    curve = model.curve_["mcc"]
+    return float(curve[len(model.selected_)] if model.n_features else curve.max())
+
+
+def _interval(
+    true: np.ndarray, called: np.ndarray, n_classes: int, weights: np.ndarray
+) -> list[float]:
+    resampled = [
+        scores.mcc(scores.confusion_matrix(true.repeat(row), called.repeat(row), n_classes))
+        for row in weights
+    ]
+    return [float(end) for end in np.quantile(resampled, [0.025, 0.975])]
+
+
+def _curve_table(model: Any) -> pd.DataFrame:
+    table = model.curve_
+    table.insert(0, "classifier", model.classifier)
+    table.insert(1, "feature", model.features_[model.ranking_[table.index - 1]])
+    return table
+
+
+def _class_table(model: Any, confusion: np.ndarray, training: pd.Series) -> pd.DataFrame:
+    classes, tested = pd.Index(model.classes_, name="class"), confusion.sum(axis=1)
+    trained = training.value_counts()[classes].to_numpy()
+    chosen = model.curve_.loc[len(model.selected_)]
+    parts = model.n_parts if model.classifier == "dagging" else 0
+    notes = {
+        "no test sample, so not scored": tested == 0,
+        "fewer training samples than Dagging has parts, so rarely called": trained < parts,
+        "fewer training samples than folds": trained < model.n_folds_,
+    }
+    columns = {
+        "n_training": trained,
+        "n_test": tested,
+        "test_mcc": np.where(tested > 0, scores.class_mcc(confusion), np.nan),
+        "test_recall": scores.recall(confusion),
+        "test_precision": scores.precision(confusion),
+        "selection_mcc": [chosen[f"mcc_{name}"] for name in classes],
+        "note": np.select(list(notes.values()), list(notes), ""),
+    }
+    return pd.DataFrame(columns, classes)
