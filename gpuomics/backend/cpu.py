@@ -11,7 +11,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from gpuomics.backend.items import Dialect, bind
+from gpuomics.backend.items import Dialect, bind, cached_if_possible
 
 ALIGNMENT = 64
 
@@ -63,7 +63,7 @@ def kernel(item: Callable[..., None], width: int) -> Any:
     compile_helper = numba.njit(inline="always", **_OPTIONS)
     compile_item = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     entry = bind(_entry, item, Dialect(width, _stack_array, compile_item, compile_helper))
-    return numba.njit(nogil=True, cache=True, **_OPTIONS)(entry)
+    return cached_if_possible(numba.njit, entry, nogil=True, **_OPTIONS)
 
 
 def launch(item: Callable[..., None], count: int, arguments: tuple[Any, ...], width: int) -> None:

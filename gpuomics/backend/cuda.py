@@ -7,7 +7,7 @@ from typing import Any
 
 from numba import config, cuda
 
-from gpuomics.backend.items import Dialect, bind, local_array
+from gpuomics.backend.items import Dialect, bind, cached_if_possible, local_array
 
 THREADS_PER_BLOCK = 128
 
@@ -33,7 +33,7 @@ def kernel(item: Callable[..., None]) -> Any:
         device_function = cuda.jit(device=True, forceinline=True)
         scratch = cuda.jit(device=True, inline="always")(_local_array)  # its shape stays a literal
     entry = bind(_entry, item, Dialect(1, scratch, device_function, device_function))
-    return cuda.jit(cache=True)(entry)
+    return cached_if_possible(cuda.jit, entry)
 
 
 def launch(item: Callable[..., None], count: int, arguments: tuple[Any, ...], width: int) -> None:

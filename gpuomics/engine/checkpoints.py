@@ -3,7 +3,6 @@
 import hashlib
 import re
 from bisect import bisect_right
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from gpuomics.engine.job import Arrays, Job
 from gpuomics.errors import InputError
 from gpuomics.storage import read_archive, write_archive
 from gpuomics.tables.arrays import to_host
+from gpuomics.version import source_digest
 
 
 class Checkpoints:
@@ -65,8 +65,4 @@ def _job_key(job: Job, library: str) -> str:
     return digest.hexdigest()[:24]
 
 
-@cache
-def source_digest() -> str:
-    """Of this package. Installs from git differ in code without differing in version."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+__all__ = ["Checkpoints", "source_digest"]

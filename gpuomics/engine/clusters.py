@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -66,7 +67,8 @@ def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack) -> Any:
     import dask
     from distributed import Client, LocalCluster
 
-    if scheduler in ("processes", "cuda"):
+    local = scheduler in ("processes", "cuda")
+    if local:
         stack.enter_context(dask.config.set(_QUIET))
     where: dict[str, Any]
     if scheduler == "processes":
@@ -85,9 +87,17 @@ def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack) -> Any:
             "tcp://host:8786, or a scheduler file that exists."
         )
     try:
-        return Client(**where, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ResourceError(f"Cannot reach the Dask scheduler {scheduler}: {error}") from error
+        client = Client(**where, set_as_default=False)
+    except (OSError, ValueError, KeyError, AssertionError) as error:  # the last three: a bad file
+        raise ResourceError(f"Cannot reach the Dask scheduler {scheduler}: {error!r}") from error
+    if local:
+        client.run(_ignore_interrupts)
+    return client
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches every process of a terminal, but it is the command that closes its workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _cuda_cluster(n_jobs: int | None) -> Any:
@@ -97,9 +107,10 @@ def _cuda_cluster(n_jobs: int | None) -> Any:
         )
     import pynvml
     from dask_cuda import LocalCUDACluster
+    from dask_cuda.utils import get_n_gpus
 
-    n_workers = n_jobs if n_jobs is not None and n_jobs > 0 else None
     try:
+        n_workers = min(n_jobs, get_n_gpus()) if n_jobs is not None and n_jobs > 0 else None
         return LocalCUDACluster(n_workers=n_workers, device_memory_limit=None, **_LOCAL)
     except (pynvml.NVMLError, RuntimeError, ValueError) as error:
         raise ResourceError(

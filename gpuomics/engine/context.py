@@ -19,6 +19,7 @@ class Record:
     resumed_items: int = 0
     batches: int = 0
     bytes_needed: int = 0
+    first_resident: dict[tuple[str, int], int] = field(default_factory=dict)  # by process
     unspent_seconds: float = 0.0  # what a dry run's jobs would take beyond the time they did
 
 
@@ -28,6 +29,7 @@ class Context:
 
     client: Any = None  # a distributed.Client; None means threads
     memory_limit: int | None = None
+    later_bytes: int = 0  # that later jobs will keep, on top of this one's results
     checkpoints: Path | None = None
     batch_size: int | None = None
     dry_run: bool = False

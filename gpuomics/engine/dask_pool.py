@@ -13,11 +13,12 @@ import dask
 import distributed
 from threadpoolctl import threadpool_limits
 
-from gpuomics.engine.job import Arrays, Job, Station, on_host
+from gpuomics.engine.job import Arrays, Job, Station, on_host, require_same_source
 from gpuomics.engine.pools import Batch, Pool
+from gpuomics.engine.progress import report
 from gpuomics.engine.workers import Worker, describe_worker
 from gpuomics.errors import ResourceError
-from gpuomics.version import __version__
+from gpuomics.version import source_digest
 
 PAUSING_SHARE = 0.8
 """Dask pauses a worker at this share of its memory limit."""
@@ -103,19 +104,24 @@ class DaskPool:
 
     def _survey(self, backend: str) -> list[Worker]:
         """Have every worker prove the backend. With "auto", all must have a GPU to use any."""
+        try:
+            self._client.run_on_scheduler(source_digest)
+        except ImportError as error:  # it unpacks the tasks that it hands on
+            raise ResourceError(f"The Dask scheduler needs gpuomics too ({error}).") from error
+        except (OSError, RuntimeError, AttributeError) as error:
+            raise _scheduler_lost() from error
         workers: list[Worker] = []
         while not workers:
             if not self._threads_by_worker():
+                report(0.0, "waiting for the cluster's first worker")
                 time.sleep(0.2)
                 continue
-            for address, answer in self._client.run(_describe, backend, on_error="return").items():
-                if isinstance(answer, Worker) and answer.version == __version__:
+            answers = self._client.run(_describe, backend, source_digest(), on_error="return")
+            for address, answer in answers.items():
+                if isinstance(answer, Worker):
                     workers.append(answer)
                 elif not isinstance(answer, OSError):  # a worker that has just left
-                    problem = f"it has {answer.version}" if isinstance(answer, Worker) else answer
-                    raise ResourceError(
-                        f"The worker at {address} cannot run gpuomics {__version__}: {problem}"
-                    )
+                    raise ResourceError(f"The worker at {address} cannot run gpuomics: {answer}")
         without_gpu = [worker for worker in workers if worker.backend == "numpy"]
         if 0 < len(without_gpu) < len(workers):
             raise ResourceError(
@@ -142,7 +148,8 @@ class _Sealed:
         self.arrays = on_host(arrays)
 
 
-def _describe(backend: str, dask_worker: Any) -> Worker:
+def _describe(backend: str, source: str, dask_worker: Any) -> Worker:
+    require_same_source(source)
     threadpool_limits(1)  # each of the worker's threads runs a batch
     limit = dask_worker.memory_manager.memory_limit
     return describe_worker(

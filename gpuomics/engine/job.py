@@ -1,5 +1,6 @@
 """What the engine is asked to run, and the part of that which happens on a worker."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -7,7 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from gpuomics.backend import Array, Backend, get_backend
+from gpuomics.errors import ResourceError
 from gpuomics.tables.arrays import move, to_host
+from gpuomics.version import source_digest
 
 Arrays: TypeAlias = dict[str, Array]
 
@@ -39,21 +42,23 @@ class Job:
 class Station:
     """A job's shared data, which is moved to the device and prepared where it is first used."""
 
-    def __init__(self, backend: str, job: Job) -> None:
-        self._backend, self._job = backend, job
+    def __init__(self, backend: str, job: Job, source: str | None = None) -> None:
+        self._backend, self._job, self._source = backend, job, source
         self._lock = threading.Lock()
         self._prepared: list[Any] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Only the job travels: from the host, and without the inputs of all its items.
         job = replace(self._job, shared=on_host(self._job.shared), inputs=_no_inputs)
-        return Station, (self._backend, job)
+        return Station, (self._backend, job, self._source or source_digest())
 
     def __sizeof__(self) -> int:
         return self._job.shared_bytes
 
     def run_batch(self, inputs: Arrays) -> tuple[Arrays, float]:
         """The batch's results on the host, and the seconds that they took."""
+        if self._source is not None:  # a worker may have joined since all were checked
+            require_same_source(self._source)
         backend, job = get_backend(self._backend), self._job
         with self._lock:
             if not self._prepared:
@@ -63,6 +68,15 @@ class Station:
             job.compute(backend, self._prepared[0], _on(backend, inputs), job.options)
         )
         return results, time.perf_counter() - began
+
+
+def require_same_source(source: str) -> None:
+    """Other code on a worker would give other results, silently."""
+    if source != source_digest():
+        raise ResourceError(
+            f"gpuomics on {socket.gethostname()} differs from the one that sends it work. "
+            "Install the same release or commit everywhere."
+        )
 
 
 def on_host(arrays: Arrays) -> Arrays:

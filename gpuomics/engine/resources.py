@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import sys
 from pathlib import Path
 
@@ -33,6 +34,13 @@ def host_memory_limit() -> int:
     for name, times in (("SLURM_MEM_PER_NODE", 1), ("SLURM_MEM_PER_CPU", cores)):
         limits.append(int(os.environ.get(name, "0")) * times * 2**20 or UNLIMITED)
     return min(limits)
+
+
+def allocation() -> str:
+    """Equal for processes that share `host_memory_limit`. Jobs on one machine do not."""
+    membership = PROC / "self/cgroup"
+    group = membership.read_text() if min(_cgroup_limits(), default=UNLIMITED) < UNLIMITED else ""
+    return f"{socket.gethostname()} {os.environ.get('SLURM_JOB_ID') or group}"
 
 
 def _cgroup_limits() -> list[int]:

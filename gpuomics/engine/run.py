@@ -24,7 +24,7 @@ def run(job: Job, backend: str | None = None, n_jobs: int | None = None) -> Arra
     record = context.record or Record()
     with _open_pool(backend, n_jobs) as pool:
         pool.load(job)
-        budget = fit_in_memory(job, pool.workers, context.memory_limit, pool.in_process)
+        budget = fit_in_memory(job, pool.workers, pool.in_process, context, record)
         record.bytes_needed = max(record.bytes_needed, budget.least_bytes)
         record.items[job.name] = record.items.get(job.name, 0) + job.count
         sizer = Sizer(pool.workers[0].backend, budget.largest_batch, context.batch_size)

@@ -1,5 +1,6 @@
 """What a worker says about itself, and the memory that this leaves for batches."""
 
+import os
 import socket
 from collections import Counter
 from dataclasses import dataclass
@@ -7,13 +8,14 @@ from typing import NamedTuple
 
 from gpuomics.backend import get_backend
 from gpuomics.backend.estimators import library_for
+from gpuomics.engine.context import Context, Record
 from gpuomics.engine.job import Job
-from gpuomics.engine.resources import format_bytes, host_memory_limit, resident_bytes
+from gpuomics.engine.resources import allocation, format_bytes, host_memory_limit, resident_bytes
 from gpuomics.errors import ResourceError
-from gpuomics.version import __version__
 
 RESERVE = 192 * 2**20
 """Kept free in each process, for compiling and for what the allocator holds back."""
+LEAST_RESERVE = 16 * 2**20
 USABLE_SHARE_OF_DEVICE = 0.8
 CPU_BATCH_BYTES = 128 * 2**20
 """On a CPU, larger batches are no faster."""
@@ -27,11 +29,12 @@ class Worker:
     device: str
     reason: str
     library: str
-    version: str
     host: str
     threads: int
-    host_limit: int  # shared with the host's other workers
+    allocation: str
+    host_limit: int  # shared with the allocation's other workers
     own_limit: int | None
+    process: int
     resident: int
     device_free: int | None
 
@@ -45,11 +48,12 @@ def describe_worker(backend_name: str, threads: int, own_limit: int | None = Non
         device=backend.device,
         reason=backend.reason,
         library=library_for(backend),
-        version=__version__,
         host=socket.gethostname(),
         threads=threads,
+        allocation=allocation(),
         host_limit=host_memory_limit(),
         own_limit=own_limit,
+        process=os.getpid(),
         resident=resident_bytes(),
         device_free=backend.free_device_memory(),
     )
@@ -62,22 +66,32 @@ class Budget(NamedTuple):
     least_bytes: int  # on this machine, with batches of one item
 
 
-def fit_in_memory(job: Job, workers: list[Worker], limit: int | None, in_process: bool) -> Budget:
+def fit_in_memory(
+    job: Job, workers: list[Worker], in_process: bool, context: Context, record: Record
+) -> Budget:
     """Size batches for the tightest worker, or refuse the job with the figure that it needs.
 
-    `limit` applies to each GPU if workers have one, and otherwise to each machine.
+    The context's limit applies to each GPU if workers have one, and otherwise to each allocation.
     """
-    here, on_gpus = socket.gethostname(), workers[0].device_free is not None
-    shared = job.shared_bytes
-    taken = Counter({here: job.count * job.result_bytes + RESERVE})
+
+    def with_reserve(host: str, process: int, resident: int) -> int:
+        """A run's later jobs may have used the reserve up; asking again would refuse them late."""
+        first = record.first_resident.setdefault((host, process), resident)
+        return max(first + RESERVE, resident + LEAST_RESERVE)
+
+    here, on_gpus = allocation(), workers[0].device_free is not None
+    shared, limit = job.shared_bytes, context.memory_limit
+    taken = Counter({here: job.count * job.result_bytes + context.later_bytes})
     per_item: Counter[str] = Counter()
-    limits = {here: host_memory_limit()}
+    limits = {here: ("this machine", host_memory_limit())}
     if not in_process:
-        taken[here] += resident_bytes() + 2 * shared  # the scheduler keeps the shared data too
+        # A local scheduler keeps the shared data too.
+        taken[here] += with_reserve("client", 0, resident_bytes()) + 2 * shared
     spaces = []
     for worker in workers:
-        own = worker.resident + (0 if in_process else RESERVE + shared)
-        limits[worker.host] = worker.host_limit
+        own = with_reserve(worker.host, worker.process, worker.resident)
+        own += 0 if in_process else shared
+        limits.setdefault(worker.allocation, (worker.host, worker.host_limit))
         threads = min(worker.threads, job.count)
         working = threads * job.working_bytes
         if worker.device_free is not None:
@@ -88,11 +102,11 @@ def fit_in_memory(job: Job, workers: list[Worker], limit: int | None, in_process
             own += job.prepared_bytes
         if worker.own_limit:
             spaces.append((f"a worker on {worker.host}", worker.own_limit, own, working))
-        taken[worker.host] += own
-        per_item[worker.host] += working
-    for host, host_limit in limits.items():
+        taken[worker.allocation] += own
+        per_item[worker.allocation] += working
+    for key, (place, host_limit) in limits.items():
         room = limit if limit is not None and not on_gpus else host_limit
-        spaces.append(("this machine" if host == here else host, room, taken[host], per_item[host]))
+        spaces.append((place, room, taken[key], per_item[key]))
 
     for place, room, fixed, each in spaces:
         if fixed + each > room:

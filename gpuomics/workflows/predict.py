@@ -28,11 +28,13 @@ def predict(model: Any, tables: dict[str, Matrix]) -> Result:
     return result
 
 
-def only_table(model: Any, tables: dict[str, Matrix]) -> Matrix:
+def only_table(
+    model: Any, tables: dict[str, Matrix], accepted: tuple[str, ...] = ("rna", "protein", "data")
+) -> Matrix:
     """The table for a model that takes just one."""
-    if len(tables) != 1:
+    if len(tables) != 1 or next(iter(tables)) not in accepted:
         raise InputError(
-            f"A {type(model).__name__} predicts from one table. Give the new samples with one of "
-            "--rna, --protein and --data."
+            f"A {type(model).__name__} predicts from one table. Give the new samples with "
+            f"{' or '.join(f'--{name}' for name in accepted)}."
         )
     return next(iter(tables.values()))

@@ -58,6 +58,11 @@ def test_a_config_gives_what_the_command_line_gives(run, cohort_files, capsys):
         ),
         (SIMULATE + "steps: [{}, {seed: 1}]", "two steps write to"),
         ("command: proteome\ncohort: [a, b]", "a list of lists of 2 values"),
+        (SIMULATE + "steps: [{}, {command: benchmark, out: b, memory_limit: lots}]", "like 8GiB"),
+        (
+            SIMULATE + "steps: [{}, {command: predict, out: b, model: c/model.npz}]",
+            "neither exists",
+        ),
         ("- a", "must hold `key: value` lines"),
         ("a: [", "not valid YAML"),
     ],

@@ -1,19 +1,22 @@
 """The engine itself, with a job of squares."""
 
 import os
+import pickle
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import gpuomics as go
 from gpuomics import engine
+from gpuomics.backend import choice, cpu
 from gpuomics.cli import progress
-from gpuomics.engine import resources
+from gpuomics.engine import resources, workers
 from gpuomics.engine.clusters import default_scheduler
-from gpuomics.engine.context import Record, changed
+from gpuomics.engine.context import Context, Record, changed
+from gpuomics.engine.job import Station
 from tests.support import strict_cupy
 
 batches = []
@@ -98,7 +101,47 @@ def blas_threads(backend, offset, inputs, options):
 
 def test_blas_is_not_oversubscribed():
     np.ones((2, 2)) @ np.ones((2, 2))
-    squares(compute=blas_threads)
+    with threadpool_limits(4):
+        squares(compute=blas_threads)
+
+
+def test_a_runs_later_jobs_may_use_up_the_reserve(monkeypatch):
+    with changed(record=Record(), memory_limit=600 * 2**20):
+        for resident in (350, 500):
+            monkeypatch.setattr(workers, "resident_bytes", lambda r=resident: r * 2**20)
+            assert squares() == 100
+        with changed(later_bytes=100 * 2**20), pytest.raises(go.ResourceError, match="642 MiB"):
+            squares()
+
+
+def test_jobs_on_one_machine_have_a_limit_each():
+    job = engine.Job("items", 9, {}, prepare, dict, square, None, 0, 2**20, 0)
+    worker = replace(engine.survey()[0], host_limit=2**29, resident=2**27)
+
+    def fit(*names):
+        crew = [replace(worker, allocation=name) for name in names]
+        return workers.fit_in_memory(job, crew, False, Context(), Record())
+
+    assert fit("job 1", "job 2").largest_batch > 1
+    with pytest.raises(go.ResourceError, match="the limit is 512 MiB"):
+        fit("job 1", "job 1")
+
+
+def test_a_worker_with_other_code_refuses_the_work(monkeypatch):
+    sent = pickle.dumps(
+        Station("numpy", engine.Job("items", 1, {}, prepare, dict, square, 1, 0, 0, 0))
+    )
+    monkeypatch.setattr("gpuomics.engine.job.source_digest", lambda: "another commit")
+    with pytest.raises(go.ResourceError, match="same release or commit"):
+        pickle.loads(sent).run_batch({})
+
+
+def test_kernels_run_where_nothing_can_be_cached(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    output = np.zeros(3, np.int64)
+    with pytest.warns(UserWarning, match="NUMBA_CACHE_DIR"):
+        cpu.kernel.__wrapped__(choice._write_index, 1)(3, (output,))
+    assert list(output) == [0, 1, 2]
 
 
 def test_progress_rises_through_nested_stages_to_one():

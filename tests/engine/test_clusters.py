@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import signal
 
 import dask
 import numpy as np
@@ -44,6 +45,16 @@ def run_on_local_workers(long_run, out, scheduler, **options):
 
 def test_a_local_cluster_gives_the_same_tables_and_listens_only_on_loopback(long_run, tmp_path):
     run_on_local_workers(long_run, tmp_path, "processes")
+
+
+def test_ctrl_c_in_a_terminal_stops_local_workers_quietly(long_run, tmp_path):
+    words = [*long_run[0], "--scheduler", "processes", "--out", tmp_path]
+    command = start(*words, start_new_session=True)
+    after_more_batches(tmp_path, command)
+    os.killpg(command.pid, signal.SIGINT)
+    _, log = command.communicate()
+    assert command.returncode == 130
+    assert "Traceback" not in log
 
 
 @pytest.mark.cuda_toolchain

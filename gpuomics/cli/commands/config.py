@@ -1,7 +1,7 @@
 """`gpuomics run`: a YAML file of commands. Its keys are the commands' own options."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -80,12 +80,40 @@ def run_steps(context: typer.Context, content: Any, source: str) -> None:
         except typer.TyperException as error:
             raise InputError(f"{where}: {error.format_message()}") from error
     _refuse_unknown(defaults, used, f"In {source}")
-    folders = [Path(step.params["out"]).resolve() for step in planned]
-    for folder in {folder for folder in folders if folders.count(folder) > 1}:
-        raise InputError(f"In {source}, two steps write to {folder}. Give each its own `out`.")
+    _check_together([step.params for step in planned], source)
     for step in planned:
         with step:
             step.command.invoke(step)
+
+
+def _check_together(steps: list[dict[str, Any]], source: str) -> None:
+    """What parsing alone would let through, to fail after hours of earlier steps."""
+    from gpuomics.engine.resources import parse_bytes
+
+    written: list[Path] = []
+    for number, options in enumerate(steps, 1):
+        out = Path(options["out"]).resolve()
+        if out in written:
+            raise InputError(f"In {source}, two steps write to {out}. Give each its own `out`.")
+        if options.get("memory_limit"):
+            parse_bytes(options["memory_limit"])
+        for path in paths_in([value for name, value in options.items() if name != "out"]):
+            if not path.exists() and path.resolve().parent not in written:
+                raise InputError(
+                    f"In {source}, step {number} reads {path}, which neither exists nor comes "
+                    "from an earlier step."
+                )
+        if not options.get("dry_run"):
+            written.append(out)
+
+
+def paths_in(value: Any) -> Iterator[Path]:
+    """The files that options name, however they are nested."""
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, list | tuple):
+        for part in value:
+            yield from paths_in(part)
 
 
 def _parameters(command: Any) -> dict[str, Any]:
