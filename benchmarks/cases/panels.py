@@ -47,7 +47,7 @@ def three_states(source: str, samples: int, features: int) -> Problem:
 def our_ranking(top: int, problem: Problem) -> Timing:
     x = get_backend().xp.asarray(problem.x)
     seconds, model = best_of(5, lambda: go.MRMR(top, threshold=None, n_jobs=1).fit(x, problem.y))
-    return Timing(seconds, model.selected_)
+    return Timing(seconds, (model.selected_, model.scores_))
 
 
 PRAZNIK = """
@@ -60,7 +60,7 @@ library(praznik)
 seconds <- min(sapply(1:3, function(turn) system.time(
   fit <<- MRMR(x, y, k = a[3], threads = 1))[["elapsed"]]))
 cat(seconds, gsub("\\\\D", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE)),
-  fit$selection - 1)
+  fit$selection - 1, format(fit$score / log(2), digits = 15))
 """
 
 
@@ -76,8 +76,8 @@ def praznik(problem: Problem) -> Timing:
         run = subprocess.run(words, cwd=folder, capture_output=True, text=True)
     if run.returncode:
         raise Unavailable(run.stderr.strip())
-    seconds, kilobytes, *selected = map(float, run.stdout.split())
-    return Timing(seconds, np.array(selected, int), int(kilobytes) * 1024)
+    seconds, kilobytes, *fields = map(float, run.stdout.split())
+    return Timing(seconds, np.reshape(fields, (2, -1)), int(kilobytes) * 1024)
 
 
 def fast_select(device: str, top: int, problem: Problem) -> Timing:
@@ -85,12 +85,21 @@ def fast_select(device: str, top: int, problem: Problem) -> Timing:
 
     mRMR(2, backend=device).fit(problem.x[:, :10].copy(), problem.y)
     seconds, model = best_of(1, lambda: mRMR(top, backend=device).fit(*problem))
-    return Timing(seconds, model.top_features_)
+    order = model.top_features_
+    earlier = np.tril(model.redundancy_matrix_[np.ix_(order, order)], -1).sum(axis=1)
+    scores = model.relevance_scores_[order] - earlier / np.maximum(np.arange(top), 1)
+    return Timing(seconds, (order, scores))
 
 
 def same_order(own: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
-    same = int((own == theirs).sum())
-    return same == len(own), f"{same} of {len(own)} ranks are equal"
+    """fast-select calls scores within 1e-5 of each other a tie, and may then take the lower."""
+    same = own[0] == theirs[0]
+    detail = f"{same.sum()} of {len(same)} ranks are equal"
+    if same.all():
+        return bool(np.allclose(own[1], theirs[1], rtol=0, atol=1e-9)), detail
+    first = same.argmin()
+    lead = (own[1][first] - theirs[1][first]) / abs(own[1][first])
+    return 0 <= lead < 1e-5, f"{detail}; they part where our score leads by {lead:.1e} of itself"
 
 
 def cancers(source: str) -> Problem:

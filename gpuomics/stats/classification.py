@@ -55,6 +55,22 @@ def class_mcc(confusion: np.ndarray) -> np.ndarray:
     return _ratio(right * total - true * called, np.sqrt(spread), 0.0)
 
 
+def mcc_interval(confusions: np.ndarray, seed: int, draws: int = 2000) -> tuple[float, float]:
+    """A 95% interval for the MCC of a stack of independent units, such as samples or patients.
+
+    It is a Bayesian bootstrap. As in Clopper and Pearson's interval, the low end counts one more
+    unit that is wrong and the high end one that is right, so a flawless few prove little.
+    """
+    rng, shape = np.random.default_rng(seed), confusions.shape[1:]
+    kinds, counts = np.unique(confusions.reshape(len(confusions), -1), axis=0, return_counts=True)
+    resampled = (rng.gamma(counts, size=(draws, len(counts))) @ kinds).reshape(draws, *shape)
+    sizes = confusions.sum(axis=2).mean(axis=0)
+    wrong = sizes[:, None] * (1 - np.eye(len(sizes))) / (len(sizes) - 1)
+    extra = rng.exponential(size=(draws, 1, 1))
+    low, high = (mcc(resampled + extra * unit) for unit in (wrong, np.diag(sizes)))
+    return float(np.quantile(low, 0.025)), float(np.quantile(high, 0.975))
+
+
 def auc(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The area under the ROC curve, over the last axis; the other axes broadcast.
 

@@ -9,9 +9,9 @@ from sklearn.base import clone
 
 from gpuomics.engine import Stages
 from gpuomics.errors import InputError
+from gpuomics.models.base import seed_of
 from gpuomics.models.panel import PanelClassifier
 from gpuomics.stats import classification as scores
-from gpuomics.stats.case_bootstrap import CaseBootstrap
 from gpuomics.stats.splits import held_out
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text
@@ -20,8 +20,6 @@ from gpuomics.workflows.ifs_text import describe
 from gpuomics.workflows.ranking_inputs import drop_constants, with_classes
 from gpuomics.workflows.result import Dropped, Result
 from gpuomics.workflows.samples import for_every_sample
-
-RESAMPLES = 1000
 
 
 def ifs(
@@ -32,7 +30,7 @@ def ifs(
     groups: pd.Series | None = None,
 ) -> Result:
     """Fit each candidate. Only the one whose curve is highest meets the test set."""
-    dropped, seed = Dropped(), candidates[0].random_state
+    dropped, seed = Dropped(), seed_of(candidates[0].random_state)
     data, labels = with_classes(data, labels, dropped)
     by_name = np.argsort(as_text(data.samples))
     data, labels = data.take_samples(by_name), labels.iloc[by_name]
@@ -58,9 +56,11 @@ def ifs(
     calls.insert(0, "observed", labels[is_test].to_numpy())
     classes = pd.Index(model.classes_)
     true, called = (classes.get_indexer(calls[name]) for name in ("observed", "predicted"))
-    confusion = scores.confusion_matrix(true, called, len(classes))
-    weights = CaseBootstrap(test.samples, true, None if groups is None else groups[is_test], seed)
-    low, high = _interval(true, called, len(classes), weights.weights(0, RESAMPLES))
+    by_unit = scores.confusion_matrix(true[:, None], called[:, None], len(classes))
+    if groups is not None:
+        group_of = groups.to_numpy()[is_test]
+        by_unit = np.array([by_unit[group_of == name].sum(axis=0) for name in np.unique(group_of)])
+    confusion, (low, high) = by_unit.sum(axis=0), scores.mcc_interval(by_unit, seed)
 
     curve, size = model.curve_, len(model.selected_)
     summary: dict[str, Any] = {
@@ -102,16 +102,6 @@ def ifs(
 def _height(model: Any) -> float:
     curve = model.curve_["mcc"]
     return float(curve[len(model.selected_)] if model.n_features else curve.max())
-
-
-def _interval(
-    true: np.ndarray, called: np.ndarray, n_classes: int, weights: np.ndarray
-) -> list[float]:
-    resampled = [
-        scores.mcc(scores.confusion_matrix(true.repeat(row), called.repeat(row), n_classes))
-        for row in weights
-    ]
-    return [float(end) for end in np.quantile(resampled, [0.025, 0.975])]
 
 
 def _curve_table(model: Any) -> pd.DataFrame:

@@ -69,7 +69,7 @@ def _methods(model: PanelClassifier, summary: dict[str, Any], tried: int, groupe
         "discretisation, ranking, mean imputation and min-max scaling redone in each fold. The "
         f"classifier was {classifier}{f', whose curve was the highest of {tried}' * (tried > 1)}. "
         f"The panel was {choice}. It was fitted on the training set and applied once to the test "
-        "set; the interval is from a bootstrap of that set."
+        "set; the interval is from a Bayesian bootstrap of that set."
     )
 
 

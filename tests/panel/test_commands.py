@@ -92,7 +92,7 @@ def test_ifs_reports_the_test_set_and_saves_the_tested_model(backend, files, tmp
     summary, calls = read_json(out / "summary.json"), table(out / "predictions.tsv")
     pair, curve = (calls["observed"], calls["predicted"]), table(out / "curve.tsv")
     assert summary["test_mcc"] == pytest.approx(matthews_corrcoef(*pair))
-    assert 0 < summary["test_mcc_low"] < summary["test_mcc"] <= summary["test_mcc_high"]
+    assert 0 < summary["test_mcc_low"] < summary["test_mcc"] <= summary["test_mcc_high"] + 1e-12
     confusion = table(out / "confusion.tsv")
     np.testing.assert_array_equal(confusion, confusion_matrix(*pair, labels=confusion.index))
     own = curve.loc[curve["classifier"] == summary["classifier"], "mcc"]
@@ -101,7 +101,7 @@ def test_ifs_reports_the_test_set_and_saves_the_tested_model(backend, files, tmp
     assert len(table(out / "panel.tsv")) == summary["n_features"]
     classes = table(out / "classes.tsv")
     assert np.isnan(classes["test_mcc"]["single"])
-    assert "fewer training samples" in classes["note"]["rare"] or not classes["n_test"]["rare"]
+    assert classes.index[classes["note"].fillna("") != ""].tolist() == ["rare", "single"]
     patients = table(tmp_path / "labels.tsv")["patient"]
     assert (table(out / "split.tsv")["set"].groupby(patients).nunique() == 1).all()
 

@@ -44,3 +44,16 @@ def test_auc_and_roc_curve_handle_ties_and_missing_scores():
         np.testing.assert_allclose(scores.roc_curve(positive, row), expected)
     assert scores.auc(np.array([1, 0, 0]), np.array([np.inf, np.nan, 0])) == 1
     assert np.isnan(scores.auc(np.ones(3), np.arange(3.0)))
+
+
+@pytest.mark.parametrize(("samples", "right"), [(12, 0.9), (200, 0.6)])
+def test_the_interval_covers_the_true_mcc(samples, right):
+    """With equal classes, a classifier that else guesses has an MCC of `right`."""
+    rng, true, ends = np.random.default_rng(0), np.arange(samples) % 3, []
+    for seed in range(200):
+        called = np.where(rng.random(samples) < right, true, rng.integers(3, size=samples))
+        units = scores.confusion_matrix(true[:, None], called[:, None], 3)
+        ends.append(scores.mcc_interval(units, seed, 400))
+    low, high = np.transpose(ends)
+    assert ((low < right) & (right < high)).mean() >= 0.92
+    assert (high - low).mean() < 2.8 / np.sqrt(samples)

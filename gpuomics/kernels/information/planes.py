@@ -90,36 +90,54 @@ def add_information(backend: Backend, planes: Planes, other: Array, summed: Arra
 
     It is taken over the samples where both are known, times their number, in `planes.unit` bits.
     """
-    xp = backend.xp
-    terms = planes.terms[xp.bitwise_count(other).sum(axis=2, dtype=np.int64)]
-    constant = terms[:, -1] - terms[:, :-1].sum(axis=1)
-    backend.launch(sum_cells, summed.size // backend.width, planes, other, constant, summed)
+    sizes = backend.xp.bitwise_count(other).sum(axis=2, dtype=np.int64)
+    backend.launch(sum_cells, summed.size // backend.width, planes, other, sizes, summed)
 
 
-def sum_cells(item: int, planes: Planes, other: Any, constant: Any, summed: Any) -> None:
-    """n I = the terms of the table's cells and of its total, less those of its margins."""
+def sum_cells(item: int, planes: Planes, other: Any, sizes: Any, summed: Any) -> None:
+    """n I = the terms of the table's cells and of its total, less those of its margins.
+
+    The table is walked by columns, and the plane of known samples gives the column of margins.
+    """
     tiles = summed.shape[1] // WIDTH
     problem, first = item // tiles, item % tiles * WIDTH
     own, theirs, offset = planes.bits[problem, first // BLOCK], other[problem], first % BLOCK
-    count, total = local_array(WIDTH, np.uint64), local_array(WIDTH, np.int64)
+    count, left = local_array(WIDTH, np.uint64), local_array(WIDTH, np.uint64)
+    total, known = local_array(WIDTH, np.int64), len(own) - 1
     for lane in range(WIDTH):
-        margins = constant[problem] - planes.margins[problem, np.uint64(first + lane)]
-        total[lane] = margins if planes.complete else 0
-    skipped = 1 if planes.complete else 0  # the planes of known samples give the margins
-    for row in range(len(own) - skipped):
-        for column in range(len(theirs) - skipped):
+        margins = planes.margins[problem, np.uint64(first + lane)]
+        total[lane] = planes.terms[sizes[problem, len(theirs) - 1]] - margins
+        total[lane] = total[lane] if planes.complete else 0
+    for column in range(len(theirs) - 1 if planes.complete else len(theirs)):
+        sign = 1 if column < len(theirs) - 1 else -1
+        if planes.complete:
+            margin = planes.terms[sizes[problem, column]]
             for lane in range(WIDTH):
-                count[lane] = 0
-            for word in range(theirs.shape[1]):
-                mask = theirs[column, word]
-                for lane in range(WIDTH):
-                    count[lane] += count_bits(own[row, word, np.uint64(offset + lane)] & mask)
-            is_margin = (row == len(own) - 1) != (column == len(theirs) - 1)
+                left[lane] = sizes[problem, column]
+                total[lane] -= margin
+        else:
+            _count_common(left, own[known], offset, theirs[column])
             for lane in range(WIDTH):
-                term = planes.terms[count[lane]]
-                total[lane] += -term if is_margin else term
+                total[lane] -= sign * planes.terms[left[lane]]
+        for row in range(known - 1):
+            _count_common(count, own[row], offset, theirs[column])
+            for lane in range(WIDTH):
+                left[lane] -= count[lane]
+                total[lane] += sign * planes.terms[count[lane]]
+        for lane in range(WIDTH):  # the last cell holds what is left, so its plane is not read
+            total[lane] += sign * planes.terms[left[lane]]
     for lane in range(WIDTH):
         summed[problem, np.uint64(first + lane)] += np.float64(max(total[lane], 0))
+
+
+@helper
+def _count_common(count: Any, own: Any, offset: Any, theirs: Any) -> None:
+    for lane in range(WIDTH):
+        count[lane] = 0
+    for word in range(len(theirs)):
+        mask = theirs[word]
+        for lane in range(WIDTH):
+            count[lane] += count_bits(own[word, np.uint64(offset + lane)] & mask)
 
 
 @helper

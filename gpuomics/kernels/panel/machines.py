@@ -7,7 +7,7 @@ import numpy as np
 from gpuomics.backend import Array, Backend
 from gpuomics.kernels.svm import dual
 from gpuomics.kernels.svm.dual import TOLERANCE, Duals, solve_features
-from gpuomics.kernels.svm.vectors import dot, padded_zeros
+from gpuomics.kernels.svm.vectors import combine, padded_zeros
 
 TIE = 1e-7
 """A decision value this near zero is zero, and rounding does not decide its vote."""
@@ -30,35 +30,63 @@ class Machines(NamedTuple):
     failures: Array  # per problem: the sizes that did not converge
 
 
+class Scratch(NamedTuple):
+    """A row per problem."""
+
+    values: Array  # its own samples, features x padded samples
+    support: Array  # the samples with a coefficient
+    beta: Array  # those coefficients
+    weights: Array
+
+
+def by_sample(backend: Backend, x: Array) -> Array:
+    """Folds x features x samples, laid out as `fit_prefixes` takes it."""
+    folds, features, samples = x.shape
+    padded = padded_zeros(backend, folds, samples, features)
+    padded[:, :, :features] = x.transpose(0, 2, 1)
+    return padded
+
+
 def fit_prefixes(
     backend: Backend, x: Array, problems: Problems, sizes: Array, cost: float
 ) -> Machines:
-    """Solve on the first features of `x`, folds x features x samples, for rising `sizes`."""
+    """Solve on the first features of `x`, which comes from `by_sample`, for rising `sizes`."""
     xp = backend.xp
-    (count, samples), features = problems.rows.shape, x.shape[1]
+    (count, samples), features = problems.rows.shape, problems.stretch.shape[1]
     duals = dual.allocate(backend, problems.y, cost * abs(problems.y))
-    own = padded_zeros(backend, count, features, samples)
+    scratch = Scratch(
+        values=padded_zeros(backend, count, features, samples),
+        support=xp.zeros((count, samples), np.int64),
+        beta=xp.zeros((count, samples), np.float64),
+        weights=padded_zeros(backend, count, features),
+    )
     weights = xp.zeros((count, len(sizes), features), np.float64)
     machines = Machines(weights, xp.zeros(weights.shape[:2], np.float64), duals.failures)
-    backend.launch(solve_prefixes, count, x, problems, sizes, duals, own, machines)
+    backend.launch(solve_prefixes, count, x, problems, sizes, duals, scratch, machines)
     return machines
 
 
 def solve_prefixes(
-    item: int, x: Any, problems: Problems, sizes: Any, duals: Duals, own: Any, machines: Machines
+    item: int, x: Any, problems: Problems, sizes: Any, duals: Duals, own: Scratch, found: Machines
 ) -> None:
     """Gather one problem's samples, and walk through the sizes."""
-    values, rows, stretch = own[item], problems.rows[item], problems.stretch[item]
-    for feature in range(len(values)):
-        source = x[problems.fold[item], feature]
-        for place in range(duals.size[item]):
-            values[feature, place] = source[np.uint64(rows[place])] * stretch[feature]
+    source, rows, stretch = x[problems.fold[item]], problems.rows[item], problems.stretch[item]
+    values, weights = own.values[item], own.weights[item]
+    for place in range(duals.size[item]):
+        for feature in range(len(values)):
+            values[feature, place] = source[np.uint64(rows[place]), feature] * stretch[feature]
     for step in range(len(sizes)):
         solve_features(duals, item, values, sizes[step], TOLERANCE)
-        machines.intercept[item, step] = duals.intercept[item]
+        found.intercept[item, step] = duals.intercept[item]
+        count = 0
+        for place in range(duals.size[item]):
+            own.support[item, count], own.beta[item, count] = rows[place], duals.beta[item, place]
+            count += 1 if duals.beta[item, place] != 0 else 0
+        for feature in range(len(weights)):
+            weights[feature] = 0.0
+        combine(weights, source, own.support[item], own.beta[item], count, sizes[step])
         for feature in range(sizes[step]):
-            weight = dot(values[feature], duals.beta[item], duals.size[item])
-            machines.weights[item, step, feature] = weight * stretch[feature]
+            found.weights[item, step, feature] = weights[feature] * stretch[feature] ** 2
 
 
 def bytes_per_problem(samples: int, features: int, sizes: int) -> int:

@@ -9,7 +9,6 @@ import pandas as pd
 from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.kernels.panel import machines
-from gpuomics.models.mrmr_job import as_given
 from gpuomics.models.panel.folds import Compute, Folds, UnitScale
 from gpuomics.tables.arrays import Array, namespace, to_host
 
@@ -83,11 +82,11 @@ class Voting:
             name="class pairs",
             count=n_folds * len(first),
             shared=shared,
-            prepare=as_given,
+            prepare=_with_samples_in_rows,
             inputs=inputs,
             compute=_fit_batch,
             options=(self.cost, self.n_parts),
-            prepared_bytes=0,
+            prepared_bytes=8 * n_folds * len(folds.codes) * (n_features + 64),
             working_bytes=self.n_parts * (each + 17 * (results + len(folds.codes))),
             result_bytes=results,
         )
@@ -123,11 +122,16 @@ def _tally(ayes: np.ndarray, voters: np.ndarray, n_classes: int) -> np.ndarray:
     return votes
 
 
+def _with_samples_in_rows(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
+    return shared | {"by_sample": machines.by_sample(backend, shared["x"])}
+
+
 def _fit_batch(
     backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: tuple[float, int]
 ) -> engine.Arrays:
     xp, x, (cost, n_parts) = backend.xp, shared["x"], options
-    found = machines.fit_prefixes(backend, x, machines.Problems(**inputs), shared["sizes"], cost)
+    problems = machines.Problems(**inputs)
+    found = machines.fit_prefixes(backend, shared["by_sample"], problems, shared["sizes"], cost)
     weights, intercept, failures = (a.reshape(-1, n_parts, *a.shape[1:]) for a in found)
     if "held_out" not in shared:
         return {
