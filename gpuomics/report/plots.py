@@ -3,18 +3,31 @@
 import base64
 import io
 import warnings
+from collections import Counter
 from functools import singledispatch
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure as Canvas
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Polygon
+from matplotlib.patheffects import withStroke
 from matplotlib.rcsetup import cycler
 
-from gpuomics.workflows.result import Bars, Figure, Heatmap, Histogram, Lines, Scatter
+from gpuomics.report.network_layout import place_nodes
+from gpuomics.workflows.result import (
+    Bars,
+    Figure,
+    Heatmap,
+    Histogram,
+    Lines,
+    Network,
+    Scatter,
+    Ternary,
+)
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]  # Okabe and Ito's
 COLOURS += ["#332288", "#882255", "#999933", "#555555", "#44aa99", "#aa4499"]
@@ -129,6 +142,70 @@ def _heatmap(figure: Heatmap, axes: Axes) -> None:
         )
         handles = [Patch(color=f"C{code}", label=name) for code, name in enumerate(names)]
         axes.figure.legend(handles=handles, fontsize="x-small", loc="outside upper center", ncols=5)
+
+
+@_draw.register
+def _ternary(figure: Ternary, axes: Axes) -> None:
+    corners = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
+    points, values = np.asarray(figure.weights) @ corners, np.asarray(figure.values, float)
+    # Hexagons as wide as the grid's step tile the triangle.
+    gaps = np.hypot(*(points - points[0]).T)
+    step, turns = gaps[gaps > 1e-9].min(initial=1.0), np.pi * (np.arange(6) + 0.5) / 3
+    hexagon = step / 3**0.5 * np.column_stack([np.cos(turns), np.sin(turns)])
+    cells = PolyCollection(
+        [point + hexagon for point in points], array=values, edgecolors="face", linewidths=0.3
+    )
+    axes.add_collection(cells)
+    cells.set_clip_path(axes.add_patch(Polygon(corners, fill=False, color="grey")))
+    axes.figure.colorbar(cells, ax=axes, label=figure.value_label, shrink=0.8)
+    if not np.isnan(values).all():
+        axes.plot(*points[np.nanargmax(values)], "*", markersize=14, color="C1", mec="white")
+    for name, (x, y), rise in zip(figure.parts, corners, (-0.07, -0.07, 0.03), strict=True):
+        axes.text(x, y + rise, name, ha="center", size="small")
+    axes.set(xlim=(-0.08, 1.08), ylim=(-0.1, 0.95), aspect="equal")
+    axes.set_axis_off()
+
+
+@_draw.register
+def _network(figure: Network, axes: Axes) -> None:
+    positions, tops = place_nodes(figure.groups, figure.edges)
+    degree = Counter(node for edge in figure.edges for node in edge)
+    nodes = sorted(positions, key=lambda node: (degree[node], node))
+    lines = [(positions[first], positions[second]) for first, second in figure.edges]
+    faint = float(np.clip(8 / np.sqrt(len(lines) + 1), 0.08, 0.7))
+    axes.add_collection(LineCollection(lines, colors="grey", linewidths=0.5, alpha=faint, zorder=1))
+    colours = {node: f"C{figure.groups[node] - 1}" for node in nodes}
+    shares = np.array([degree[node] for node in nodes]) / max(degree[nodes[-1]], 1)
+    axes.scatter(
+        [positions[node][0] for node in nodes],
+        [positions[node][1] for node in nodes],
+        s=min(2500 / len(nodes), 70) * (0.5 + 1.5 * shares),
+        facecolors=["white" if node in figure.hollow else colours[node] for node in nodes],
+        edgecolors=list(colours.values()),
+        linewidths=0.6,
+    )
+    axes.set_axis_off()
+    axes.margins(0.08)
+    if len(tops) > 1:
+        axes.set_aspect("equal")
+        names = [(str(group), top) for group, top in tops.items()]
+    else:
+        names = [(node, positions[node]) for node in reversed(nodes)]
+    # A name is left out if it would cover that of a better linked node.
+    scale = np.maximum(np.ptp(list(positions.values()), axis=0), 1e-9) * (0.11, 0.045)
+    taken: list[np.ndarray] = []
+    for name, place in names:
+        if len(taken) < MOST_NAMED and all((abs(place - at) > scale).any() for at in taken):
+            taken.append(place)
+            axes.annotate(
+                name,
+                tuple(place),
+                (0, 3),
+                textcoords="offset points",
+                ha="center",
+                size=7,
+                path_effects=[withStroke(linewidth=2, foreground="white")],
+            )
 
 
 def _label_size(count: int) -> float:

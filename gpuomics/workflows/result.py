@@ -62,6 +62,25 @@ class Heatmap(Figure):
     column_groups: Sequence[Any] | None = None
 
 
+@dataclass(frozen=True)
+class Ternary(Figure):
+    """A value for each mixture of three parts; the best is starred. It has no axes."""
+
+    parts: Sequence[str]
+    weights: np.ndarray  # mixtures x 3, and each row sums to 1
+    values: np.ndarray
+    value_label: str = ""
+
+
+@dataclass(frozen=True)
+class Network(Figure):
+    """Nodes, gathered and coloured by their `groups`, which count from 1. It has no axes."""
+
+    groups: Mapping[str, int]
+    edges: Sequence[tuple[str, str]]
+    hollow: frozenset[str] = frozenset()
+
+
 class Dropped:
     """Every sample or feature that was left out, with the reason."""
 
@@ -71,6 +90,12 @@ class Dropped:
     def add(self, kind: str, names: Iterable[Any], reason: str) -> None:
         """Record `names`, of a `kind` such as "sample"."""
         self._rows += [(str(name), kind, reason) for name in names]
+
+    def copy(self) -> "Dropped":
+        """A record that can grow without changing this one."""
+        other = Dropped()
+        other._rows = list(self._rows)
+        return other
 
     def table(self) -> pd.DataFrame:
         """A row per name."""
