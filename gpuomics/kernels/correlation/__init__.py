@@ -1,0 +1,1 @@
+"""Correlations of many pairs of rows under many weightings of the samples."""

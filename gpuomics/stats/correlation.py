@@ -1,0 +1,286 @@
+"""`bootstrap_correlation`, and the global shift in correlation between two classes."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from gpuomics import engine
+from gpuomics.errors import InputError
+from gpuomics.stats.correlation_job import (
+    KERNELS,
+    LARGEST_R,
+    bootstrap_job,
+    permutation_job,
+)
+from gpuomics.stats.covariates import design_matrix, require_separable
+from gpuomics.stats.fdr import benjamini_hochberg
+from gpuomics.stats.fisher_z import Estimate, correlation_p, difference_p
+from gpuomics.stats.paired import Paired, pair_layers, residuals
+from gpuomics.stats.resamples import draw_permutations, draw_resamples
+from gpuomics.tables.arrays import namespace, to_host
+from gpuomics.tables.names import as_text, examples
+
+LEAST_UNITS = 5
+"""The fewest samples, or groups, that a correlation is estimated from."""
+
+
+class Shift(NamedTuple):
+    """The mean over genes of the second class's correlation minus the first's."""
+
+    shift: float
+    p: float
+
+
+class _Study(NamedTuple):
+    pairs: Paired  # complete, and without the covariates' effects
+    units: np.ndarray
+    classes: np.ndarray
+    names: list[str]
+    kept: np.ndarray  # per gene: the share of its degrees of freedom that the covariates leave
+    counts: np.ndarray  # classes x genes: pairs
+    enough: np.ndarray  # classes x genes
+
+
+def bootstrap_correlation(
+    rna: Any,
+    protein: Any,
+    method: str = "spearman",
+    n_resamples: int = 1000,
+    *,
+    interval: str = "bca",
+    confidence: float = 0.95,
+    labels: Any = None,
+    groups: Any = None,
+    covariates: pd.DataFrame | None = None,
+    random_state: int | None = 0,
+    backend: str | None = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Correlate each gene's two layers across samples, dropping missing values pair by pair.
+
+    Args:
+        rna: Samples x genes. Tables are joined by name, and bare arrays by position.
+        protein: The same, or any second measurement of the genes.
+        method: "spearman", ranked anew in every resample, or "pearson".
+        n_resamples: Bootstrap resamples, which all genes share.
+        interval: "bca" or "percentile".
+        confidence: The intervals' level.
+        labels: One of two classes per sample, to compare their correlations.
+        groups: A value per sample. Samples that share one are resampled together.
+        covariates: Samples x covariates, whose linear effects are removed first.
+        random_state: The seed.
+        backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
+        n_jobs: Threads; by default all allowed cores.
+
+    Returns:
+        A row per shared gene: n, r, se, ci_low, ci_high, p, q, and a note that explains any NaN.
+        With `labels`, also those for each class (`r_CLASS`, ...), the second class's r minus the
+        first's (`difference`, `difference_se`, ..., `difference_q`), and `paper_flag`.
+
+    Example:
+        >>> x = np.arange(8.0)[:, None]
+        >>> bootstrap_correlation(x, x**3)["r"].tolist()
+        [1.0]
+    """
+    _check(method, "n_resamples", n_resamples)
+    if interval not in ("bca", "percentile") or not 0 < confidence < 1:
+        raise InputError(
+            "interval must be 'bca' or 'percentile', and confidence between 0 and 1, not "
+            f"{interval!r} and {confidence!r}."
+        )
+    pairs = pair_layers(rna, protein).complete()
+    studies = [_study(pairs, None, groups, covariates)]
+    if labels is not None:
+        studies.append(_study(pairs, labels, groups, covariates))
+    stages = engine.Stages([1] * len(studies))
+    columns: dict[str, Any] = {}
+    for study in studies:
+        resamples = draw_resamples(study.units, study.classes, n_resamples, _seed(random_state))
+        tested = groups is not None or len(study.names) == 2
+        job = bootstrap_job(
+            study.pairs.x,
+            study.pairs.y,
+            study.classes,
+            resamples,
+            method,
+            confidence,
+            interval == "bca",
+            tested,
+        )
+        with stages.next():
+            fields = engine.run(job, backend, n_jobs)["fields"][: len(pairs.genes)]
+        columns |= _columns(study, fields, groups is not None)
+    columns["note"] = _notes(studies, columns, "samples" if groups is None else "groups")
+    return pd.DataFrame(columns, pairs.genes.rename("gene")).iloc[pairs.given_order]
+
+
+def correlation_shift(
+    rna: Any,
+    protein: Any,
+    labels: Any,
+    method: str = "spearman",
+    n_permutations: int = 1000,
+    *,
+    groups: Any = None,
+    covariates: pd.DataFrame | None = None,
+    random_state: int | None = 0,
+    backend: str | None = None,
+    n_jobs: int | None = None,
+) -> Shift:
+    """Test whether one class's genes are more correlated overall, by permuting samples.
+
+    Genes share their samples and vary together, so a test that counts them as independent
+    observations is far too sure. The arguments are those of `bootstrap_correlation`.
+    """
+    _check(method, "n_permutations", n_permutations)
+    study = _study(pair_layers(rna, protein).complete(), labels, groups, covariates)
+    usable = study.enough.all(axis=0)
+    if not usable.any():
+        return Shift(np.nan, np.nan)
+    x, y = (
+        _within_classes(to_host(layer)[usable], study.classes, method)
+        for layer in (study.pairs.x, study.pairs.y)
+    )
+    gaps = np.isnan(x) | np.isnan(y)
+    x[gaps] = y[gaps] = np.nan
+    members = draw_permutations(study.units, study.classes, n_permutations, _seed(random_state))
+    tiles = engine.run(permutation_job(x, y, members, method), backend, n_jobs)
+    count = tiles["count"].sum(axis=0)
+    shifts = (tiles["sum"].sum(axis=0) / np.where(count > 0, count, np.nan))[: n_permutations + 1]
+    if np.isnan(shifts[0]):
+        return Shift(np.nan, np.nan)
+    # Each tail on its own: a smaller class's correlations are biased, so the null is not centred.
+    known = shifts[~np.isnan(shifts)]
+    tail = min((known >= shifts[0] - 1e-12).mean(), (known <= shifts[0] + 1e-12).mean())
+    return Shift(float(shifts[0]), float(min(1, 2 * tail)))
+
+
+def flag_threshold(n: Any) -> Any:
+    """Sharpnack et al.'s cut-off: twice the r with p = 0.05 in `n` samples, cut to two decimals."""
+    df = np.where(np.asarray(n) > 2, n, np.nan) - 2
+    t = special.stdtrit(df, 0.975)
+    return 2 * np.floor(100 * t / np.sqrt(df + t**2)) / 100
+
+
+def class_codes(labels: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """0 or 1 per sample, and the two names: in text order, or in that of a categorical."""
+    text = as_text(labels)
+    names = sorted(set(text))
+    if isinstance(labels.dtype, pd.CategoricalDtype):
+        names = [name for name in as_text(labels.cat.categories) if name in names]
+    if len(names) != 2:
+        raise InputError(
+            f"Two classes are needed, and the labels have {len(names)}: {examples(names)}."
+        )
+    return np.asarray(text == names[1]).astype(int), names
+
+
+def covariate_design(pairs: Paired, covariates: pd.DataFrame) -> pd.DataFrame:
+    """The design matrix for `pairs`' samples."""
+    table = pd.DataFrame(covariates)
+    columns = [pairs.per_sample(table[name], f"the covariate {name!r}") for name in table]
+    return design_matrix(pairs.samples, columns)
+
+
+def _check(method: str, name: str, count: Any) -> None:
+    if method not in KERNELS:
+        raise InputError(f"method must be 'spearman' or 'pearson', not {method!r}.")
+    if not isinstance(count, Integral) or int(count) < 2:
+        raise InputError(f"{name} must be a whole number of at least 2, not {count!r}.")
+
+
+def _seed(random_state: int | None) -> int:
+    return int(np.random.default_rng(random_state).integers(2**63))
+
+
+def _study(pairs: Paired, labels: Any, groups: Any, covariates: pd.DataFrame | None) -> _Study:
+    units, classes, names = pairs.units(groups), np.zeros(len(pairs.samples), int), [""]
+    if labels is not None:
+        classes, names = class_codes(pairs.per_sample(labels, "labels"))
+    known = to_host(~namespace(pairs.x).isnan(pairs.x))
+    counts, enough = [], []
+    for code, name in enumerate(names):
+        own, size = classes == code, len(np.unique(units[classes == code]))
+        if size < LEAST_UNITS:
+            raise InputError(
+                f"A correlation needs {LEAST_UNITS} {'samples' if groups is None else 'groups'}, "
+                f"and {f'the class {name!r} has' if name else 'the tables share'} {size}."
+            )
+        seen = count = known[:, own].sum(axis=1)
+        if groups is not None:
+            seen = (known[:, own] @ np.eye(units.max() + 1)[units[own]] > 0).sum(axis=1)
+        counts.append(count)
+        enough.append(seen >= LEAST_UNITS)
+    kept, usable = np.ones(len(pairs.genes)), np.array(enough)
+    if covariates is not None:
+        effects, design = np.eye(len(names))[classes], covariate_design(pairs, covariates)
+        require_separable(effects, design, "the labels")
+        full = np.column_stack([effects, design])
+        (x, rank), (y, _) = residuals(pairs.x, full), residuals(pairs.y, full)
+        free = np.maximum(known.sum(axis=1) - 2 * len(names), 1)
+        kept = (1 - (rank - len(names)) / free).clip(1e-6, 1)
+        usable &= (np.array(counts) - 2) * kept >= LEAST_UNITS - 2 - 1e-9
+        pairs = replace(pairs, x=x, y=y)
+    return _Study(pairs, units, classes, names, kept, np.array(counts), usable)
+
+
+def _columns(study: _Study, fields: np.ndarray, grouped: bool) -> dict[str, Any]:
+    """The covariates' residuals are resampled as if independent, so their spread is widened."""
+    columns: dict[str, Any] = {}
+    widen, estimates = study.kept**-0.5, []
+    for code, name in enumerate(study.names):
+        r, se, limits, estimate = _unpacked(fields[:, code], study.enough[code])
+        estimates.append(estimate)
+        z, ends = (np.arctanh(value.clip(-LARGEST_R, LARGEST_R)) for value in (r, limits))
+        low, high = np.where(widen > 1, np.tanh(z + widen * (ends - z)), limits)
+        if grouped:
+            p = correlation_p(estimate, study.kept)
+        else:
+            df = np.maximum(study.counts[code] - 2, 1) * study.kept
+            p = special.betainc(df / 2, 0.5, (1 - r) * (1 + r))  # Student's t
+        own = {"n": study.counts[code], "r": r, "se": widen * se, "ci_low": low, "ci_high": high}
+        own |= {"p": p, "q": benjamini_hochberg(p)}
+        columns |= {f"{key}_{name}" if len(study.names) == 2 else key: v for key, v in own.items()}
+    if len(study.names) == 2:
+        difference, se, limits, both = _unpacked(fields[:, 2], study.enough[0] & study.enough[1])
+        low, high = (difference + widen * (limits - difference)).clip(-2, 2)
+        p = difference_p(estimates[0], estimates[1], both, study.kept)
+        own = {"se": widen * se, "ci_low": low, "ci_high": high, "p": p, "q": benjamini_hochberg(p)}
+        columns |= {"difference": difference} | {f"difference_{k}": v for k, v in own.items()}
+        columns["paper_flag"] = abs(difference) > flag_threshold(study.counts.sum(axis=0))
+    return columns
+
+
+def _unpacked(fields: np.ndarray, usable: np.ndarray) -> tuple[Any, Any, Any, Estimate]:
+    rows = np.where(usable, fields.T, np.nan)
+    return rows[0], rows[1], rows[2:4], Estimate(*rows[4:])
+
+
+def _notes(studies: list[_Study], columns: dict[str, Any], units: str) -> Any:
+    few = f"too few {units} with both values"
+    reasons = {few: ~studies[0].enough[0], "constant in one layer": np.isnan(columns["r"])}
+    if len(studies) == 2:
+        reasons[f"{few} in one class"] = ~studies[1].enough.all(axis=0)
+        reasons["constant in one layer of one class"] = np.isnan(columns["difference"])
+    return np.array(["", *reasons], object)[
+        np.select(list(reasons.values()), range(1, len(reasons) + 1))
+    ]
+
+
+def _within_classes(values: np.ndarray, classes: np.ndarray, method: str) -> np.ndarray:
+    """Z-scores, or those of ranks: samples become exchangeable though the classes' means differ."""
+    scores = np.empty_like(values)
+    for own in (classes == 0, classes == 1):
+        part = values[:, own]
+        if method == "spearman":
+            part = pd.DataFrame(part).rank(axis=1).to_numpy()
+        part = part - np.nanmin(part, axis=1, keepdims=True)
+        spread = np.nanstd(part, axis=1, keepdims=True)
+        scores[:, own] = (part - np.nanmean(part, axis=1, keepdims=True)) / np.where(
+            spread > 0, spread, np.nan
+        )
+    return scores

@@ -1,0 +1,166 @@
+"""Resampled and permuted correlations as jobs for the engine. An item is a tile of genes."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from gpuomics import engine
+from gpuomics.backend import Array, Backend
+from gpuomics.kernels.correlation.pearson import TILE, pearson
+from gpuomics.kernels.correlation.spearman import THREADS_PER_GENE, spearman
+from gpuomics.kernels.correlation.summary import jackknife, summarise
+from gpuomics.stats.fisher_z import JACKKNIFE_EXCESS
+from gpuomics.stats.resamples import Resamples
+
+KERNELS = {"pearson": pearson, "spearman": spearman}
+FIELDS = ("r", "se", "ci_low", "ci_high", "z", "z_variance", "units")
+"""`z` is Fisher's transform of r. Its variance comes from the jackknife."""
+LARGEST_R = 1 - 1e-12
+
+
+class _Settings(NamedTuple):
+    method: str
+    quantile: float
+    bca: bool
+    tested: bool  # whether the variance of z is needed
+    ends: tuple[int, ...]
+    n_resamples: int
+
+
+def bootstrap_job(
+    x: Array,
+    y: Array,
+    classes: np.ndarray,
+    resamples: Resamples,
+    method: str,
+    confidence: float,
+    bca: bool,
+    tested: bool,
+) -> engine.Job:
+    """Returns "fields": genes (and padding) x statistics x `FIELDS`.
+
+    The statistics are each class's correlation and, if there are two, their difference.
+    """
+    shared = {"weights": resamples.weights, "classes": classes}
+    settings = _Settings(method, float(ndtri(0.5 + confidence / 2)), bca, tested, *resamples[1:])
+    return _job(x, y, shared, _by_class, _bootstrap, settings, 3 * len(FIELDS) * TILE)
+
+
+def permutation_job(x: Array, y: Array, members: np.ndarray, method: str) -> engine.Job:
+    """Per tile and column of `members`: the "sum" and "count" of its genes' differences in r."""
+    shared = {"weights": members, "others": 1 - members}
+    return _job(x, y, shared, _as_given, _permute, method, 2 * members.shape[1])
+
+
+def _job(
+    x: Array,
+    y: Array,
+    shared: engine.Arrays,
+    prepare: Callable[..., Any],
+    compute: Callable[..., engine.Arrays],
+    options: Any,
+    results: int,
+) -> engine.Job:
+    samples, columns = shared["weights"].shape
+    return engine.Job(
+        name=f"tiles of {TILE} genes",
+        count=-(-len(x) // TILE),
+        shared=shared,
+        prepare=prepare,
+        inputs=lambda start, stop: {
+            "x": x[start * TILE : stop * TILE],
+            "y": y[start * TILE : stop * TILE],
+        },
+        compute=compute,
+        options=options,
+        prepared_bytes=2 * shared["weights"].nbytes,
+        working_bytes=8 * TILE * (12 * columns + (THREADS_PER_GENE + 12) * samples),
+        result_bytes=8 * results,
+    )
+
+
+def _as_given(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
+    return shared
+
+
+def _by_class(backend: Backend, shared: engine.Arrays) -> list[tuple[Array, Array]]:
+    """Each class's samples, and their weights."""
+    parts = []
+    for code in range(int(shared["classes"].max()) + 1):
+        members = backend.xp.flatnonzero(shared["classes"] == code)
+        taken = shared["weights"].take(members, axis=0)
+        weights = backend.aligned_zeros(taken.size, np.float64).reshape(taken.shape)
+        weights[:] = taken
+        parts.append((members, weights))
+    return parts
+
+
+def _steps(backend: Backend, inputs: engine.Arrays) -> Iterator[tuple[int, Array, Array]]:
+    """A CPU takes a tile at a time, which stays in its cache. A GPU takes the whole batch."""
+    x, y = inputs["x"], inputs["y"]
+    step = TILE if backend.xp is np else len(x)
+    for start in range(0, len(x), step):
+        yield start, x[start : start + step], y[start : start + step]
+
+
+def _bootstrap(
+    backend: Backend, parts: list[tuple[Array, Array]], inputs: engine.Arrays, settings: _Settings
+) -> engine.Arrays:
+    xp, first = backend.xp, 1 + settings.ends[-1]
+    ends, rows = xp.asarray(np.array(settings.ends)), -(-len(inputs["x"]) // TILE) * TILE
+    fields = xp.full((rows, 2 * len(parts) - 1, len(FIELDS)), np.nan)
+    left_out = [1 - weights[:, 1:first] for _, weights in parts]
+    for start, x, y in _steps(backend, inputs):
+        statistics = []
+        for (members, weights), absent in zip(parts, left_out, strict=True):
+            own_x, own_y = (v.take(members, axis=1) if len(parts) > 1 else v for v in (x, y))
+            r, known = KERNELS[settings.method](backend, own_x, own_y, weights), ~xp.isnan(own_x)
+            z = _fisher_z(xp, r[:, :first], known, settings.method) if settings.tested else r
+            statistics.append((r, z, known.astype(np.float64) @ absent))
+        if len(parts) == 2:
+            (r0, z0, present0), (r1, z1, present1) = statistics
+            statistics.append((r1 - r0, z1 - z0, present0 + present1))
+        for place, (r, z, present) in enumerate(statistics):
+            found, moments = (
+                fields[start : start + len(x), place],
+                jackknife(backend, r, present, ends),
+            )
+            found[:, :4] = summarise(
+                backend, r, first, settings.n_resamples, moments, settings.quantile, settings.bca
+            )
+            if settings.tested:
+                found[:, 4] = z[:, 0]
+                found[:, 5], found[:, 6] = _variance(
+                    xp, jackknife(backend, z, present, ends), settings.method
+                )
+    return {"fields": fields}
+
+
+def _fisher_z(xp: Any, r: Array, known: Array, method: str) -> Array:
+    """A few ranks agree perfectly by chance, so Spearman's 1 counts as half a step less."""
+    n = xp.maximum(known.sum(axis=1, keepdims=True), 3).astype(np.float64)
+    largest = 1 - 6 / (n**3 - n) if method == "spearman" else LARGEST_R
+    return xp.arctanh(xp.maximum(-largest, xp.minimum(r, largest)))
+
+
+def _variance(xp: Any, moments: Array, method: str) -> tuple[Array, Array]:
+    """Summed over the strata, and the number of units that it rests on."""
+    units = moments[:, :, 0]
+    shares = moments[:, :, 1] * (units - 1) / (units + JACKKNIFE_EXCESS[method])
+    return shares.sum(axis=1), units.sum(axis=1)
+
+
+def _permute(
+    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, method: str
+) -> engine.Arrays:
+    xp, sums, counts = backend.xp, [], []
+    for _, x, y in _steps(backend, inputs):
+        tiles = xp.full((-(-len(x) // TILE) * TILE, shared["weights"].shape[1]), np.nan)
+        tiles[: len(x)] = KERNELS[method](backend, x, y, shared["weights"])
+        tiles[: len(x)] -= KERNELS[method](backend, x, y, shared["others"])
+        tiles = tiles.reshape(-1, TILE, tiles.shape[1])
+        sums.append(xp.nansum(tiles, axis=1))
+        counts.append((~xp.isnan(tiles)).sum(axis=1))
+    return {"sum": xp.concatenate(sums), "count": xp.concatenate(counts)}

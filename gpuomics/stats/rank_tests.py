@@ -1,0 +1,38 @@
+"""Differences in abundance between two classes (0 and 1), by rank. Values are genes x samples."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+LEAST_PER_CLASS = 3
+
+
+def median_rank_change(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Sharpnack et al.'s measure, from -1 to 1: how far a gene moves among all genes' medians."""
+    medians = pd.DataFrame(
+        {code: pd.DataFrame(values[:, classes == code]).median(axis=1) for code in (0, 1)}
+    )
+    ranks = medians.dropna().rank(pct=True).reindex(medians.index)
+    return np.asarray(ranks[1] - ranks[0])
+
+
+def rank_sum_p(values: np.ndarray, classes: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """The two-sided Wilcoxon rank-sum test, by the normal approximation with ties.
+
+    If samples share `units`, the variance comes from the units' summed scores instead.
+    """
+    known = ~np.isnan(values)
+    count, second = known.sum(axis=1), known @ classes
+    ranks = np.nan_to_num(pd.DataFrame(values).rank(axis=1).to_numpy() - (count[:, None] + 1) / 2)
+    share = second / np.maximum(count, 1)
+    excess = abs(ranks @ classes)
+    if units.max() + 1 == len(units):
+        variance = (ranks**2).sum(axis=1) * second * (1 - share) / np.maximum(count - 1, 1)
+        excess = np.maximum(excess - 0.5, 0)
+    else:
+        order = np.argsort(units, kind="stable")
+        starts = np.flatnonzero(np.diff(units[order], prepend=-1))
+        scores = np.add.reduceat((ranks * (classes - share[:, None]))[:, order], starts, axis=1)
+        variance = (scores**2).sum(axis=1)
+    testable = (np.minimum(second, count - second) >= LEAST_PER_CLASS) & (variance > 0)
+    return np.asarray(2 * special.ndtr(-excess / np.sqrt(np.where(testable, variance, np.nan))))
