@@ -1,0 +1,117 @@
+"""Bootstrap correlations and trend filters. A model is one gene."""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse, stats
+
+import gpuomics as go
+from benchmarks.harness import Case, Peer, Timing, best_of
+from gpuomics.stats.trend import trend_filter_path
+
+Layers = tuple[np.ndarray, np.ndarray]
+
+PEER_GENES = 200  # the peers' time per gene does not depend on how many there are
+PENALTIES = np.geomspace(10, 0.01, 20)
+
+
+def correlated() -> Layers:
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(100, 10_000))
+    return x, 0.5 * x + rng.normal(size=x.shape)
+
+
+def bent() -> Layers:
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(25, 2000))
+    return x, abs(x) + 0.5 * rng.normal(size=x.shape)
+
+
+def our_bootstrap(method: str, layers: Layers) -> Timing:
+    seconds, table = best_of(4, lambda: go.bootstrap_correlation(*layers, method, n_jobs=1))
+    return Timing(seconds / len(table), table[["se", "ci_low", "ci_high"]].to_numpy()[:PEER_GENES])
+
+
+def scipy_bootstrap(method: str, layers: Layers) -> Timing:
+    """Vectorised over genes and resamples, with BCa intervals like ours."""
+
+    def statistic(x: np.ndarray, y: np.ndarray, axis: int) -> np.ndarray:
+        if method == "spearman":
+            x, y = stats.rankdata(x, axis=axis), stats.rankdata(y, axis=axis)
+        return stats.pearsonr(x, y, axis=axis).statistic
+
+    data = [layer.T[:PEER_GENES].copy() for layer in layers]
+    options = {"paired": True, "axis": -1, "n_resamples": 1000, "batch": 25}
+    seconds, found = best_of(2, lambda: stats.bootstrap(data, statistic, **options))
+    return Timing(seconds / PEER_GENES, np.c_[found.standard_error, *found.confidence_interval])
+
+
+def compare_intervals(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
+    """The draws differ. Over 1,000 of them, a limit varies by about 0.1 standard errors."""
+    apart = abs(ours - theirs) / theirs[:, :1]
+    errors, limits = apart[:, 0].mean(), apart[:, 1:].mean()
+    detail = f"errors differ by {errors:.1%}, and limits by {limits:.2f} errors"
+    return bool(errors < 0.05 and limits < 0.2), detail
+
+
+def our_trends(layers: Layers) -> Timing:
+    seconds, fits = best_of(4, lambda: trend_filter_path(*layers, PENALTIES, n_jobs=1))
+    return Timing(seconds / fits.shape[2], fits[:, :, :PEER_GENES])
+
+
+def osqp_trends(layers: Layers) -> Timing:
+    """One factorisation per gene; each penalty starts from the last one's solution."""
+    import osqp
+
+    def path(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        order = np.argsort(x)
+        slopes = np.diff(np.eye(len(x)), axis=0) / np.diff(x[order])[:, None]
+        bends, ones = np.diff(slopes, axis=0), np.ones(len(x) - 2)
+        # The dual, with the residuals as variables: the form in which OSQP converges soonest.
+        constraints = np.block([[np.eye(len(x)), -bends.T], [0 * bends, np.diag(ones)]])
+        quadratic, zeros = sparse.diags(np.r_[np.ones(len(x)), 0 * ones], format="csc"), 0 * x
+        solver, fits = osqp.OSQP(), np.empty((len(PENALTIES), len(x)))
+        settings = {"verbose": False, "polishing": True, "eps_abs": 1e-4, "eps_rel": 1e-4}
+        bounds = {"l": np.r_[zeros, -ones], "u": np.r_[zeros, ones]}
+        solver.setup(
+            quadratic,
+            np.r_[-y[order], 0 * ones],
+            sparse.csc_matrix(constraints),
+            **bounds,
+            **settings,
+        )
+        for fit, penalty in zip(fits, PENALTIES, strict=True):
+            solver.update(**{name: penalty * bound for name, bound in bounds.items()})
+            fit[order] = y[order] - solver.solve(raise_error=False).x[: len(x)]
+        return fits
+
+    x, y = (layer.T[:PEER_GENES] for layer in layers)
+    seconds, fits = best_of(2, lambda: np.stack(list(map(path, x, y)), axis=2))
+    return Timing(seconds / PEER_GENES, fits)
+
+
+def compare_trends(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
+    """OSQP is approximate, and sometimes stops early."""
+    close = (abs(ours - theirs).max(axis=1) < 1e-3).mean()
+    return bool(close > 0.95), f"{close:.1%} of the fits are within 0.001"
+
+
+CASES = [
+    *(
+        Case(
+            f"bootstrap {method.title()}, 1,000 resamples, 100 x 10,000",
+            correlated,
+            partial(our_bootstrap, method),
+            (Peer("scipy.stats.bootstrap", partial(scipy_bootstrap, method), *targets),),
+            compare_intervals,
+        )
+        for method, targets in {"pearson": (100, 200), "spearman": (50, 150)}.items()
+    ),
+    Case(
+        "trend filters, 20 penalties, 25 x 2,000",
+        bent,
+        our_trends,
+        (Peer("OSQP", osqp_trends, 50, 200),),
+        compare_trends,
+    ),
+]
