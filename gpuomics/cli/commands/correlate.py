@@ -1,0 +1,140 @@
+"""`gpuomics correlate` and `gpuomics biomarker`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option, Typer
+
+from gpuomics.cli.options import Shared, add_analysis
+from gpuomics.errors import InputError
+
+if TYPE_CHECKING:
+    from gpuomics.workflows.result import Result
+
+Case = Annotated[
+    str | None,
+    Option(metavar="CLASS", help="The class of interest. Needed if the label has over two."),
+]
+Control = Annotated[
+    str | None, Option(metavar="CLASS", help="The class to compare with. By default, all others.")
+]
+Group = Annotated[
+    str | None, Option(metavar="COLUMN", help="Samples with the same value stay together.")
+]
+
+
+def register(app: Typer) -> None:
+    add_analysis(app, correlate, writes=("correlations.tsv",))
+    add_analysis(
+        app,
+        biomarker,
+        writes=("signature.tsv", "performance.tsv", "predictions.tsv", "genes.tsv", "model.npz"),
+    )
+
+
+def correlate(
+    shared: Shared,
+    rna: Annotated[Path, Option(help="Genes x samples: RNA, or a first measurement.")],
+    protein: Annotated[Path, Option(help="Genes x samples: protein, or a replicate.")],
+    method: Annotated[Literal["spearman", "pearson"], Option(help="The correlation.")] = "spearman",
+    labels: Annotated[Path | None, Option(help="A table with a row per sample.")] = None,
+    label: Annotated[
+        str | None, Option(metavar="COLUMN", help="Compare two classes of this column.")
+    ] = None,
+    case: Case = None,
+    control: Control = None,
+    group: Group = None,
+    covariate: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="Remove its effect first. Numbers count as a quantity. May be repeated.",
+        ),
+    ] = None,
+    factor: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="As --covariate, for numbers that name batches."),
+    ] = None,
+    counts: Annotated[
+        Literal["rna", "protein", "both"] | None,
+        Option(help="Which files hold counts, to be turned into log counts per million."),
+    ] = None,
+    resamples: Annotated[int, Option(min=2, help="Bootstrap resamples.")] = 1000,
+    interval: Annotated[
+        Literal["bca", "percentile"], Option(help="The kind of bootstrap interval.")
+    ] = "bca",
+    confidence: Annotated[float, Option(min=0, max=1, help="The intervals' level.")] = 0.95,
+    permutations: Annotated[int, Option(min=2, help="For the shift between two classes.")] = 1000,
+    fdr: Annotated[float, Option(min=0, max=1, help="Genes with a lower q are counted.")] = 0.05,
+) -> "Result":
+    """Correlate each gene's RNA and protein, with bootstrap intervals, and compare two classes."""
+    from gpuomics.models.cohorts import Cohort
+    from gpuomics.workflows import correlate as workflow
+
+    if (labels is None) == bool(label or group or covariate or factor):
+        raise InputError(
+            "--labels names a file, and --label, --group, --covariate or --factor its column. "
+            "Give both, or neither."
+        )
+    if label is None and (case is not None or control is not None):
+        raise InputError("--case and --control are classes of a column. Name it with --label.")
+    names = dict.fromkeys([*(covariate or []), *(factor or [])])
+    columns = {
+        name: shared.read_label(labels, name) for name in (label, group, *names) if labels and name
+    }
+    covariates = [
+        columns[name].astype("category") if name in (factor or []) else columns[name]
+        for name in names
+    ]
+    cohort = Cohort(shared.read(rna), shared.read(protein))
+    options = workflow.Options(
+        method,
+        resamples,
+        interval,
+        confidence,
+        permutations,
+        fdr,
+        counts,
+        case,
+        control,
+        shared.seed,
+        shared.compute,
+    )
+    return workflow.correlate(
+        cohort, options, columns.get(label or ""), columns.get(group or ""), covariates
+    )
+
+
+def biomarker(
+    shared: Shared,
+    rna: Annotated[Path, Option(help="Transcripts x samples, on a log scale.")],
+    protein: Annotated[Path, Option(help="Proteins x samples, on a log scale.")],
+    labels: Annotated[Path, Option(help="A table with a row per sample.")],
+    label: Annotated[str, Option(metavar="COLUMN", help="The column with the two classes.")],
+    case: Case = None,
+    control: Control = None,
+    group: Group = None,
+    folds: Annotated[
+        int | None, Option(min=2, help="Cross-validation folds. By default, leave one out.")
+    ] = None,
+    layers: Annotated[
+        Literal["integrative", "rna", "protein", "both"],
+        Option(help="The variant to save and to headline. All four are scored."),
+    ] = "integrative",
+    genes: Annotated[
+        int | None,
+        Option(min=1, help="Signature size. By default, those with half the best gene's skill."),
+    ] = None,
+) -> "Result":
+    """Tell two classes apart by RNA and its coupling to protein, and cross-validate that."""
+    from gpuomics.models.biomarker import IntegrativeBiomarker
+    from gpuomics.models.cohorts import Cohort
+    from gpuomics.workflows import biomarker as workflow
+
+    estimator = IntegrativeBiomarker(
+        layers, n_genes=genes, random_state=shared.seed, **shared.compute
+    )
+    classes = shared.read_label(labels, label)
+    groups = shared.read_label(labels, group) if group else None
+    cohort = Cohort(shared.read(rna, "log"), shared.read(protein, "log"))
+    return workflow.biomarker(estimator, cohort, classes, folds, groups, case, control)

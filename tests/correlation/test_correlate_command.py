@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpuomics as go
+from gpuomics.models.cohorts import Cohort
+from gpuomics.tables.matrix import as_matrix
+from gpuomics.workflows.correlate import Options, correlate
+from tests.support.commands import gpuomics, read_json, results_of, table
+
+QUICK = ["--resamples", 50, "--permutations", 50]
+
+
+@pytest.fixture
+def labelled(cohort, cohort_files, tmp_path):
+    extra = {"plex": np.arange(50) % 4, "patient": np.arange(50) // 2, "purity": np.arange(50) / 50}
+    labels = cohort.labels.assign(**extra, site=cohort.labels["subtype"])
+    labels.iloc[0, 3] = np.nan
+    labels.to_csv(tmp_path / "labels.tsv", sep="\t")
+    return ["correlate", *cohort_files, *QUICK, "--labels", tmp_path / "labels.tsv"]
+
+
+def run(rna, protein, labels=None, **options):
+    cohort = Cohort(as_matrix(rna, "rna"), as_matrix(protein, "protein"))
+    return correlate(cohort, Options(resamples=20, permutations=99, **options), labels)
+
+
+def test_the_command_with_everything(backend, labelled, tmp_path):
+    options = ["--label", "subtype", "--case", "subtype1", "--group", "patient"]
+    options += ["--factor", "plex", "--covariate", "purity", "--backend", backend]
+    assert gpuomics(*labelled, *options, "--out", tmp_path / "out") == 0
+    summary = read_json(tmp_path / "out/summary.json")
+    assert summary["covariates"] == {"purity": "number", "plex": "factor"}
+    assert (summary["control"], summary["n_samples"], summary["n_genes"]) == (
+        "not_subtype1",
+        49,
+        30,
+    )
+    overlap, abundance = (table(tmp_path / f"out/{name}.tsv") for name in ("overlap", "abundance"))
+    assert (
+        overlap.filter(like="rna", axis=0)["paper"].sum() == (abundance["rna_p"] < 0.05).sum() > 0
+    )
+    assert table(tmp_path / "out/dropped.tsv")["kind"].value_counts().to_dict() == {
+        "gene": 90,
+        "sample": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "Give both, or neither"),
+        (["--label", "subtype"], "Name one with --case"),
+        (["--label", "subtype", "--case", "x"], "No sample has 'x'"),
+        (["--label", "subtype", "--case", "subtype1", "--covariate", "site"], "confounded"),
+    ],
+)
+def test_bad_input_gets_a_message(labelled, tmp_path, capsys, options, message):
+    assert gpuomics(*labelled, *options, "--out", tmp_path / "out") == 2
+    assert message in " ".join(capsys.readouterr().err.split())
+
+
+def test_counts_are_normalised_and_filtered():
+    rng = np.random.default_rng(0)
+    depth = rng.uniform(1, 10, (40, 1))
+    rna, protein = (pd.DataFrame(rng.poisson(100 * depth, (40, 60))) for _ in range(2))
+    protein.iloc[:21, 0] = protein.iloc[:20, 1] = 0
+    assert run(rna, protein).summary["median_r"] > 0.9
+    result = run(rna, protein, counts="both")
+    assert abs(result.summary["median_r"]) < 0.1
+    assert result.tables["correlations"].index.tolist() == list(range(1, 60))
+    with pytest.raises(go.InputError, match="negative"):
+        run(-rna, protein, counts="rna")
+
+
+def test_replicates_give_r_and_nrmse(cohort):
+    first = cohort.rna.iloc[:, :5]
+    second = first + np.random.default_rng(0).normal(0, 0.3, first.shape)
+    found = run(first, second, method="pearson").tables["correlations"]
+    np.testing.assert_allclose(found["r"], first.corrwith(second))
+    error = ((first - second) ** 2).mean() ** 0.5
+    np.testing.assert_allclose(found["nrmse"], error / (second.max() - second.min()))
+
+
+def test_shuffled_labels_find_nothing():
+    rna, protein, labels, _ = go.simulate_cohort(60, 400, n_subtypes=2)
+    assert run(rna, protein, labels["subtype"]).summary["n_differential_rna"] > 10
+    shuffled = labels["subtype"].sample(frac=1, random_state=0).set_axis(labels.index)
+    summary = run(rna, protein, shuffled).summary
+    assert [summary[f"n_differential_{n}"] for n in ("rna", "protein", "correlation")] == [0] * 3
+    assert summary["shift_p"] > 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["correlate", "biomarker"])
+def test_dry_runs_and_processes(labelled, tmp_path, capsys, command):
+    words = [command, *labelled[1:5], *labelled[-2:], "--label", "subtype", "--case", "subtype1"]
+    assert gpuomics(*words, "--dry-run", "--out", tmp_path / "dry") == 0
+    assert "Estimated time" in capsys.readouterr().out
+    for scheduler in ("threads", "processes"):
+        assert (
+            gpuomics(*words, "--scheduler", scheduler, "--jobs", 1, "--out", tmp_path / scheduler)
+            == 0
+        )
+    assert results_of(tmp_path / "threads") == results_of(tmp_path / "processes")
