@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from datetime import datetime
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
@@ -16,13 +16,14 @@ from typing import Any
 import typer
 
 from gpuomics import engine
-from gpuomics.cli.options import Analysis, Shared
+from gpuomics.cli.inputs import add_reading, context_of
+from gpuomics.cli.options import Analysis, Reading, Shared
 from gpuomics.cli.progress import format_duration, show_progress
 from gpuomics.engine.checkpoints import source_digest
 from gpuomics.engine.clusters import cluster, default_scheduler
 from gpuomics.engine.context import Record, changed, settings
 from gpuomics.engine.resources import format_bytes, peak_resident_bytes
-from gpuomics.errors import InputError
+from gpuomics.io.files import require_file
 from gpuomics.io.models import save
 from gpuomics.io.results import ResultFolder, result_folder, sha256_of, write_json
 from gpuomics.io.text import write_table
@@ -36,16 +37,18 @@ _GPU_MODULES = ("cupy", "numba_cuda", "cuml", "cudf", "dask_cuda")
 def execute(analysis: Analysis, shared: Shared, options: dict[str, Any], reuse: bool) -> None:
     """With `reuse`, results that this very request produced earlier are left as they are."""
     began, started = time.monotonic(), datetime.now().astimezone().isoformat(timespec="seconds")
-    name, inputs = analysis.function.__name__, list(_paths_in(list(options.values())))
+    name = analysis.function.__name__
+    inputs = list(_paths_in([*options.values(), shared.id_map, shared.sample_map]))
     for path in inputs:
-        if not path.is_file():
-            raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+        require_file(path)
+    shared.check_files(inputs)
     if analysis.computes and shared.scheduler is None:
         shared = replace(shared, scheduler=default_scheduler(shared.backend))
     hashes = {str(path): sha256_of(path) for path in inputs}
-    request = [options, shared.seed, hashes, source_digest()]
+    reading = {field.name: getattr(shared, field.name) for field in fields(Reading)}
+    request = [options, reading, shared.seed, hashes, source_digest()]
     record: dict[str, Any] = {
-        "options": options | asdict(shared),
+        "options": options | asdict(shared) | options,  # the command's own come first, and win
         "inputs": hashes,
         "started": started,
     }
@@ -65,6 +68,7 @@ def execute(analysis: Analysis, shared: Shared, options: dict[str, Any], reuse: 
         try:
             with show_progress():
                 result = _compute(analysis, shared, options, record)
+            add_reading(shared.reader, result, record)
             record |= {
                 "seconds": round(time.monotonic() - began, 2),
                 "work": {
@@ -106,6 +110,7 @@ def _paths_in(value: Any) -> Iterator[Path]:
 def _compute(
     analysis: Analysis, shared: Shared, options: dict[str, Any], record: dict[str, Any]
 ) -> Any:
+    shared.reader.context = context_of(options)
     if not analysis.computes:
         record["device"] = None
         return analysis.function(shared, **options)
@@ -139,10 +144,12 @@ def _publish(result: Result, folder: ResultFolder, record: dict[str, Any], reque
 
     dropped = result.dropped.table()
     result.summary["n_dropped"] = len(dropped)
-    writers: dict[str, Callable[[Path], Any]] = {
-        f"{name}.tsv": partial(write_table, table)
-        for name, table in (result.tables | {"dropped": dropped}).items()
-    }
+    writers: dict[str, Callable[[Path], Any]] = {}
+    for name, table in (result.tables | {"dropped": dropped}).items():
+        if name.endswith(".parquet"):
+            writers[name] = table.to_parquet
+        else:
+            writers[f"{name}.tsv"] = partial(write_table, table)
     writers["summary.json"] = partial(write_json, result.summary)
     if result.model is not None:
         writers["model.npz"] = partial(save, result.model)

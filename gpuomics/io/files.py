@@ -66,6 +66,10 @@ class TextFile:
         self.sheet: str | None = None
         self.other_sheets: list[str] = []
         self.share_read = 1.0  # of the file as stored, by the latest `open`
+        self.declared_size = 0  # what a zip archive says that it unpacks to
+        if zipfile.is_zipfile(path):
+            with reading_as("a zip archive", path), zipfile.ZipFile(path) as archive:
+                self.declared_size = sum(member.file_size for member in archive.infolist())
         self._content = self._sheet_as_tsv(sheet) if path.suffix.lower() in WORKBOOKS else None
         self.encoding = "utf-8" if self.sheet else self._encoding()
 
@@ -113,10 +117,7 @@ class TextFile:
         with reading_as("a workbook", self.path):
             from python_calamine import CalamineWorkbook
 
-            if zipfile.is_zipfile(self.path):
-                with zipfile.ZipFile(self.path) as archive:
-                    size = sum(member.file_size for member in archive.infolist())
-                _require_few_bytes(self.path, size, MOST_WORKBOOK_BYTES)
+            _require_few_bytes(self.path, self.declared_size, MOST_WORKBOOK_BYTES)
             with self.path.open("rb") as file:
                 workbook = CalamineWorkbook.from_filelike(file)
             names = workbook.sheet_names
@@ -124,7 +125,7 @@ class TextFile:
                 raise InputError(f"{self.path} has no sheet {sheet!r}, only {names}.")
             self.sheet = names[0] if sheet is None else sheet
             self.other_sheets = [name for name in names if name != self.sheet]
-            rows = workbook.get_sheet_by_name(self.sheet).to_python()
+            rows = workbook.get_sheet_by_name(self.sheet, load_merged_cells=False).to_python()
         text = io.StringIO()
         csv.writer(text, delimiter="\t").writerows(map(as_written, row) for row in rows)
         return text.getvalue().encode()
@@ -148,8 +149,11 @@ class _Meter(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count: int = self._unpacked.readinto(buffer)
         self._count += count
-        self._file.share_read = max(self._stored.tell(), 1) / max(self._size, 1)
-        _require_few_bytes(self._file.path, self._count / self._file.share_read, MOST_TEXT_BYTES)
+        file, share = self._file, self._stored.tell() / max(self._size, 1)
+        if file.declared_size and not file.sheet:  # zipfile reads far ahead
+            share = self._count / file.declared_size
+        file.share_read = share or 1.0
+        _require_few_bytes(file.path, self._count / file.share_read, MOST_TEXT_BYTES)
         return count
 
 

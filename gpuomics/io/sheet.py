@@ -162,7 +162,9 @@ def _is_title(cells: list[str], below: list[str], most: int) -> bool:
     lacks_corner = not cells[0] or len(below) - 1 == len(cells) == filled
     if 2 * (filled + lacks_corner) <= most:
         return True
-    if heads_names(cells[0]) or not all(is_word(cell) for cell in below if cell):
+    if heads_names(cells[0]) or not (
+        heads_names(below[0]) or all(map(is_word, filter(None, below)))
+    ):
         return False
     # Above a row of words: a title, or the header of a table of labels.
     return filled + lacks_corner < _filled(below) + heads_names(below[0])

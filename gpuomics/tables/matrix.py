@@ -1,5 +1,6 @@
 """`Matrix`, the labelled table that the package passes around."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,8 @@ import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.tables.arrays import Array, namespace, on_device, to_host
-from gpuomics.tables.names import positions, require_unique
+from gpuomics.tables.duplicates import merge_duplicates
+from gpuomics.tables.names import examples, positions, require_unique
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +32,17 @@ class Matrix:
         return replace(self, values=self._take(places, axis=1), features=self.features[places])
 
     def with_features(self, names: pd.Index) -> "Matrix":
-        """Exactly the features `names`; those that this matrix lacks are all NaN."""
-        places = positions(names, self.features)
+        """Exactly the features `names`; those that this matrix lacks are all NaN.
+
+        The values may be shared with this matrix.
+        """
         xp = namespace(self.values)
-        values = xp.where(xp.asarray(places >= 0), self._take(np.maximum(places, 0), 1), np.nan)
+        if names.equals(self.features):  # laid out as below, since that decides the order of sums
+            return replace(self, values=xp.ascontiguousarray(self.values), features=names)
+        places = positions(names, self.features)
+        values = self._take(np.maximum(places, 0), 1)
+        if (places < 0).any():
+            values = xp.where(xp.asarray(places >= 0), values, np.nan)
         return replace(self, values=values, features=names)
 
     def observed(self, axis: int = 0) -> np.ndarray:
@@ -49,9 +58,11 @@ class Matrix:
 
 
 def as_matrix(data: Any, source: str) -> Matrix:
-    """A pandas or cuDF table or series, or a NumPy or CuPy array. GPU data stays on the GPU."""
+    """A pandas or cuDF table or series, an AnnData, or an array. GPU data stays on the GPU."""
     if isinstance(data, Matrix):
         return data
+    if hasattr(data, "obs_names"):
+        data = data.to_df()
     if hasattr(data, "to_frame"):
         data = data.to_frame()
     labelled = hasattr(data, "columns") and hasattr(data, "index")
@@ -63,6 +74,8 @@ def as_matrix(data: Any, source: str) -> Matrix:
         )
     if labelled:
         matrix = Matrix(values, row_names(data), data.columns, source)
+        if isinstance(matrix.features, pd.MultiIndex):
+            matrix = _by_first_level(matrix)
         require_unique(matrix.features, "feature", source)
     else:
         matrix = Matrix(
@@ -70,6 +83,21 @@ def as_matrix(data: Any, source: str) -> Matrix:
         )
     refuse_infinities(matrix)
     return matrix
+
+
+def _by_first_level(matrix: Matrix) -> Matrix:
+    """The cptac package labels a column with its gene and then its accession."""
+    genes = matrix.features.get_level_values(0)
+    if not genes.has_duplicates:
+        return replace(matrix, features=genes)
+    labels = list(map(str, matrix.features))
+    values, places = merge_duplicates(to_host(matrix.values), genes, "most-complete", labels)
+    warnings.warn(
+        f"{matrix.source} has several columns for {examples(genes[genes.duplicated()].unique())}. "
+        f"The most complete of each is used, and {len(genes) - len(places):,} are left out.",
+        stacklevel=5,
+    )
+    return replace(matrix, values=values, features=genes[places])
 
 
 def row_names(table: Any) -> pd.Index:
@@ -102,7 +130,8 @@ def numbers_of(data: Any, source: str) -> Array:
         return data.astype(np.float64, copy=False)
     if isinstance(data, pd.DataFrame):
         try:
-            data = data.to_numpy(np.float64, na_value=np.nan)
+            plain = set(data.dtypes) == {np.dtype(np.float64)}  # which needs no copy
+            data = data.to_numpy() if plain else data.to_numpy(np.float64, na_value=np.nan)
         except (TypeError, ValueError) as error:
             raise InputError(f"{source} must hold only numbers ({error}).") from error
     from sklearn.utils import check_array

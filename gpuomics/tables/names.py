@@ -1,7 +1,9 @@
 """Names of samples and features: compared as text, and the source of every random key."""
 
 import hashlib
+import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,15 +11,35 @@ import pandas as pd
 
 from gpuomics.errors import InputError
 
+_ENSEMBL_VERSION = re.compile(r"(ENS[A-Z]*\d{11})\.\d+(_PAR_Y)?")
+
 
 def as_text(names: Iterable[Any]) -> pd.Index:
     """The form in which names are compared."""
-    return pd.Index([str(name) for name in names], dtype=object)
+    names = names.tolist() if hasattr(names, "tolist") else names  # far quicker than iterating
+    return pd.Index(list(map(str, names)), dtype=object)
 
 
 def positions(wanted: pd.Index, names: pd.Index) -> np.ndarray:
-    """Where each of `wanted` stands in `names`; -1 if it is absent."""
-    return np.asarray(as_text(names).get_indexer(as_text(wanted)))
+    """Where each of `wanted` stands in `names`; -1 if it is absent.
+
+    Versions of an Ensembl identifier match, unless a side has several of them.
+    """
+    wanted, names = as_text(wanted), as_text(names)
+    places = np.array(names.get_indexer(wanted))
+    absent = np.flatnonzero(places < 0)
+    if any(name.startswith("ENS") for name in wanted[absent].tolist()):
+        ours, theirs = wanted.unique().map(unversioned), names.map(unversioned)
+        several = {*ours[ours.duplicated()], *theirs[theirs.duplicated()]}
+        place_of = {name: place for place, name in enumerate(theirs) if name not in several}
+        places[absent] = [place_of.get(unversioned(name), -1) for name in wanted[absent]]
+    return places
+
+
+def unversioned(name: str) -> str:
+    """An Ensembl identifier without its version. A gene's copy on Y stays distinct."""
+    match = _ENSEMBL_VERSION.fullmatch(name)
+    return match[1] + (match[2] or "") if match else name
 
 
 def name_keys(names: Iterable[Any], seed: int, purpose: str) -> np.ndarray:
@@ -36,7 +58,7 @@ def seeded_order(names: Iterable[Any], seed: int, purpose: str) -> np.ndarray:
 
 def examples(names: Iterable[Any], most: int = 3) -> str:
     """A few of `names`, for a message."""
-    quoted = [repr(str(name)) for name in names]
+    quoted = [repr(str(name)) for name in islice(names, most + 1)]
     return ", ".join(quoted[:most]) + (", ..." if len(quoted) > most else "")
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.models.cohorts import Cohort
-from gpuomics.tables.align import join_samples
+from gpuomics.tables.align import join_samples, match_samples
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples
 from gpuomics.workflows.result import Dropped
@@ -14,8 +14,11 @@ from gpuomics.workflows.result import Dropped
 def with_both_layers(cohort: Cohort, dropped: Dropped) -> Cohort:
     """The samples that have both RNA and protein."""
     rna, protein, only_rna, only_protein = join_samples(*cohort)
-    dropped.add("sample", only_rna, f"in {rna.source}, but not in {protein.source}")
-    dropped.add("sample", only_protein, f"in {protein.source}, but not in {rna.source}")
+    unmatched = {
+        f"in {rna.source}, but not in {protein.source}": only_rna,
+        f"in {protein.source}, but not in {rna.source}": only_protein,
+    }
+    _drop_unmatched(unmatched, cohort.rna.samples, cohort.protein.samples, dropped)
     measured = (rna.observed(axis=1) > 0) & (protein.observed(axis=1) > 0)
     if not measured.any():
         raise InputError(f"No sample has values in both {rna.source} and {protein.source}.")
@@ -27,8 +30,11 @@ def with_both_layers(cohort: Cohort, dropped: Dropped) -> Cohort:
 def with_labels(data: Matrix, labels: pd.Series, dropped: Dropped) -> tuple[Matrix, pd.Series]:
     """The samples that have a label, and their labels under the same names and in that order."""
     kept, places, unlabelled, unmeasured = join_samples(data, _places(labels))
-    dropped.add("sample", unlabelled, f"in {data.source}, but without a {labels.name!r}")
-    dropped.add("sample", unmeasured, f"has a {labels.name!r}, but is not in {data.source}")
+    unmatched = {
+        f"in {data.source}, but without a {labels.name!r}": unlabelled,
+        f"has a {labels.name!r}, but is not in {data.source}": unmeasured,
+    }
+    _drop_unmatched(unmatched, data.samples, labels.index, dropped)
     return kept, labels.iloc[places.values[:, 0].astype(int)].set_axis(kept.samples)
 
 
@@ -44,6 +50,21 @@ def for_every_sample(data: Matrix, labels: pd.Series | None) -> pd.Series | None
             f"The labels have {examples(labels.index)}."
         )
     return ordered
+
+
+def _drop_unmatched(
+    by_reason: dict[str, pd.Index], left: pd.Index, right: pd.Index, dropped: Dropped
+) -> None:
+    ambiguous = match_samples(left, right).ambiguous
+    for reason, names in by_reason.items():
+        near = names.isin(ambiguous)
+        dropped.add("sample", names[~near], reason)
+        dropped.add(
+            "sample",
+            names[near],
+            "its name nearly matches, but not uniquely, or a normal sample would be taken for a "
+            "tumour; use --sample-map",
+        )
 
 
 def _places(labels: pd.Series) -> Matrix:

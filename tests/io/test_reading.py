@@ -1,12 +1,14 @@
 import gzip
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import gpuomics as go
+from gpuomics.io import columns, files
 from gpuomics.io.annotations import read_label, read_names
-from gpuomics.io.text import write_table
+from gpuomics.io.text import read_table, write_table
 
 CLEAN = "gene\t001\tB\nNA\t1.5\tNA\nnan\t-2e3\t\n007\t0\t4\n"
 EXPECTED = pd.DataFrame(
@@ -46,15 +48,23 @@ def test_parquet(tmp_path, names_in_index):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "not a header"),
+        (b"", "is empty"),
         (b"gene\tA\n", "holds no values"),
         (b"gene\tA\tA\ng\t1\t2\n", "repeats 1 sample.*'A'"),
-        (b"gene\tA\ng\t1\ng\t2\n", "repeats 1 feature.*'g'"),
-        (b"gene\tA\ng\t1\n\t2\n", "without a name, in feature number 2"),
-        (b"gene\tA\tB\ng\t1\t2\nh\t1\n", "Row #3: Expected 3 columns"),
-        (b"gene\tA\tB\ng\t1\tlow\n", "'low' for 'g' in column 'B'"),
+        (b"gene\tA\t\ng\t1\t2\nh\t3\t4\n", "without a name, in sample number 2"),
+        (b"g\t1.5\t2.5\nh\t3.5\t4\n", "starts with values, not with a header"),
+        (b"A\tB\n1.5\t2.5\n3.5\t4\n", "holds values such as '1.5'"),
+        (b"gene\tA\tB\n\tng\tng\ng\t1\t2\nh\t3\t4\n", "Line 2 .*second header, units"),
+        (b"gene\tA\tB\ng\t1,234\t2\nh\t3\t4\n", "Line 2 .*'1,234'.*decimals or thousands"),
+        (b"gene\tA\tB\ng\t1.5\t2\n\nh\t3\t4,5\n", "Line 4 .*'4,5'.*decimal mark"),
+        (b"gene;A;B\ng;1.234,5;2\nh;3;4\n", "Line 2 .*'1.234,5'.*thousands"),
+        (b"gene\tA\tB\ng\t1\t2\nh\t1\t2\t3\n", "Line 3 .*4 cell.*header has 3"),
+        (b"#1.2\n3\t1\nName\tDescription\tA\ng\tx\t1\n", "announces 3 rows.*truncated"),
+        (b"Hugo_Symbol\tVariant_Classification\tt_depth\nTP53\tSilent\t9\n", "mutations"),
+        (b"gene\tA\tB\ng\t1\t2\nh\t1\n", "Line 3 .*header has 3.*truncated"),
+        (b"gene\tA\tB\nf\t1\t2\ng\t1\tlow\n", "Line 3 .*'low' for 'g' in column 'B'"),
         (b"gene\tA\ng\t-Inf\n", "infinite.*'g' in sample 'A'"),
-        (gzip.compress(CLEAN.encode() * 99)[:-20], "Cannot read"),
+        (gzip.compress(CLEAN.encode() * 99)[:-20], "truncated or damaged"),
     ],
 )
 def test_a_bad_file_gets_its_name_and_the_cause(tmp_path, content, cause):
@@ -82,5 +92,88 @@ def test_lists_and_labels(tmp_path):
     assert read_names(tmp_path / "names.txt") == ["NA", "001"]
     (tmp_path / "labels.csv").write_text("sample,patient,age\n01,007,5\n02,NA,6\n03, p ,7\n")
     assert read_label(tmp_path / "labels.csv", "patient").to_dict() == {"01": "007", "03": "p"}
-    with pytest.raises(go.InputError, match=r"no column 'Patient'\. The nearest are 'patient'"):
-        read_label(tmp_path / "labels.csv", "Patient")
+    with pytest.raises(go.InputError, match=r"no column 'patinet'\. The nearest are 'patient'"):
+        read_label(tmp_path / "labels.csv", "patinet")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("# observed\nP1;P2\nP3;P4\n", ["P1;P2", "P3;P4"]),
+        ("Proteins of interest\n\nHLA A\nTP53\n", ["HLA A", "TP53"]),
+        ("gene;note\nTP53;x\nEGFR;y\n", ["TP53", "EGFR"]),
+        ("TP53, EGFR, MYC\n", ["TP53", "EGFR", "MYC"]),
+    ],
+)
+def test_lists_as_people_write_them(tmp_path, text, names):
+    (tmp_path / "names.txt").write_text(text)
+    assert read_names(tmp_path / "names.txt") == names
+
+
+def test_labels_with_decimal_commas_and_signs(tmp_path):
+    path = tmp_path / "labels.csv"
+    path.write_text("sample;age;er;stage;cells\na;61,5;+;-;1,500\nb;70;-;II;2\n")
+    assert list(read_label(path, "age")) == ["61.5", "70"]
+    assert list(read_label(path, "er")) == ["+", "-"]
+    assert read_label(path, "stage").to_dict() == {"b": "II"}
+    with pytest.raises(go.InputError, match="decimals or thousands"):
+        read_label(path, "cells")
+
+
+def test_any_table_as_text(tmp_path):
+    path = tmp_path / "calls.maf"
+    text = "#version 2.4\nHugo_Symbol\tdepth\tnote\nNA\t007\tx\nTP53\t1,2\ty\nMYC\t3\tz\n"
+    path.write_text(text)
+    assert read_table(path).iloc[:2, :2].to_dict("list") == {
+        "Hugo_Symbol": ["NA", "TP53"],
+        "depth": ["007", "1,2"],
+    }
+    path.write_text(text[:-3])
+    with pytest.raises(go.InputError, match=r"Line 5 .*truncated"):
+        read_table(path)
+
+
+def test_chunks_join_up_and_errors_name_the_line_in_the_whole_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(columns, "_CHUNK_CHARACTERS", 200)
+    lines = ["gene\tA\tB", *(f"g{row}\t{row}\t{row}.5" for row in range(300))]
+    lines[150:150] = ["   ", "# a remark"]
+    path = tmp_path / "long.tsv"
+    path.write_text("\n".join(lines))
+    np.testing.assert_array_equal(go.read_matrix(path), np.arange(300) + np.array([[0], [0.5]]))
+    path.write_text("\n".join([*lines, "last\t1\tn.q."]))
+    with pytest.raises(go.InputError, match=r"Line 304 .*'n\.q\.'"):
+        go.read_matrix(path)
+
+
+@pytest.mark.parametrize("name", ["m.xlsx", "m.parquet", "m.h5ad", "m.tsv.zip", "m.tsv.gz"])
+def test_a_damaged_file_of_any_format_gets_a_message(tmp_path, name):
+    (tmp_path / name).write_bytes(np.random.default_rng(0).bytes(999))
+    with pytest.raises(go.InputError, match=name):
+        go.read_matrix(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["m.tsv.gz", "m.tsv.zip"])
+def test_what_unpacks_too_far_is_refused_after_a_small_part(tmp_path, monkeypatch, name):
+    content = b"gene\tA\n" + b"g\t0\n" * 2**23
+    if name.endswith("gz"):
+        (tmp_path / name).write_bytes(gzip.compress(content, 1))
+    else:
+        with zipfile.ZipFile(
+            tmp_path / name, "w", zipfile.ZIP_DEFLATED, compresslevel=1
+        ) as archive:
+            archive.writestr("m.tsv", content)
+    monkeypatch.setattr(files, "MOST_TEXT_BYTES", 2**21)
+    with pytest.raises(go.InputError, match="unpacks to about"):
+        files.TextFile(tmp_path / name)  # which reads only the first MiB
+
+
+def test_too_many_cells_are_refused(tmp_path, monkeypatch):
+    (tmp_path / "m.gct").write_text("#1.2\n9000000\t9000\nName\tDescription\tA\ng\tx\t1\n")
+    with pytest.raises(go.InputError, match="81,000,000,000 cells"):
+        go.read_matrix(tmp_path / "m.gct")
+    monkeypatch.setattr(files, "MOST_CELLS", 5)
+    (tmp_path / "m.tsv").write_text(CLEAN)
+    EXPECTED.to_parquet(tmp_path / "m.parquet")
+    for name in ("m.tsv", "m.parquet"):
+        with pytest.raises(go.InputError, match="the limit is 5"):
+            go.read_matrix(tmp_path / name)

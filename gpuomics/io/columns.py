@@ -1,0 +1,222 @@
+"""Chosen columns of a table, as text and as numbers, from delimited text or from Parquet."""
+
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gpuomics.backend.parquet import read_parquet
+from gpuomics.errors import InputError
+from gpuomics.io.cells import MISSING_NUMBER, clean_name, is_missing, is_numeral, is_word
+from gpuomics.io.files import reading_as, require_few_cells
+from gpuomics.io.settings import Settings
+from gpuomics.io.sheet import Sheet
+from gpuomics.io.text import cell_texts, check_parquet_size
+from gpuomics.tables.arrays import Array
+from gpuomics.tables.matrix import numbers_of, row_names
+
+_CHUNK_CHARACTERS = 2**25
+_LEAST_BLOCK_BYTES = 2**22
+_FOLDED_MISSING = pa.array(sorted(set(map(str.lower, MISSING_NUMBER))))
+_NUMBER = r"^[-+]?((\d+{0}?\d*|{0}\d+)(e[-+]?\d+)?|inf|infinity)$"
+_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+
+
+class Columns(NamedTuple):
+    """Columns by their place in the header."""
+
+    texts: dict[int, list[str]]
+    numbers: list[int]  # those of the candidates that are not text
+    values: Array  # a row for each of `numbers`
+
+
+class TextColumns:
+    """Arrow parses a chunk of lines at a time. A chunk that it refuses is read cell by cell."""
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.sheet = Sheet(path, settings.sheet)
+        self.header, self.format = self.sheet.header, self.sheet.format
+        self.trimmed_rows = False  # whether a row may end after the last column that is needed
+        self._mark = {"point": ".", "comma": ",", None: ""}[settings.decimal]
+
+    def first_cells(self, place: int) -> Iterator[str]:
+        """The top of a column."""
+        return (row.cells[place] for row in self.sheet.head if place < len(row.cells))
+
+    def read(self, texts: list[int], candidates: list[int]) -> Columns:
+        """Of `candidates`, those are numbers whose cells are mostly meant as such."""
+        plain = [place for place in candidates if self._starts_with_number(place)]
+        doubtful = sorted(set(candidates) - set(plain))
+        self._mark = self._mark or self._decimal_mark(plain)
+        schema = pa.schema(
+            [(str(place), pa.string()) for place in [*texts, *doubtful]]
+            + [(str(place), pa.float64()) for place in plain]
+        )
+        table = self._table(schema)
+        words = {place for place in doubtful if _holds_words(table[str(place)])}
+        numbers = [place for place in candidates if place not in words]
+        values = np.empty((len(numbers), len(table)))
+        for row, place in zip(values, numbers, strict=True):
+            column = table[str(place)]
+            row[:] = (self._numbers(column, place) if place in doubtful else column).to_numpy()
+        names = {place: list(map(clean_name, table[str(place)].to_pylist())) for place in texts}
+        del table
+        pa.default_memory_pool().release_unused()
+        return Columns(names, numbers, values)
+
+    def _starts_with_number(self, place: int) -> bool:
+        return is_numeral(next((c for c in self.first_cells(place) if not is_missing(c)), ""))
+
+    def _decimal_mark(self, places: list[int]) -> str:
+        cells = [
+            (row.line, row.cells[place])
+            for row in self.sheet.head
+            for place in places
+            if place < len(row.cells) and row.cells[place] != "."
+        ]
+        commas = [(line, cell) for line, cell in cells if "," in cell and is_numeral(cell)]
+        if any("." in cell and is_numeral(cell) for _, cell in cells):
+            return "."
+        if self.sheet.delimiter == ";":  # as spreadsheets write where the comma is decimal
+            return "," if commas else "."
+        if commas and all(_MAY_BE_THOUSANDS.fullmatch(cell) for _, cell in commas):
+            raise InputError(
+                f"Line {commas[0][0]} of {self.sheet.path} has {commas[0][1]!r}, and the comma "
+                "could mark decimals or thousands. For decimals, use --per-file FILE "
+                "decimal=comma; for thousands, save the file without those separators."
+            )
+        return "," if commas else "."
+
+    def _table(self, schema: pa.Schema) -> pa.Table:
+        sheet, tables, rows = self.sheet, [schema.empty_table()], 0
+        with sheet.file.open() as text:
+            for _ in range(sheet.start):
+                text.readline()
+            while chunk := text.read(_CHUNK_CHARACTERS):
+                chunk += text.readline()
+                try:
+                    tables.append(self._parse(chunk, schema))
+                except pa.ArrowInvalid:
+                    tables.append(self._parse_by_cell(chunk, schema))
+                rows += len(tables[-1])
+                require_few_cells(sheet.path, rows * len(schema) / sheet.file.share_read)
+        return pa.concat_tables(tables)
+
+    def _parse(self, chunk: str, schema: pa.Schema) -> pa.Table:
+        # Every block costs time for every column, so wide tables get one block a thread.
+        block = max(len(chunk) // pa.cpu_count() + 1, _LEAST_BLOCK_BYTES)
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(chunk.encode()),
+            pyarrow.csv.ReadOptions(
+                block_size=block, column_names=list(map(str, range(len(self.header))))
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.sheet.delimiter, newlines_in_values='"' in chunk
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=schema,
+                include_columns=schema.names,
+                null_values=MISSING_NUMBER,
+                decimal_point=self._mark,
+            ),
+        )
+
+    def _parse_by_cell(self, chunk: str, schema: pa.Schema) -> pa.Table:
+        sheet, width = self.sheet, len(self.header)
+        least = max(map(int, schema.names)) + 1 if self.trimmed_rows else sheet.least_width
+
+        def misfit(cells: list[str]) -> bool:
+            return len(cells) < least or any(cells[width:])
+
+        lines = sheet.split(io.StringIO(chunk, newline=""))
+        rows = [row.cells for row in lines if not sheet.is_remark(row.cells)]
+        if any(map(misfit, rows)):
+            whole = next((row for row in sheet.body() if misfit(row.cells)), None)
+            raise sheet.ragged(whole) if whole else self._broken_cell()
+        columns = []
+        for field in schema:
+            place = int(field.name)
+            cells = pa.array([row[place] if place < len(row) else "" for row in rows], pa.string())
+            columns.append(cells if field.type == pa.string() else self._numbers(cells, place))
+        return pa.table(columns, schema=schema)
+
+    def _numbers(self, cells: Any, place: int) -> Any:
+        folded = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+        folded = pc.replace_substring(folded, "\N{MINUS SIGN}", "-")
+        known = pc.if_else(pc.is_in(folded, _FOLDED_MISSING), None, folded)
+        valid = pc.match_substring_regex(known, _NUMBER.format(re.escape(self._mark)))
+        if (first := pc.index(valid, False).as_py()) >= 0:
+            raise self._not_a_number(clean_name(cells[first].as_py()), place)
+        return pc.replace_substring(known, ",", ".").cast(pa.float64())
+
+    def _not_a_number(self, cell: str, place: int) -> InputError:
+        line, cells = next(r for r in self.sheet.body() if r.cells[place : place + 1] == [cell])
+        if is_numeral(cell):
+            fix = (
+                f"The file's decimal mark was taken to be {self._mark!r} (--per-file FILE "
+                "decimal=comma or decimal=point); remove any thousands separators and units."
+            )
+        elif not any(map(is_numeral, cells[1:])):
+            fix = "The line holds no numbers: if it is a second header, units or a note, remove it."
+        else:
+            fix = (
+                "Cells must be numbers, or empty or NA. Correct it, or leave a column of "
+                "annotation out with --per-file FILE ignore=COLUMN."
+            )
+        return InputError(
+            f"Line {line} of {self.sheet.path} has {cell!r} for {cells[0]!r} in column "
+            f"{self.header[place]!r}. {fix}"
+        )
+
+    def _broken_cell(self) -> InputError:
+        return InputError(f"{self.sheet.path} has line breaks inside cells. Remove them.")
+
+
+def _holds_words(column: pa.ChunkedArray) -> bool:
+    """By distinct cells, so that an unknown mark for missing values does not outvote numbers."""
+    cells = [cell.strip() for cell in pc.unique(column).to_pylist()]
+    return sum(map(is_word, cells)) > sum(map(is_numeral, cells))
+
+
+class ParquetColumns:
+    """With `on_gpu`, the numbers are decoded on the GPU and stay there."""
+
+    format = "Parquet"
+
+    def __init__(self, path: Path, on_gpu: bool) -> None:
+        with reading_as("Parquet", path):
+            check_parquet_size(path)
+            table = read_parquet(path, on_gpu)
+        self._path, self._index = path, row_names(table)
+        named_by_first = len(table.columns) and table.dtypes.iloc[0].kind not in "fiub"
+        if named_by_first and self._index.name is None and self._index.dtype.kind == "i":
+            table = table.set_index(table.columns[0])
+            self._index = row_names(table)
+        self._table, self._names = table, [None, *table.columns]
+        self._numeric = [False, *(dtype.kind in "fiub" for dtype in table.dtypes)]
+        self._index = self._index.get_level_values(0)
+        self.header = cell_texts([self._index.name, *table.columns])
+
+    def first_cells(self, place: int) -> Iterator[str]:
+        """The top of a column."""
+        return iter(cell_texts(self._column(place)[:100]))
+
+    def read(self, texts: list[int], candidates: list[int]) -> Columns:
+        """Of `candidates`, those are numbers that are stored as such."""
+        numbers = [place for place in candidates if self._numeric[place]]
+        table = self._table[[self._names[place] for place in numbers]]
+        values = (
+            numbers_of(table, str(self._path)).T if numbers and len(table) else np.empty((0, 0))
+        )
+        return Columns({k: cell_texts(self._column(k)) for k in texts}, numbers, values)
+
+    def _column(self, place: int) -> pd.Index:
+        name = self._names[place]
+        return row_names(self._table[[name]].set_index(name)) if place else self._index

@@ -1,0 +1,130 @@
+"""From the names of features as written to one feature per name."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.errors import InputError
+from gpuomics.io.settings import Loaded, Settings
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.duplicates import merge_duplicates
+from gpuomics.tables.names import examples, unversioned
+
+_FASTA = re.compile(r"(?:sp|tr)\|([\w-]+)\|\w+")
+_ISOFORM = re.compile(r"([A-Z]\d[A-Z\d]{3}\d(?:[A-Z][A-Z\d]{2}\d)?)-\d+")
+_MONTH = "(Jan|Feb|Mar|Mrz|Apr|May|Jun|Jul|Aug|Sep|Sept|Oct|Okt|Nov|Dec|Dez)"
+_DATE = re.compile(
+    rf"\d\d?[-. ]+{_MONTH}([-. ]+\d+)?|{_MONTH}[-. ]\d\d|\d{{4}}-\d\d-\d\d( 00:00:00)?"
+    r"|\d\d?[/.]\d\d?[/.]\d{2,4}|\d\.\d+E\+\d\d"
+)
+_DATE_SERIALS = range(36526, 51136)  # the years 2000 to 2039
+_SUMMARY = re.compile(
+    r"(?i:(grand )?totals?:?|sum)|__(no_feature|ambiguous|too_low_aQual|not_aligned"
+    r"|alignment_not_unique)|N_(unmapped|multimapping|noFeature|ambiguous)"
+)
+
+
+class IdMap:
+    """New names for features. Ensembl versions and UniProt isoforms need not be spelled out."""
+
+    def __init__(self, pairs: Mapping[str, str] | None = None) -> None:
+        self.pairs = dict(pairs or {})
+        self._unversioned = {unversioned(old): new for old, new in sorted(self.pairs.items())}
+
+    def get(self, name: str) -> str | None:
+        """The new name, if there is one."""
+        if not self.pairs:
+            return None
+        isoform = _ISOFORM.fullmatch(name)
+        general = isoform[1] if isoform else unversioned(name)
+        return self.pairs.get(name) or self._unversioned.get(general)
+
+
+def feature_name(label: str, id_map: IdMap, protein_groups: str | None) -> str | None:
+    """What a row or list entry is called from now on; None for a group that is to be dropped."""
+    if ";" not in label and "|" not in label:
+        return id_map.get(label) or label
+    members = [part.strip() for part in label.split(";") if part.strip()] or [label]
+    members = [match[1] if (match := _FASTA.fullmatch(name)) else name for name in members]
+    known = [new for name in members if (new := id_map.get(name))]
+    distinct = list(dict.fromkeys(known or members))
+    if whole := id_map.pairs.get(label):
+        return whole
+    if protein_groups == "keep":
+        return ";".join(distinct) if known else label
+    return None if protein_groups == "drop" and len(distinct) > 1 else distinct[0]
+
+
+def spreadsheet_dates(names: list[str]) -> list[str]:
+    """The names that a spreadsheet made of genes such as SEPT2. Which gene it was is unknown."""
+    few_numbers = 2 * sum(name.isdigit() for name in names) < len(names)  # else they are Entrez IDs
+    return [
+        name
+        for name in dict.fromkeys(names)
+        if _DATE.fullmatch(name)
+        or (few_numbers and name.isdecimal() and len(name) == 5 and int(name) in _DATE_SERIALS)
+    ]
+
+
+def name_features(loaded: Loaded, settings: Settings, id_map: IdMap) -> None:
+    """Rename, drop and merge the features of `loaded`, until each has a name of its own."""
+    labels = np.array(loaded.matrix.features, object)
+    names = np.array([feature_name(x, id_map, settings.protein_groups) for x in labels], object)
+    groups = pd.isna(names)
+    names[groups] = ""
+    _note_renaming(loaded, labels, names, id_map)
+
+    unnamed = np.flatnonzero(labels == "")
+    measured = unnamed[loaded.matrix.take_features(unnamed).observed() > 0]
+    summaries = np.array([_SUMMARY.fullmatch(name) is not None for name in labels], bool)
+    dates = spreadsheet_dates(list(names))
+    # MARC1 and MARCH1 both become 1-Mar.
+    confused = pd.Index(names).isin(dates) & pd.Index(names).duplicated(keep=False)
+    if dates:
+        loaded.notes.append(
+            f"{len(dates)} name(s) look like genes that a spreadsheet turned into dates or numbers:"
+            f" {examples(dates, 30)}. They match no gene until they are restored (--id-map)."
+        )
+    loaded.drop("feature", [f"number {place + 1}" for place in measured], "values without a name")
+    loaded.drop("feature", labels[groups], "a group of several proteins (--protein-groups drop)")
+    loaded.drop("feature", labels[summaries], "a total, not a feature")
+    loaded.drop("feature", labels[confused], "a date that stands for several genes")
+    kept = np.flatnonzero((names != "") & ~summaries & ~confused)
+    if len(kept) < len(names):
+        loaded.matrix = loaded.matrix.take_features(kept)
+    loaded.matrix = replace(loaded.matrix, features=pd.Index(list(names[kept])))
+    if loaded.matrix.features.has_duplicates:
+        _merge(loaded, labels[kept], settings.duplicates or "most-complete")
+
+
+def _note_renaming(loaded: Loaded, labels: np.ndarray, names: np.ndarray, id_map: IdMap) -> None:
+    changed = [(old, new) for old, new in zip(labels, names, strict=True) if new and old != new]
+    if changed:
+        rule = "by the identifier map, or " if id_map.pairs else ""
+        old, new = min(changed, key=lambda pair: (len(pair[0]), pair))
+        loaded.notes.append(
+            f"{len(changed):,} of {len(labels):,} features were renamed {rule}after their leading "
+            f"protein (--protein-groups), such as {old!r} to {new!r}."
+        )
+    elif id_map.pairs:
+        loaded.notes.append("The identifier map renames none of its features.")
+
+
+def _merge(loaded: Loaded, labels: np.ndarray, rule: str) -> None:
+    matrix = loaded.matrix
+    repeated = matrix.features[matrix.features.duplicated()].unique().sort_values()
+    if rule == "error":
+        raise InputError(
+            f"{matrix.source} repeats {len(repeated):,} feature name(s): {examples(repeated)}. "
+            "Remove the repeats, or choose a rule with --duplicates."
+        )
+    values, places = merge_duplicates(to_host(matrix.values), matrix.features, rule, list(labels))
+    outcome = {
+        "most-complete": "the row with the most values was kept",
+        "first": "the first row was kept",
+    }.get(rule, f"the rows were merged into their {rule}")
+    loaded.drop("feature", np.delete(labels, places), f"a repeated name; {outcome} (--duplicates)")
+    loaded.matrix = replace(matrix, values=values, features=matrix.features[places])

@@ -1,0 +1,247 @@
+"""The one reader: a command's files, read in the light of each other and of its model."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.errors import InputError
+from gpuomics.io import orientation
+from gpuomics.io.annotations import read_label, read_names, read_pairs
+from gpuomics.io.identifiers import IdMap, feature_name, name_features, spreadsheet_dates
+from gpuomics.io.orientation import Verdict
+from gpuomics.io.parsing import parse_matrix
+from gpuomics.io.settings import Loaded, Settings
+from gpuomics.io.treatment import Treatment, put_on_scale
+from gpuomics.tables.align import match_samples
+from gpuomics.tables.matrix import Matrix, refuse_infinities
+from gpuomics.tables.names import examples, require_unique
+
+
+@dataclass
+class Context:
+    """What a command is about to read."""
+
+    matrices: Mapping[str, Path] = field(default_factory=dict)  # of the same samples, by role
+    labels: tuple[Path, str] | None = None  # with a column of it
+    model: Any = None  # that the matrices are meant for
+
+
+class Reader:
+    """Reads matrices, labels and lists, and remembers all that it noticed and left out."""
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        id_map: Path | None = None,
+        sample_map: Path | None = None,
+        per_file: Iterable[tuple[Path, str]] = (),
+        say: Callable[[str], None] | None = None,
+    ) -> None:
+        self.context = Context()
+        self.on_gpu = False  # whether to decode Parquet there
+        self.files: dict[Path, Loaded] = {}
+        self.treatments: dict[Path, Treatment] = {}
+        self.notes: list[str] = []  # each names its file
+        self._settings, self._per_file, self._say = settings or Settings(), list(per_file), say
+        self._id_map_path, self._sample_map_path = id_map, sample_map
+        self._waiting: dict[Path, Loaded] = {}  # parsed, but not yet asked for
+        self._samples: dict[Path, pd.Index] = {}
+
+    def matrix(self, path: Path, scale: str = "any") -> Matrix:
+        """Samples x features. With `scale="log"`, raw values are transformed, or refused."""
+        trained = self._trained(path)
+        settings, id_map = self.settings_for(path), self._id_map
+        if trained:
+            id_map = IdMap({pair[0]: pair[1] for pair in trained.id_pairs} | id_map.pairs)
+        loaded = self.parsed(path)
+        verdict = self._verdict(path)
+        del self._waiting[path]
+        if verdict and verdict.in_rows:
+            old = loaded.matrix
+            loaded.matrix = Matrix(old.values.T, old.features, old.samples, old.source)
+            loaded.notes.append(f"Its samples are in rows: {verdict.reason}.")
+        refuse_infinities(loaded.matrix)
+        self._name_samples(loaded)
+        name_features(loaded, settings, id_map)
+        if loaded.matrix.values.size == 0:
+            raise InputError(f"{path} holds no values. {' '.join(loaded.remarks())}".strip())
+        applied = put_on_scale(loaded, settings.scale, scale == "log", trained)
+        role = next((role for role, own in self.context.matrices.items() if own == path), "")
+        self.treatments[path] = Treatment.of(role, applied, loaded, settings, id_map)
+        self.files[path] = loaded
+        for remark in loaded.remarks():
+            self._note(path, remark)
+        self._meet(path, loaded.matrix.samples)
+        return loaded.matrix
+
+    def label(self, path: Path, column: str) -> pd.Series:
+        """One column, as text, of a table with a row per sample."""
+        known = [name for loaded in self.files.values() for name in loaded.matrix.samples]
+        if not known and self.context.labels and path == self.context.labels[0]:
+            matrices = (self._mapped(other).matrix for other in self.context.matrices.values())
+            known = [name for matrix in matrices for name in (*matrix.samples, *matrix.features)]
+        labels = self._label(path, column, known)
+        spellings = labels.drop_duplicates().sort_values()
+        alike = spellings[spellings.str.casefold().duplicated(keep=False)]
+        if len(alike):
+            self._note(path, f"{examples(alike)} differ only in case, and count as different.")
+        self._meet(path, labels.index)
+        return labels
+
+    def names(self, path: Path) -> list[str]:
+        """A list of features, named as those of the matrices are."""
+        written = read_names(path, self._own_settings(path))
+        names = list(dict.fromkeys(filter(None, self.feature_names(written))))
+        if dates := spreadsheet_dates(names):
+            self._note(path, f"A spreadsheet seems to have made dates of {examples(dates, 30)}.")
+        return names
+
+    def feature_names(self, labels: Iterable[str]) -> list[str]:
+        """`labels` under the identifier map and the rule for protein groups."""
+        groups = self._settings.protein_groups
+        return [feature_name(label, self._id_map, groups) or label for label in labels]
+
+    def sample_names(self, names: Iterable[str]) -> pd.Index:
+        """`names` under the sample map."""
+        return pd.Index([self._sample_map.get(name, name) for name in names])
+
+    def count_known(self, known: Iterable[str], names: pd.Index) -> int:
+        """How many of `names`, under the sample map, are among the `known` samples."""
+        places = match_samples(self.sample_names(names.unique()), dict.fromkeys(known)).places
+        return int((places >= 0).sum())
+
+    def settings_for(self, path: Path) -> Settings:
+        """Those for this file, or else those for all, or else those of the model's training."""
+        trained = self._trained(path)
+        return self._own_settings(
+            path, trained.filled(self._settings) if trained else self._settings
+        )
+
+    def _own_settings(self, path: Path, base: Settings | None = None) -> Settings:
+        settings = base or Settings()
+        for file, assignment in self._per_file:
+            if file.resolve() == path.resolve():
+                settings = settings.changed(assignment)
+        return settings
+
+    def _note(self, path: Path, remark: str) -> None:
+        if (note := f"{path}: {remark}") not in self.notes:
+            self.notes.append(note)
+            if self._say:
+                self._say(note)
+
+    def _trained(self, path: Path) -> Treatment | None:
+        """How the model's training file of the same role was treated."""
+        stored = [Treatment(**entry) for entry in getattr(self.context.model, "reading_", [])]
+        roles = [role for role, own in self.context.matrices.items() if own == path]
+        same = [treatment for treatment in stored if treatment.role in roles]
+        # A model of one table takes it under any option.
+        return next(iter(same or (stored if len(self.context.matrices) == 1 else [])), None)
+
+    def parsed(self, path: Path) -> Loaded:
+        """A matrix as it was written. It is kept until `matrix` asks for it."""
+        if path not in self._waiting:
+            self._waiting[path] = parse_matrix(path, self.settings_for(path), self.on_gpu)
+        return self._waiting[path]
+
+    def _verdict(self, path: Path) -> Verdict | None:
+        verdict, ours = self._own_verdict(path), self.context.matrices.values()
+        for partner in ours if path in ours else ():
+            if verdict is None and partner != path and partner in self._samples:
+                names = self._samples[partner]
+                verdict = orientation.by_samples(self._mapped(path), names, str(partner))
+            elif verdict is None and partner != path:
+                verdict = orientation.by_partner(
+                    self._mapped(path),
+                    self._mapped(partner),
+                    self._own_verdict(partner),
+                )
+        return verdict
+
+    def _own_verdict(self, path: Path) -> Verdict | None:
+        """From the strongest evidence to the weakest, without looking at another matrix."""
+        loaded, stated = self._mapped(path), self.settings_for(path).samples_in_rows
+        if loaded.oriented or stated is not None:
+            return Verdict(bool(stated) and not loaded.oriented, "--samples-in-rows says so")
+        verdict, model = None, self.context.model
+        if self.context.labels and path in self.context.matrices.values():
+            known = [*loaded.matrix.samples, *loaded.matrix.features]
+            names = self._label(*self.context.labels, known).index
+            verdict = orientation.by_samples(loaded, names, str(self.context.labels[0]))
+        if verdict is None and getattr(model, "named_features_", False):
+            verdict = orientation.by_features(loaded, model.features_, "the model")
+        return verdict or orientation.by_own_names(loaded)
+
+    def _mapped(self, path: Path) -> Loaded:
+        """With the sample map applied to both sides, since either may be the samples."""
+        loaded = self.parsed(path)
+        columns, rows = map(self.sample_names, (loaded.matrix.samples, loaded.matrix.features))
+        return replace(loaded, matrix=replace(loaded.matrix, samples=columns, features=rows))
+
+    def _name_samples(self, loaded: Loaded) -> None:
+        matrix = loaded.matrix
+        unnamed = np.flatnonzero(matrix.samples == "")
+        if len(unnamed):
+            for place in unnamed[matrix.take_samples(unnamed).observed(axis=1) > 0]:
+                raise InputError(
+                    f"{matrix.source} has values without a name, in sample number {place + 1}. "
+                    "Name the sample, or remove it."
+                )
+            matrix = matrix.take_samples(np.flatnonzero(matrix.samples != ""))
+        loaded.matrix = replace(matrix, samples=self._renamed(matrix.samples, matrix.source))
+        if self._sample_map:
+            count = int((loaded.matrix.samples != matrix.samples).sum())
+            loaded.notes.append(f"The sample map renamed {count:,} of {len(matrix.samples):,}.")
+
+    def _renamed(self, samples: pd.Index, source: str) -> pd.Index:
+        require_unique(samples, "sample", source)
+        renamed = self.sample_names(samples)
+        require_unique(renamed, "sample", f"Under the sample map, {source}")
+        return renamed
+
+    def _label(self, path: Path, column: str, known: list[str]) -> pd.Series:
+        count_known = partial(self.count_known, known) if known else None
+        labels = read_label(path, column, self._own_settings(path), count_known)
+        return labels.set_axis(self._renamed(labels.index, str(path)))
+
+    def _meet(self, path: Path, samples: pd.Index) -> None:
+        """Note the samples that will join an earlier table's although their names differ."""
+        self._samples.pop(path, None)
+        for other, names in self._samples.items():
+            for difference, pairs in match_samples(samples, names).inexact.items():
+                self._note(
+                    path,
+                    f"{len(pairs):,} sample(s) match those of {other} apart from {difference}, "
+                    f"such as {pairs[0][0]!r} and {pairs[0][1]!r}.",
+                )
+        self._samples[path] = samples
+
+    @cached_property
+    def _id_map(self) -> IdMap:
+        if self._id_map_path is None:
+            return IdMap()
+        pairs = read_pairs(self._id_map_path, self._own_settings(self._id_map_path).sheet)
+        if several := sorted(old for old, new in pairs.items() if len(new) > 1):
+            self._note(
+                self._id_map_path,
+                f"{len(several):,} name(s) have several new names, and keep their own: "
+                f"{examples(several)}.",
+            )
+        return IdMap({old: new[0] for old, new in pairs.items() if len(new) == 1})
+
+    @cached_property
+    def _sample_map(self) -> dict[str, str]:
+        if self._sample_map_path is None:
+            return {}
+        pairs = read_pairs(self._sample_map_path, self._own_settings(self._sample_map_path).sheet)
+        for old in (old for old, new in pairs.items() if len(new) > 1):
+            raise InputError(
+                f"{self._sample_map_path} gives {old!r} several new names: {examples(pairs[old])}. "
+                "Keep one."
+            )
+        return {old: new[0] for old, new in pairs.items()}
