@@ -130,7 +130,7 @@ def test_no_order_batch_or_other_row_changes_an_answer(tumours, name):
 
 @pytest.mark.parametrize("name", ["svm", "knn"])
 def test_noise_gives_a_curve_at_chance(name):
-    """Ranked once on all samples, such data reach an MCC near 1."""
+    """Ranked once on all samples, such data reach an MCC of about 0.8."""
     heights = []
     for seed in range(4):
         x = np.random.default_rng(seed).normal(size=(60, 5000))
