@@ -6,6 +6,7 @@ from sklearn.metrics.cluster import contingency_matrix
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuomics as go
+from gpuomics.kernels.information.planes import count_bits
 from gpuomics.stats.case_bootstrap import CaseBootstrap
 
 
@@ -154,3 +155,12 @@ def test_it_selects_by_name_and_comes_back_from_a_file(tumours, tmp_path):
 def test_bad_settings_are_named(tumours, settings, message):
     with pytest.raises(go.InputError, match=message):
         go.MRMR(**settings).fit(*tumours)
+
+
+@pytest.mark.cuda_toolchain
+def test_counting_bits_is_one_gpu_instruction():
+    pytest.importorskip("numba_cuda")
+    from numba import cuda, uint64
+
+    ptx, _ = cuda.compile_ptx(count_bits, (uint64,), device=True, cc=(9, 0))
+    assert "popc.b64" in ptx

@@ -142,9 +142,9 @@ def _count_common(count: Any, own: Any, offset: Any, theirs: Any) -> None:
 
 @helper
 def count_bits(bits: Any) -> Any:
-    """Compilers know this very sequence, and emit their population count for it."""
-    bits = bits - ((bits >> np.uint64(1)) & np.uint64(0x5555555555555555))
-    pairs = np.uint64(0x3333333333333333)
-    bits = (bits & pairs) + ((bits >> np.uint64(2)) & pairs)
-    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return (bits * np.uint64(0x0101010101010101)) >> np.uint64(56)
+    """LLVM and NVVM both turn this loop into one instruction; NVVM misses the loop-free idiom."""
+    count = np.uint64(0)
+    while bits != np.uint64(0):
+        bits &= bits - np.uint64(1)
+        count += np.uint64(1)
+    return count
