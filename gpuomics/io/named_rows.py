@@ -1,0 +1,67 @@
+"""Tables with a row per protein or peptide: counts, ratios and annotations."""
+
+import re
+from collections.abc import Callable
+from fnmatch import filter as matching
+from pathlib import Path
+
+import pandas as pd
+
+from gpuomics.errors import InputError
+from gpuomics.io.text import MISSING, read_table
+from gpuomics.tables.names import examples, require_unique
+
+Rename = Callable[[list[str]], list[str]]
+
+
+def numbers_in(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """A table of text as numbers, NaN where missing."""
+    numbers = table.apply(pd.to_numeric, errors="coerce").astype(float)
+    bad = numbers.isna() & ~table.isin([*MISSING, "."])
+    if bad.any(axis=None):
+        rows, columns = bad.to_numpy().nonzero()
+        raise InputError(
+            f"In {path}, the column {table.columns[columns[0]]!r} must hold numbers, but has "
+            f"{table.iat[rows[0], columns[0]]!r}."
+        )
+    return numbers
+
+
+def read_named_rows(path: Path, kind: str) -> pd.DataFrame:
+    """A table of text whose first column names its rows."""
+    table = read_table(path)
+    table = table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0], name=kind))
+    require_unique(table.columns, "column", str(path))
+    return table
+
+
+def read_groups(path: Path, column: str, rename: Rename = list) -> dict[str, list[str]]:
+    """For each value of `column`, the genes that have it."""
+    table = read_named_rows(path, "gene")
+    if column not in table:
+        raise InputError(f"{path} has no column {column!r}, only {examples(table.columns, 8)}.")
+    values = table[column][~table[column].isin(MISSING)]
+    return {value: rename(genes.tolist()) for value, genes in values.groupby(values).groups.items()}
+
+
+def read_counts(path: Path, pattern: str | None = None, rename: Rename = list) -> pd.Series:
+    """Each protein's minimum over the columns that match `pattern`, such as one per TMT set.
+
+    By default those are the only column, or else those named for PSMs, or else for counts. Of
+    several rows with one name, the best-measured counts.
+    """
+    table = read_named_rows(path, "protein")
+    names = list(table.columns)
+    if pattern is not None:
+        names = [pattern] if pattern in names else matching(names, pattern)
+    elif len(names) != 1:
+        named = ([n for n in names if re.search(word, n, re.I)] for word in ("psm", "count"))
+        names = next(filter(None, named), [])
+    if not names:
+        raise InputError(
+            f"{path} has no column of counts by that name. Choose from "
+            f"{examples(table.columns, 8)} with --count-column; a pattern such as 'set*' takes "
+            "the minimum of several."
+        )
+    counts = numbers_in(table[names], path).min(axis=1)
+    return counts.groupby(pd.Index(rename(counts.index.tolist()))).max()

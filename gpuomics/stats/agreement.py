@@ -1,0 +1,42 @@
+"""How well two platforms agree on the same samples and features (samples x features, logs)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from gpuomics.stats.metrics import pearson
+
+
+class Agreement(NamedTuple):
+    """The correlations that a feature must exceed."""
+
+    spearman: float = 0.3
+    pearson: float = 0.5
+
+
+def agreeing_features(one: np.ndarray, other: np.ndarray, least: Agreement) -> np.ndarray:
+    """Which features exceed both correlations, over the samples that both platforms measured."""
+    agreeing = pearson(one, other) > least.pearson
+    if agreeing.any():
+        agreeing[agreeing] = _spearman(one[:, agreeing], other[:, agreeing]) > least.spearman
+    return agreeing
+
+
+def sample_agreement(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Each sample's Spearman correlation across features; NaN if it has too few on both.
+
+    Features are first centred on their medians: intensities and ratios to a pool share no level.
+    """
+    both = ~(np.isnan(one) | np.isnan(other))
+    shared = both.any(axis=0)
+    if not shared.any():
+        return np.full(len(one), np.nan)
+    sides = (np.where(both, side, np.nan)[:, shared] for side in (one, other))
+    return _spearman(*((side - np.nanmedian(side, axis=0)).T for side in sides))
+
+
+def _spearman(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    both = ~(np.isnan(one) | np.isnan(other))
+    ranks = (rankdata(np.where(both, side, np.inf), axis=0) for side in (one, other))
+    return pearson(*(np.where(both, side, np.nan) for side in ranks))

@@ -1,0 +1,194 @@
+"""Moderated t-tests between every two classes: limma's or, given PSM counts, DEqMS's."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from gpuomics import engine
+from gpuomics.backend import Backend
+from gpuomics.errors import InputError
+from gpuomics.kernels.linear.contrasts import SCRATCH_BYTES, Design, Fits, fit_contrasts
+from gpuomics.stats.covariates import design_matrix, require_separable
+from gpuomics.stats.fdr import benjamini_hochberg
+from gpuomics.stats.variance_prior import constant_prior, count_prior
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.matrix import Matrix, as_matrix
+from gpuomics.tables.names import examples, positions
+from gpuomics.tables.order import in_name_order
+
+
+class Tests(NamedTuple):
+    """Comparisons x features. A comparison is the later class minus the earlier."""
+
+    log2_fold_change: np.ndarray
+    t: np.ndarray
+    p: np.ndarray
+    q: np.ndarray  # adjusted within the comparison
+    residual_df: np.ndarray  # per feature, as are the rest
+    prior_variance: np.ndarray
+    posterior_variance: np.ndarray
+    prior_df: np.ndarray  # one number
+
+
+def comparison_names(classes: np.ndarray) -> list[str]:
+    """Such as "B-A", in the order of `Tests`."""
+    return [f"{second}-{first}" for first, second in combinations(classes, 2)]
+
+
+def model_arrays(
+    data: Matrix, codes: np.ndarray, covariates: Sequence[pd.Series], counts: pd.Series | None
+) -> engine.Arrays:
+    """What `run_tests` needs, as a job's shared arrays. `codes` number each sample's class."""
+    classes = np.eye(codes.max() + 1)[codes]
+    adjusted = design_matrix(data.samples, covariates)
+    if len(codes) <= classes.shape[1]:
+        raise InputError("Every class has one sample, so no variance can be estimated.")
+    if len(covariates):
+        require_separable(classes, adjusted, "the classes")
+    dense = np.column_stack([adjusted.to_numpy(), classes])
+    rows, columns = np.nonzero(dense)
+    arrays = {
+        "values": data.values.T,
+        "starts": np.searchsorted(rows, np.arange(len(dense) + 1)),
+        "columns": np.ascontiguousarray(columns),
+        "entries": dense[rows, columns],
+        "shape": np.array([adjusted.shape[1], classes.shape[1]]),
+    }
+    return arrays if counts is None else arrays | {"counts": counts_of(data, counts)}
+
+
+def counts_of(data: Matrix, counts: pd.Series) -> np.ndarray:
+    """Each feature's count, NaN if it has none. If any count is zero, all are raised by one."""
+    places = positions(data.features, counts.index)
+    values = np.where(places >= 0, counts.to_numpy(float)[places], np.nan)
+    if np.isnan(values).all():
+        raise InputError(
+            f"No feature of {data.source} has a count. It has {examples(data.features)}; the "
+            f"counts have {examples(counts.index)}."
+        )
+    if np.nanmin(values) < 0 or np.isinf(values).any():
+        raise InputError("PSM counts must be finite and not negative.")
+    return np.asarray(values + (np.nanmin(values) == 0))
+
+
+def working_bytes(n_features: int, n_classes: int) -> int:
+    """What `run_tests` takes."""
+    return SCRATCH_BYTES + 48 * n_features * int(n_classes) ** 2
+
+
+def run_tests(backend: Backend, arrays: engine.Arrays, weights: Any) -> Tests:
+    """Test on the samples whose weight is 1. The prior is fitted on the host."""
+    shape = to_host(arrays["shape"]).tolist()
+    design = Design(arrays["starts"], arrays["columns"], arrays["entries"], *shape)
+    fits = Fits(*map(to_host, fit_contrasts(backend, arrays["values"], design, weights)))
+    variance = fits.squares / np.maximum(fits.df, 1)
+    prior = constant_prior(variance, fits.df)
+    posterior, prior_variance = prior.posterior(variance, fits.df), prior.variance
+    df = np.minimum(fits.df + prior.df, fits.df.sum())
+    if "counts" in arrays:
+        counts = to_host(arrays["counts"])
+        prior, counted = count_prior(variance, fits.df, counts), ~np.isnan(counts)
+        posterior = np.where(counted, prior.posterior(variance, fits.df), posterior)
+        prior_variance = np.where(counted, prior.variance, prior_variance)
+        df = np.where(counted, fits.df + prior.df, df)
+    change = np.ascontiguousarray(fits.difference.T)
+    t = change / (fits.unscaled_error.T * np.sqrt(np.where(posterior > 0, posterior, np.nan)))
+    p = 2 * stdtr(df, -abs(t))
+    q = np.array([benjamini_hochberg(row) for row in p])
+    return Tests(change, t, p, q, fits.df, prior_variance, posterior, np.array(prior.df))
+
+
+def cohort_tests(
+    data: Matrix,
+    codes: np.ndarray,
+    covariates: Sequence[pd.Series] = (),
+    counts: pd.Series | None = None,
+    backend: str | None = None,
+    n_jobs: int | None = None,
+) -> Tests:
+    """Test on all samples. Sums follow the order of `data`: see `in_name_order`."""
+    needed = working_bytes(len(data.features), codes.max() + 1)
+    job = engine.Job(
+        name="sets of tests",
+        count=1,
+        shared=model_arrays(data, codes, covariates, counts),
+        prepare=as_given,
+        inputs=lambda start, stop: {"weights": np.ones(len(codes))},
+        compute=_whole_cohort,
+        options=None,
+        prepared_bytes=0,
+        working_bytes=needed,
+        result_bytes=needed - SCRATCH_BYTES,
+    )
+    return Tests(**{name: part[0] for name, part in engine.run(job, backend, n_jobs).items()})
+
+
+def moderated_t(
+    X: Any,
+    y: Any,
+    *,
+    counts: Any = None,
+    covariates: pd.DataFrame | None = None,
+    backend: str | None = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """A row per feature and pair of classes: log2_fold_change, t, p and q.
+
+    Args:
+        X: Samples x features on a log2 scale; NaN is missing.
+        y: Each sample's class. A series is joined by name.
+        counts: Each feature's PSM count, for DEqMS. A series is joined by name.
+        covariates: Samples x covariates. Text and categorical columns are factors.
+        backend: "auto", "numpy" or "cupy".
+        n_jobs: Threads.
+    """
+    data = as_matrix(X, "X")
+    labels = _named(y, data.samples, data.labelled, "y")
+    given = [] if covariates is None else [column for _, column in covariates.items()]
+    given = [_named(column, data.samples, data.labelled, "covariates") for column in given]
+    counts = None if counts is None else _named(counts, data.features, data.labelled, "counts")
+    data = in_name_order(data)
+    places = positions(data.samples, labels.dropna().index)
+    if (places < 0).any():
+        raise InputError(f"y has no class for {examples(data.samples[places < 0])}.")
+    classes, codes = class_codes(labels.dropna().iloc[places])
+    tests = cohort_tests(data, codes, given, counts, backend, n_jobs)
+    return long_table(tests, data.features, classes)
+
+
+def class_codes(labels: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The classes in order, and each sample's place among them."""
+    classes, codes = np.unique(labels.to_numpy(), return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"The samples have only one class, {examples(classes)}. Two are needed.")
+    return classes, codes
+
+
+def long_table(tests: Tests, features: pd.Index, classes: np.ndarray) -> pd.DataFrame:
+    """A row per comparison and feature."""
+    names = comparison_names(classes)
+    columns = {"comparison": np.repeat(names, len(features))}
+    columns |= {name: getattr(tests, name).ravel() for name in Tests._fields[:4]}
+    return pd.DataFrame(columns, pd.Index(np.tile(features, len(names)), name="feature"))
+
+
+def as_given(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
+    """For a job that has nothing to prepare."""
+    return shared
+
+
+def _whole_cohort(backend: Backend, shared: Any, inputs: engine.Arrays, _: None) -> engine.Arrays:
+    tests = run_tests(backend, shared, inputs["weights"])
+    return {name: part[None] for name, part in tests._asdict().items()}
+
+
+def _named(values: Any, names: pd.Index, labelled: bool, what: str) -> pd.Series:
+    if labelled and isinstance(values, pd.Series):
+        return values
+    if len(values) != len(names):
+        raise InputError(f"{what} has {len(values)} values where X needs {len(names)}.")
+    return pd.Series(values).set_axis(names)

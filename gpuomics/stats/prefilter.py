@@ -1,0 +1,115 @@
+"""The prefilter of Lehtiö et al. (2021): the most significant features of each comparison."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gpuomics import engine
+from gpuomics.backend import Backend
+from gpuomics.stats.agreement import Agreement, agreeing_features
+from gpuomics.stats.differential import model_arrays, run_tests, working_bytes
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.matrix import Matrix
+
+
+class Prefilter(NamedTuple):
+    """A feature passes a comparison if its q is below `q` and its change beyond `fold_change`."""
+
+    q: float = 0.01
+    fold_change: float = 0.5
+    top: int = 100  # each way, per comparison
+    least: int = 20  # if fewer pass a comparison, it also takes features by p alone
+    min_observed: float = 0.0  # the share of samples in which a feature must have a value
+    agreement: Agreement = Agreement()
+
+    def passing(self, change: np.ndarray, q: np.ndarray) -> np.ndarray:
+        """Comparisons x features."""
+        return np.asarray((q < self.q) & (abs(change) > self.fold_change))
+
+    def choose(
+        self, change: np.ndarray, p: np.ndarray, q: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Which features each comparison takes, and which comparisons had too few that pass.
+
+        Those are topped up by p to only `least`, or their noise would swamp the others' markers.
+        If all have too few, each takes its `top` by p.
+        """
+        passing = self.passing(change, q)
+        too_few = passing.sum(axis=1) < self.least
+        by_p = self.top if too_few.all() else min(self.top, -(-self.least // 2))
+        chosen = np.zeros_like(passing)
+        for row, own in enumerate(p):
+            for direction in (change[row] > 0, change[row] < 0):
+                if too_few[row]:
+                    chosen[row, _smallest(own, direction & ~np.isnan(own), by_p)] = True
+                room = self.top - (chosen[row] & direction).sum()
+                chosen[row, _smallest(own, direction & passing[row] & ~chosen[row], room)] = True
+        return chosen, too_few
+
+
+def _smallest(p: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
+    places = np.flatnonzero(allowed)
+    if len(places) > count:
+        places = places[p[places] <= np.partition(p[places], count)[count]]
+    return places[np.argsort(p[places], kind="stable")[:count]]
+
+
+class Evidence(NamedTuple):
+    """What the tests use besides the classes."""
+
+    covariates: Sequence[pd.Series] = ()
+    counts: pd.Series | None = None
+    reference: Matrix | None = None  # a second platform's values, which are tested instead
+
+
+def prefilter_job(
+    data: Matrix, codes: np.ndarray, training: np.ndarray, rule: Prefilter, evidence: Evidence
+) -> engine.Job:
+    """For each row of `training`, the features `kept` and the comparisons with `too_few`.
+
+    A reference must have the samples of `data`. It is tested on all its features, as its priors
+    and q-values are then what `gpuomics differential` reports.
+    """
+    tested = data if evidence.reference is None else evidence.reference
+    shared = model_arrays(tested, codes, evidence.covariates, evidence.counts)
+    if evidence.reference is not None:
+        shared["other"] = data.with_features(tested.features).values.T
+    return engine.Job(
+        name="prefilters",
+        count=len(training),
+        shared=shared,
+        prepare=_with_presence,
+        inputs=lambda start, stop: {"weights": training[start:stop].astype(float)},
+        compute=_batch,
+        options=rule,
+        prepared_bytes=tested.values.nbytes * (3 if "other" in shared else 1),
+        working_bytes=working_bytes(len(tested.features), codes.max() + 1)
+        + ("other" in shared) * 12 * tested.values.nbytes,
+        result_bytes=len(tested.features),
+    )
+
+
+def _with_presence(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
+    classified = shared.get("other", shared["values"])
+    prepared = shared | {"present": (~backend.xp.isnan(classified)).astype(np.float64)}
+    if "other" in shared:
+        prepared["platforms"] = to_host(classified).T, to_host(shared["values"]).T
+    return prepared
+
+
+def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, rule: Prefilter) -> engine.Arrays:
+    kept, too_few = [], []
+    for split in range(len(inputs["weights"])):
+        weights = inputs["weights"][split]
+        tests, training = run_tests(backend, shared, weights), to_host(weights) > 0
+        eligible = to_host(shared["present"] @ weights) >= rule.min_observed * training.sum()
+        if "platforms" in shared:
+            one, other = (values[training] for values in shared["platforms"])
+            eligible &= agreeing_features(one, other, rule.agreement)
+        change = np.where(eligible, tests.log2_fold_change, np.nan)
+        chosen, few = rule.choose(change, tests.p, tests.q)
+        kept.append(chosen.any(axis=0))
+        too_few.append(few)
+    return {"kept": np.array(kept), "too_few": np.array(too_few)}

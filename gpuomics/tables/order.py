@@ -1,0 +1,18 @@
+"""One order for samples and features, so that theirs in a file changes no sum and no tie."""
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import as_text
+
+
+def name_order(names: pd.Index, labelled: bool = True) -> np.ndarray:
+    """The positions that sort `names` as text. Bare arrays keep their order."""
+    return np.asarray(np.argsort(as_text(names)) if labelled else np.arange(len(names)))
+
+
+def in_name_order(data: Matrix) -> Matrix:
+    """Samples and features sorted by name."""
+    data = data.take_samples(name_order(data.samples, data.labelled))
+    return data.take_features(name_order(data.features, data.labelled))
