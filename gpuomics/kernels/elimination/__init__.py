@@ -1,0 +1,1 @@
+"""Recursive feature elimination around one-versus-one linear SVMs."""
