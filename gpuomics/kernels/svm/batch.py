@@ -7,7 +7,7 @@ import numpy as np
 from gpuomics.backend import Array, Backend
 from gpuomics.kernels.svm import dual, newton
 from gpuomics.kernels.svm.dual import Duals, solve_features
-from gpuomics.kernels.svm.newton import Space, solve_newton
+from gpuomics.kernels.svm.newton import COST, Space, solve_newton
 from gpuomics.kernels.svm.vectors import dot, padded_zeros
 
 LOSSES = ("hinge", "squared_hinge")
@@ -61,21 +61,32 @@ def _fit_newton(
     problems, samples, features = x.shape
     space = newton.allocate(backend, problems, samples, features + 1)
     space.x[:, :, :features], space.x[:, :, features] = x * y[:, :, None], y
-    space.per_sample[:, newton.COST] = cost
+    space.per_sample[:, COST] = cost
     weights = space.per_feature[:, newton.WEIGHTS]
     if start is not None and start.weights.shape[1] == features:
         weights[:, :features], weights[:, features] = start.weights, start.intercept
-    converged = xp.zeros(problems, np.bool_)
-    backend.launch(
-        newton_problem, problems, space, features + 1, tolerance, converged, width=newton.LANES
-    )
+    converged = solve_space(backend, space, problems, features + 1, tolerance)
     beta = 2 * y * cost * xp.maximum(space.per_sample[:, newton.SLACK], 0)
     return Solution(weights[:, :features].copy(), weights[:, features].copy(), beta, converged)
 
 
+def solve_space(
+    backend: Backend, space: Space, problems: int, features: int, tolerance: float
+) -> Array:
+    """Run Newton's method on the first `problems` of a filled `space`. Returns which converged."""
+    converged = backend.xp.zeros(problems, np.bool_)
+    backend.launch(
+        newton_problem, problems, space, features, tolerance, converged, width=newton.LANES
+    )
+    return converged
+
+
 def newton_problem(item: int, space: Space, features: int, tolerance: float, done: Any) -> None:
     """Solve one problem."""
-    done[item] = solve_newton(space, item, space.x.shape[1], features, tolerance)
+    samples = space.x.shape[1]
+    while samples > 0 and space.per_sample[item, COST, samples - 1] == 0:
+        samples -= 1
+    done[item] = solve_newton(space, item, samples, features, tolerance)
 
 
 def _fit_dual(

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpuomics.backend import Array, Backend
 from gpuomics.backend.items import WIDTH, helper, local_array
-from gpuomics.kernels.svm.vectors import combine, dot, padded_zeros, solve_lower, solve_upper
+from gpuomics.kernels.svm.vectors import combine, padded_zeros, solve_lower, solve_upper
 
 LANES = 32
 """The width to launch with: four rows of it, in float64, fill half the vector registers."""
@@ -37,8 +37,10 @@ class Space(NamedTuple):
     picks: Array
 
 
-def allocate(backend: Backend, problems: int, samples: int, features: int) -> Space:
-    """Zeros. The constant that carries an intercept counts as a feature."""
+def allocate(
+    backend: Backend, problems: int, samples: int, features: int, solving: bool = True
+) -> Space:
+    """Zeros. An intercept's constant counts as a feature. Without `solving`, it only holds data."""
     multiple = max(4, min(LANES, backend.width))
     x = padded_zeros(backend, problems, samples, features, multiple=multiple)
     padded = x.shape[2]
@@ -46,8 +48,8 @@ def allocate(backend: Backend, problems: int, samples: int, features: int) -> Sp
         x=x,
         per_sample=backend.xp.zeros((problems, 5, samples), np.float64),
         per_feature=padded_zeros(backend, problems, 2, padded, multiple=multiple),
-        hessian=padded_zeros(backend, problems, padded, padded, multiple=multiple),
-        factor=padded_zeros(backend, problems, padded, padded, multiple=multiple),
+        hessian=padded_zeros(backend, problems, padded * solving, padded, multiple=multiple),
+        factor=padded_zeros(backend, problems, padded * solving, padded, multiple=multiple),
         picks=backend.xp.zeros((problems, samples), np.int32),
     )
 
@@ -69,8 +71,10 @@ def solve_newton(space: Space, slot: Any, samples: Any, features: Any, tolerance
         for column in range(len(weights)):
             hessian[row, column] = 0.0
         hessian[row, row] = 1.0
+    if not cold:
+        _products(rows[SLOPE], x, weights, samples, features)
     for sample in range(samples):
-        rows[SLACK, sample] = 1.0 if cold else 1.0 - dot(x[sample], weights, features)
+        rows[SLACK, sample] = 1.0 if cold else 1.0 - rows[SLOPE, sample]
         rows[CURVATURE, sample] = 0.0
 
     converged = False
@@ -102,14 +106,35 @@ def solve_newton(space: Space, slot: Any, samples: Any, features: Any, tolerance
         _factorise(hessian, factor, features)
         solve_lower(factor, direction, features)
         solve_upper(factor, direction, features)
-        for sample in range(samples):
-            rows[SLOPE, sample] = dot(x[sample], direction, features)
+        _products(rows[SLOPE], x, direction, samples, features)
         length = _best_length(rows, samples, weights, direction, features)
         for column in range(features):
             weights[column] += length * direction[column]
         for sample in range(samples):
             rows[SLACK, sample] -= length * rows[SLOPE, sample]
     return converged
+
+
+@helper
+def _products(out: Any, x: Any, vector: Any, samples: Any, features: Any) -> None:
+    """`out = x @ vector`, four rows at a time."""
+    tile = local_array((4, WIDTH), np.float64)
+    for first in range(0, samples, 4):
+        p, q = np.uint64(first), np.uint64(min(first + 1, samples - 1))
+        r, s = np.uint64(min(first + 2, samples - 1)), np.uint64(min(first + 3, samples - 1))
+        for lane in range(WIDTH):
+            tile[0, lane] = tile[1, lane] = tile[2, lane] = tile[3, lane] = 0.0
+        for start in range(0, features, WIDTH):
+            for lane in range(WIDTH):
+                at = np.uint64(start + lane)
+                tile[0, lane] += x[p, at] * vector[at]
+                tile[1, lane] += x[q, at] * vector[at]
+                tile[2, lane] += x[r, at] * vector[at]
+                tile[3, lane] += x[s, at] * vector[at]
+        a = b = c = d = 0.0
+        for lane in range(WIDTH):
+            a, b, c, d = a + tile[0, lane], b + tile[1, lane], c + tile[2, lane], d + tile[3, lane]
+        out[p], out[q], out[r], out[s] = a, b, c, d
 
 
 @helper
@@ -146,17 +171,24 @@ def _factorise(hessian: Any, factor: Any, features: Any) -> None:
         for row in range(min(features, start + WIDTH)):
             for lane in range(WIDTH):
                 total[lane] = hessian[row, np.uint64(start + lane)]
-            for above in range(row):
-                shared = factor[above, row]
+            for above in range(0, row, 4):  # as in `combine`
+                p, q = np.uint64(above), np.uint64(min(above + 1, row - 1))
+                r, s = np.uint64(min(above + 2, row - 1)), np.uint64(min(above + 3, row - 1))
+                a, b = factor[p, row], factor[q, row] * (q > p)
+                c, d = factor[r, row] * (r > q), factor[s, row] * (s > r)
                 for lane in range(WIDTH):
-                    total[lane] -= shared * factor[above, np.uint64(start + lane)]
+                    at = np.uint64(start + lane)
+                    total[lane] -= (a * factor[p, at] + b * factor[q, at]) + (
+                        c * factor[r, at] + d * factor[s, at]
+                    )
             # No pivot of the identity plus a Gram matrix is under 1, rounding aside.
             inverse = factor[row, row]
             if row >= start:
                 inverse = 1.0 / math.sqrt(max(total[row - start], 1.0))
             for lane in range(WIDTH):
-                kept = total[lane] * inverse if start + lane > row else 0.0
-                factor[row, np.uint64(start + lane)] = kept
+                total[lane] = total[lane] * inverse if start + lane > row else 0.0
+            for lane in range(WIDTH):
+                factor[row, np.uint64(start + lane)] = total[lane]
             factor[row, row] = inverse
 
 
