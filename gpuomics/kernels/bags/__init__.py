@@ -1,0 +1,1 @@
+"""Bags of linear SVMs: each is drawn, standardised and solved on its own."""

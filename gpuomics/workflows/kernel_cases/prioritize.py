@@ -1,0 +1,27 @@
+"""Bagged SVMs for several lists, with a constant feature."""
+
+import numpy as np
+
+from gpuomics.models.bagged_svm import BaggedLinearSVC
+from gpuomics.workflows.kernel_cases import Case, Compute
+
+
+def _bagging_case(models: int, samples: int, features: int) -> Compute:
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(samples, features)) + rng.normal(size=(samples, 1))
+    x[:, -1] = 0.1
+    lists = (x[:, :1] + rng.normal(size=(samples, models)) > 0).astype(float)
+    lists[rng.random(lists.shape) < 0.3] = np.nan
+    lists[:2] = [[0.0], [1.0]]
+    bags, draws = (200, 100) if samples > 1000 else (3, samples // 2)
+
+    def compute(backend: str | None, n_jobs: int | None) -> np.ndarray:
+        svm = BaggedLinearSVC(bags, max_samples=draws, backend=backend, n_jobs=n_jobs)
+        return np.asarray(svm.score_lists(x, lists))
+
+    return compute
+
+
+CASES = {
+    "ensembles of bagged SVMs": Case(_bagging_case, (4000, 1216), (4, 200, 60), (1, 12, 3), 1e-6)
+}
