@@ -1,0 +1,58 @@
+"""Maps of rows in two dimensions, and votes of neighbours."""
+
+import warnings
+from importlib.util import find_spec
+
+import numpy as np
+
+from gpuomics.backend import get_backend
+from gpuomics.backend.blas import one_blas_thread
+from gpuomics.backend.estimators import library_for, make_estimator
+from gpuomics.errors import ResourceError
+from gpuomics.tables.arrays import to_host
+
+COMPONENTS = 50
+UMAP_NEIGHBOURS = 15
+
+
+def principal_components(values: np.ndarray, count: int) -> np.ndarray:
+    """The rows' first `count` coordinates; zeros where there are fewer."""
+    from sklearn.decomposition import PCA
+
+    with one_blas_thread(), np.errstate(all="ignore"):  # constant rows explain 0 / 0
+        found = PCA(min(count, *values.shape), random_state=0).fit_transform(values)
+    return np.pad(found, ((0, 0), (0, count - found.shape[1])))
+
+
+def has_umap(backend: str | None) -> bool:
+    """Whether cuML or umap-learn can serve."""
+    return library_for(get_backend(backend)) == "cuml" or find_spec("umap") is not None
+
+
+def umap(values: np.ndarray, seed: int, backend: str | None) -> np.ndarray:
+    """Rows x 2, from the rows' first principal components."""
+    if not has_umap(backend):
+        raise ResourceError("UMAP needs cuML or umap-learn: pip install umap-learn.")
+    reduced = principal_components(values, min(COMPONENTS, *values.shape))
+    settings = {"n_neighbors": min(UMAP_NEIGHBOURS, len(values) - 1), "random_state": seed % 2**32}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that TensorFlow is absent, and that a seed costs threads
+        estimator = make_estimator("umap", library_for(get_backend(backend)), **settings)
+        with one_blas_thread():
+            return to_host(estimator.fit_transform(reduced)).astype(float)
+
+
+def nearest(points: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
+    """For each point, the `count` nearest of those at the positions `among`, other than itself."""
+    count = min(count, len(among) - 1)
+    search = make_estimator("nearest_neighbours", "sklearn", n_neighbors=count + 1)
+    found = among[search.fit(points[among]).kneighbors(points, return_distance=False)]
+    itself_last = np.argsort(found == np.arange(len(points))[:, None], axis=1, kind="stable")
+    return np.take_along_axis(found, itself_last[:, :count], axis=1)
+
+
+def neighbour_vote(points: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """The share of 1s among each point's nearest labelled ones, with both classes weighed alike."""
+    listed = np.flatnonzero(labels >= 0)
+    votes, share = labels[nearest(points, listed, count)].mean(axis=1), labels[listed].mean()
+    return np.asarray(votes * (1 - share) / (votes * (1 - share) + (1 - votes) * share))

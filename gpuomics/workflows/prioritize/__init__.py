@@ -1,0 +1,1 @@
+"""Score every protein, detected or not, from lists of observed and unobserved ones."""

@@ -1,0 +1,228 @@
+"""The scoring methods, behind one call."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+from sklearn.base import clone
+
+from gpuomics.errors import InputError
+from gpuomics.models import embedding, network_scores
+from gpuomics.models.bagged_svm import BaggedLinearSVC
+from gpuomics.models.bagging import POSITIVE, UNLISTED, name_order, refuse_unknown_values
+from gpuomics.models.base import one_of, seed_of
+from gpuomics.models.network_scores import Complexes, Network
+from gpuomics.stats.calibration import cross_validated_probability
+from gpuomics.stats.splits import assign_folds
+from gpuomics.tables.arrays import namespace, to_host
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import examples, positions
+from gpuomics.workflows.prioritize.lists import Universe
+
+NEEDS = {
+    "prose": "coexpression",
+    "umap-knn": "coexpression",
+    "maxlink": "network",
+    "rwr": "network",
+    "node2vec": "network",
+    "protrec": "complexes",
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"n_estimators": 20, "max_samples": "auto", "max_features": 400, "C": 0.3},
+    "paper": {"n_estimators": 200, "max_samples": 100, "max_features": 50, "C": 1.0},
+}
+FOLDS = 5
+VOTERS = 25
+MAXLINK_CONFIDENCE, MAXLINK_P, PROTREC_CALL = 0.8, 0.1, 0.95
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What methods can learn from. The co-expression matrix is as read: panel genes x proteins."""
+
+    coexpression: Matrix | None = None
+    network: Network | None = None
+    complexes: Complexes | None = None
+    min_confidence: float | None = None
+    fdr: float = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Lists x proteins. A field that is None follows from the others."""
+
+    score: np.ndarray
+    covered: np.ndarray  # per protein: whether the method knows anything of it
+    blind: np.ndarray | bool = True  # whether a score was computed without the protein's label
+    predicted: np.ndarray | None = None
+    probability: np.ndarray | None = None
+    model: BaggedLinearSVC | None = None  # of the first list
+    unconverged: np.ndarray | int = 0  # bags per list
+
+
+class Scorer:
+    """Scores the proteins of the co-expression matrix, or else those of the other evidence."""
+
+    def __init__(self, evidence: Evidence, svm: BaggedLinearSVC, method: str) -> None:
+        self.evidence, self.svm, self.seed = evidence, svm, seed_of(svm.random_state)
+        self.require(method)
+        if evidence.coexpression is None:
+            nodes = [part.nodes for part in (evidence.network, evidence.complexes) if part]
+            proteins, source = nodes[0].union(nodes[-1]), "the network or complexes"
+        else:
+            proteins, source = evidence.coexpression.features, evidence.coexpression.source
+        self.universe = Universe(
+            proteins[name_order(proteins)].rename("protein"), source, self.seed
+        )
+
+    def require(self, method: str) -> None:
+        """Refuse a method whose evidence was not given."""
+        one_of("method", method, tuple(NEEDS))
+        if getattr(self.evidence, NEEDS[method]) is None:
+            raise InputError(f"The method {method} needs --{NEEDS[method]}.")
+
+    def obstacle(self, method: str) -> str | None:
+        """Why `method` cannot run, if it cannot."""
+        if getattr(self.evidence, NEEDS[method]) is None:
+            return f"--{NEEDS[method]} was not given"
+        if method == "node2vec" and find_spec("gensim") is None:
+            return "the node2vec extra is not installed"
+        if method == "umap-knn" and not embedding.has_umap(self.svm.backend):
+            return "umap-learn is not installed"
+        return None
+
+    def score(self, method: str, training: np.ndarray) -> Scored:
+        """`training` is lists x proteins."""
+        self.require(method)
+        scored: Scored = getattr(self, f"_{method.replace('-', '_')}")(training)
+        return scored
+
+    def calibrated(self, method: str, training: np.ndarray) -> Scored:
+        """With probabilities and predicted labels."""
+        scored = self.score(method, training)
+        probability = scored.probability
+        if probability is None:
+            # Only PROSE's scores are near normal; a few hubs would decide the others' fit.
+            scores = scored.score if method == "prose" else rankdata(scored.score, axis=1)
+            rows = zip(scores, training, (training != UNLISTED) & scored.blind, strict=True)
+            probability = np.array(
+                [
+                    cross_validated_probability(s, t == POSITIVE, use, self._folds)
+                    for s, t, use in rows
+                ]
+            )
+        predicted = probability > 0.5 if scored.predicted is None else scored.predicted
+        return replace(scored, probability=probability, predicted=predicted)
+
+    @cached_property
+    def x(self) -> Matrix:
+        """Proteins x panel genes, both sorted, so that their order in the file changes no bit."""
+        given = self.evidence.coexpression
+        assert given is not None
+        refuse_unknown_values(given)
+        given = given.take_samples(name_order(given.samples))
+        given = given.take_features(name_order(given.features))
+        values = namespace(given.values).ascontiguousarray(given.values.T)
+        return Matrix(values, self.universe.proteins, given.samples, given.source)
+
+    @cached_property
+    def _folds(self) -> np.ndarray:
+        return assign_folds(self.universe.proteins, FOLDS, self.seed)
+
+    def _prose(self, training: np.ndarray) -> Scored:
+        found = self.svm.ensembles(self.x, training)
+        return Scored(
+            found.scores,
+            np.ones(training.shape[1], bool),
+            blind=found.out_of_bag,
+            predicted=found.scores > 0,
+            model=clone(self.svm).adopt(self.x, found, (0, 1)),
+            unconverged=(~found.bags.converged).sum(axis=1),
+        )
+
+    @cached_property
+    def _map(self) -> np.ndarray:
+        return embedding.umap(to_host(self.x.values), self.seed, self.svm.backend)
+
+    def _umap_knn(self, training: np.ndarray) -> Scored:
+        votes = [embedding.neighbour_vote(self._map, labels, VOTERS) for labels in training]
+        return Scored(np.array(votes), np.ones(training.shape[1], bool))
+
+    @cached_property
+    def _network(self) -> Network:
+        assert self.evidence.network is not None
+        return self._confident(self.evidence.network, self.evidence.min_confidence or 0)
+
+    def _confident(self, network: Network, confidence: float) -> Network:
+        kept = network.at_least(confidence)
+        if not kept.weights.nnz:
+            raise InputError(
+                f"No edge between two proteins has a weight of {confidence:g} or more. Check "
+                "--network, or lower --min-confidence."
+            )
+        return kept
+
+    def _maxlink(self, training: np.ndarray) -> Scored:
+        network = self._network
+        if self.evidence.min_confidence is None and network.weights.max() <= 1:
+            network = self._confident(network, MAXLINK_CONFIDENCE)
+        nodes = _Nodes(self.universe, network.nodes, "the network")
+        links, p = network_scores.maxlink(network, nodes.seeds(training))
+        called = nodes.spread(p, 1) <= MAXLINK_P
+        return Scored(nodes.spread(links, 0), nodes.covered, predicted=called)
+
+    def _rwr(self, training: np.ndarray) -> Scored:
+        nodes = _Nodes(self.universe, self._network.nodes, "the network")
+
+        def walk(labels: np.ndarray) -> np.ndarray:
+            return nodes.spread(network_scores.random_walk(self._network, nodes.seeds(labels)), 0)
+
+        score = walk(training)
+        for fold in range(FOLDS):  # a seed would mostly be scored for being one
+            own = (training != UNLISTED) & (self._folds == fold)
+            score[own] = walk(np.where(own, UNLISTED, training))[own]
+        return Scored(score, nodes.covered)
+
+    @cached_property
+    def _vectors(self) -> np.ndarray:
+        return network_scores.node2vec(self._network, self.seed % 2**32)
+
+    def _node2vec(self, training: np.ndarray) -> Scored:
+        nodes = _Nodes(self.universe, self._network.nodes, "the network")
+        similarity = network_scores.mean_cosine(self._vectors, nodes.seeds(training))
+        lowest = similarity.min(axis=1, keepdims=True)
+        return Scored(nodes.spread(similarity, lowest), nodes.covered)
+
+    def _protrec(self, training: np.ndarray) -> Scored:
+        complexes, fdr = self.evidence.complexes, self.evidence.fdr
+        assert complexes is not None
+        nodes, seeds = _Nodes(self.universe, complexes.nodes, "the complexes"), training == POSITIVE
+        present = network_scores.protrec(complexes, nodes.seeds(training), fdr)
+        score = nodes.spread(present, (1 - fdr) * seeds)
+        return Scored(score, nodes.covered, ~seeds, score >= PROTREC_CALL, score)
+
+
+class _Nodes:
+    """Between the proteins that are scored and the nodes of a network."""
+
+    def __init__(self, universe: Universe, nodes: pd.Index, source: str) -> None:
+        self._places, self._count = positions(universe.proteins, nodes), len(nodes)
+        self.covered = self._places >= 0
+        if not self.covered.any():
+            raise InputError(
+                f"No protein of {universe.source} is in {source}. The first has "
+                f"{examples(universe.proteins)}; the second has {examples(nodes)}. If they name "
+                "proteins differently, give --id-map."
+            )
+
+    def seeds(self, training: np.ndarray) -> np.ndarray:
+        seeds = np.zeros((len(training), self._count), bool)
+        seeds[:, self._places[self.covered]] = training[:, self.covered] == POSITIVE
+        return seeds
+
+    def spread(self, values: np.ndarray, otherwise: Any) -> np.ndarray:
+        return np.where(self.covered, values[:, self._places], otherwise)

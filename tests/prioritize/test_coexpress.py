@@ -1,0 +1,75 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpuomics as go
+from gpuomics.tables.matrix import as_matrix
+from gpuomics.workflows.coexpress import coexpress
+
+
+def run(rna, **options):
+    return coexpress(as_matrix(rna, "rna.tsv"), **options)
+
+
+@pytest.fixture(scope="module")
+def tpm():
+    rng = np.random.default_rng(0)
+    values = (2 ** (go.simulate_cohort(40, 600).rna - 5)).round(1)
+    return values.mask(rng.random(values.shape) < 0.02)
+
+
+def test_the_matrix_and_panel_follow_the_papers_recipe(tpm, backend):
+    filled = tpm.fillna(0)
+    rho = filled.loc[:, filled.max() > 10].corr("spearman")
+    logs = np.log2(filled[rho.index].loc[:, lambda table: table.median() > 1] + 2)
+    variation, spread = logs.std() / logs.mean(), rho.std()[logs.columns]
+    panel = logs.columns[(variation > variation.quantile(0.75)) & (spread > spread.quantile(0.75))]
+    assert 5 < len(panel) < logs.shape[1] < len(rho) < 600
+    result = run(tpm, backend=backend)
+    found = result.tables["coexpression.parquet"]
+    assert (list(found.index), list(found.columns)) == (list(rho.index), list(panel))
+    np.testing.assert_allclose(found, rho[panel], atol=1e-6)
+    np.testing.assert_allclose(result.tables["genes"]["correlation_sd"], rho.std(), atol=1e-12)
+    assert len(result.dropped.table()) == 600 - len(rho)
+
+
+def test_logarithms_order_and_batches_change_nothing(tpm):
+    expected = run(tpm).tables["coexpression.parquet"]
+    with go.settings(batch_size=1):
+        found = run(np.log2(tpm.fillna(0) + 1).iloc[::-1, ::-1], n_jobs=2)
+    assert found.summary["scale"] == "log"
+    pd.testing.assert_frame_equal(found.tables["coexpression.parquet"], expected, check_exact=True)
+
+
+def test_centred_values_with_gaps_and_more_samples_than_genes():
+    rna = go.simulate_cohort(80, 30).rna - 8
+    rna.iloc[:60, 0], rna.iloc[:, 1], rna.iloc[3, 2] = np.nan, 1.0, np.nan
+    result = run(rna, panel=["GENE03", "GENE09", "absent"])
+    rho = rna.iloc[:, 2:].fillna(rna.median()).corr("spearman")
+    found = result.tables["coexpression.parquet"]
+    np.testing.assert_allclose(found, rho[["GENE03", "GENE09"]], atol=1e-6)
+    np.testing.assert_allclose(result.tables["genes"]["correlation_sd"], rho.std())
+    assert list(result.dropped.table().index) == ["GENE01", "GENE02", "absent"]
+
+
+def test_genes_by_genes_is_never_held():
+    rna = go.simulate_cohort(12, 12_000, 1).rna
+    run(rna.iloc[:, :300])
+    tracemalloc.start()
+    run(rna, panel=list(rna.columns[:20]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12_000**2 / 4
+
+
+def test_unusable_input_is_explained(tpm):
+    for rna, options, words in [
+        (tpm[:3], {}, "3 sample"),
+        (tpm / tpm.max(), {}, "--min-peak"),
+        (tpm.loc[:, tpm.max() > 50].iloc[:, :3], {}, "--quantile"),
+        (tpm, {"panel": ["TP53"]}, "'TP53'.*'GENE"),
+    ]:
+        with pytest.raises(go.InputError, match=words):
+            run(rna, **options)
