@@ -200,7 +200,7 @@ def _network(figure: Network, axes: Axes) -> None:
             axes.annotate(
                 name,
                 tuple(place),
-                (0, 3),
+                (0, 5),
                 textcoords="offset points",
                 ha="center",
                 size=7,

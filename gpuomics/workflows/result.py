@@ -109,7 +109,7 @@ class Result:
     title: str
     answer: str  # the main finding, in a sentence or two
     summary: dict[str, Any]
-    tables: dict[str, pd.DataFrame]  # by file name, without its extension
+    tables: dict[str, pd.DataFrame]  # by file name; ".tsv" is added unless it ends in ".parquet"
     methods: str
     dropped: Dropped = field(default_factory=Dropped)
     figures: list[Figure] = field(default_factory=list)

@@ -1,0 +1,91 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import false_discovery_control, fisher_exact
+
+from gpuomics.stats.enrichment import over_representation, preranked_gsea
+
+GENES = [f"g{number}" for number in range(300)]
+
+
+def random_sets(rng, count):
+    return {f"s{n}": list(rng.choice(GENES, rng.integers(5, 40), False)) for n in range(count)}
+
+
+def test_over_representation_is_fishers_test_within_the_background():
+    rng = np.random.default_rng(0)
+    sets = random_sets(rng, 30) | {"planted": [*GENES[:12], "absent"], "none": GENES[100:110]}
+    chosen, background = {*GENES[:25], GENES[290]}, set(GENES[:250])
+    found = over_representation(chosen, background, sets)
+    for name, row in found.iterrows():
+        inside, listed = set(sets[name]) & background, chosen & background
+        cells = [inside & listed, inside - listed, listed - inside, background - inside - listed]
+        counts = np.reshape([len(cell) for cell in cells], (2, 2))
+        assert row["p"] == pytest.approx(fisher_exact(counts, "greater").pvalue, rel=1e-9, abs=0)
+        assert row["genes"] == ";".join(sorted(inside & listed))
+        assert row["expected"] == pytest.approx(len(inside) * 25 / 250)
+    assert found.index[0] == "planted"
+    assert found.loc["none", "p"] == 1  # and it counts as a test
+    np.testing.assert_allclose(found["q"], false_discovery_control(found["p"]))
+
+
+def test_the_stratified_test_equals_enumeration():
+    genes = GENES[:15]
+    strata = pd.Series(np.repeat([0, 1, 2], 5), genes)
+    chosen = [genes[n] for n in (0, 1, 2, 5, 6, 10)]
+    members = {genes[n] for n in (0, 1, 2, 3, 5, 8, 14)}
+    draws = [itertools.combinations(genes[5 * n : 5 * n + 5], 3 - n) for n in range(3)]
+    overlaps = np.array([len(members & set(sum(d, ()))) for d in itertools.product(*draws)])
+    row = over_representation(chosen, genes, {"set": members}, strata).iloc[0]
+    assert row["overlap"] == 4
+    assert row["p"] == pytest.approx((overlaps >= 4).mean())
+    assert row["expected"] == pytest.approx(overlaps.mean())
+
+
+def naive_scores(values, hits):
+    """`values` fall, and `hits` is sets x genes."""
+    weights = abs(values) * hits
+    steps = weights / weights.sum(1, keepdims=True) - ~hits / (~hits).sum(1, keepdims=True)
+    sums = steps.cumsum(1)
+    return sums[np.arange(len(sums)), abs(sums).argmax(1)], abs(sums).argmax(1)
+
+
+def test_gsea_agrees_with_the_definition_and_with_plain_permutation():
+    rng = np.random.default_rng(1)
+    values = np.sort(rng.normal(size=300))[::-1]
+    sets = random_sets(rng, 6) | {"high": GENES[:60:3], "low": [*GENES[-40::4], "absent"]}
+    found, curves = preranked_gsea(pd.Series(values, GENES), sets, n_permutations=4000)
+    for name, row in found.iterrows():
+        hits = np.isin(GENES, sets[name])
+        (score,), (peak,) = naive_scores(values, hits[None])
+        null, _ = naive_scores(values, rng.permuted(np.tile(hits, (4000, 1)), axis=1))
+        null = abs(null[null * score > 0])
+        places = [n for n in np.flatnonzero(hits) if (n <= peak if score > 0 else n > peak)]
+        assert row["es"] == pytest.approx(score)
+        assert curves[name].iloc[peak] == pytest.approx(score)
+        assert row["nes"] == pytest.approx(score / null.mean(), rel=0.04)
+        assert row["p"] == pytest.approx((null >= abs(score)).mean(), abs=0.06)
+        assert set(row["leading_edge"].split(";")) == {GENES[n] for n in places}
+    assert set(found.index[found["q"] < 1e-3]) == {"high", "low"}
+
+
+def test_gsea_depends_on_the_seed_alone_even_with_ties(monkeypatch, capfd):
+    monkeypatch.setattr("gpuomics.stats.enrichment._CELLS_PER_CALL", 300 * 7)
+    rng = np.random.default_rng(2)
+    scores, sets = pd.Series(rng.integers(-3, 4, 300), GENES, float), random_sets(rng, 20)
+    first, _ = preranked_gsea(scores, sets, n_jobs=1)
+    backwards = {name: genes[::-1] for name, genes in reversed(sets.items())}
+    second, _ = preranked_gsea(scores.sample(frac=1, random_state=0), backwards, n_jobs=2)
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+    assert not first.equals(preranked_gsea(scores, sets, random_state=1)[0])
+    assert "arbitrary" not in "".join(capfd.readouterr())
+
+
+def test_random_sets_have_calibrated_p_values():
+    rng = np.random.default_rng(3)
+    sets = random_sets(rng, 400)
+    ranked, _ = preranked_gsea(pd.Series(rng.normal(size=300), GENES), sets)
+    assert 0.05 < (ranked["p"] < 0.1).mean() < 0.15
+    assert 0.02 < (over_representation(GENES[:75], GENES, sets)["p"] < 0.1).mean() < 0.13
