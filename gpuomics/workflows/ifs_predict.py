@@ -19,6 +19,8 @@ FAR = 0.25
 
 def predict(model: PanelClassifier, tables: dict[str, Matrix]) -> Result:
     """A class for every sample that has enough of the panel."""
+    if model.missing not in ("skip", "state"):  # the command's option of that name is for pairs
+        raise InputError("--missing does not apply to a PanelClassifier.")
     data = only_table(model, tables)
     panel = _panel_of(model, data)
     require_coverage(data if model.named_features_ else panel, model.panel_, model.min_coverage)

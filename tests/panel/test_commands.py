@@ -110,6 +110,23 @@ def test_ifs_reports_the_test_set_and_saves_the_tested_model(backend, files, tmp
     assert again.tolist() == calls["predicted"].tolist()
 
 
+def test_raw_intensities_give_the_panel_of_their_logarithms(files, tmp_path, capsys):
+    raw = ["--data", tmp_path / "raw.tsv"]
+    (2 ** (table(files[1]) + 24)).fillna(0).to_csv(raw[1], sep="\t")
+    for name, given in (("log", files[:2]), ("raw", raw)):
+        out = tmp_path / name
+        assert gpuomics("ifs", *given, *files[2:], "subtype", *QUICK, "--out", out) == 0
+        assert gpuomics("predict", out / "model.npz", *given, "--out", out / "new") == 0
+    for name in ("curve.tsv", "new/predictions.tsv"):
+        pd.testing.assert_frame_equal(*(table(tmp_path / kind / name) for kind in ("raw", "log")))
+    for words, message in [
+        (["predict", out / "model.npz", *raw, "--missing", "abstain"], "does not apply"),
+        (["mrmr", *raw, "--scale", "counts"], "needs --labels"),
+    ]:
+        assert gpuomics(*words, "--out", tmp_path / "refused") == 2
+        assert message in capsys.readouterr().err
+
+
 def test_the_test_set_has_no_say(tumours):
     x, y = tumours
     first = choose(x, y, max_features=8)

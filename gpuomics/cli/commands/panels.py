@@ -1,11 +1,12 @@
 """`gpuomics mrmr` and `gpuomics ifs`."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option, Typer
 
-from gpuomics.cli.options import Shared, add_analysis
+from gpuomics.cli.options import Reading, Shared, add_analysis
 from gpuomics.errors import InputError
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def mrmr(
     from gpuomics.models.mrmr import MRMR
     from gpuomics.workflows import mrmr as workflow
 
-    matrix, classes, groups = _read(shared, data, labels, label, group)
+    matrix, classes, groups = _read(shared, data, labels, label, group, discrete)
     selector = MRMR(
         top,
         scheme=scheme,
@@ -124,7 +125,7 @@ def ifs(
 
     if target_mcc is not None and rule != "reach":
         raise InputError("--target-mcc needs --rule reach.")
-    matrix, classes, groups = _read(shared, data, labels, label, group)
+    matrix, classes, groups = _read(shared, data, labels, label, group, discrete)
     states = _states(matrix, threshold, bins, discrete)
     candidates = [
         PanelClassifier(
@@ -150,16 +151,23 @@ def ifs(
 
 
 def _read(
-    shared: Shared, data: Path, labels: Path | None, label: str, group: str | None
+    shared: Shared, data: Path, labels: Path | None, label: str, group: str | None, discrete: bool
 ) -> tuple["Matrix", "pd.Series", "pd.Series | None"]:
     from gpuomics.io.class_first import read_class_first
 
     if labels is None:
         if group is not None:
             raise InputError("--group names a column of --labels, which is not given.")
+        for option in fields(Reading):
+            if getattr(shared, option.name) not in (option.default, [], ()):
+                raise InputError(
+                    f"--{option.name.replace('_', '-')} needs --labels. A file with the class "
+                    "first is read as it is."
+                )
         return *read_class_first(data, label), None
+    matrix = shared.read(data, "any" if discrete else "log")
     groups = shared.read_label(labels, group) if group else None
-    return shared.read(data), shared.read_label(labels, label), groups
+    return matrix, shared.read_label(labels, label), groups
 
 
 def _states(
