@@ -70,6 +70,11 @@ class Station:
         return results, time.perf_counter() - began
 
 
+def as_given(backend: Backend, shared: Arrays) -> Arrays:
+    """The `prepare` of a job whose shared arrays need only to be on the device."""
+    return shared
+
+
 def require_same_source(source: str) -> None:
     """Other code on a worker would give other results, silently."""
     if source != source_digest():

@@ -153,7 +153,7 @@ class ManyTargetRegressor(RegressorMixin, Model):  # type: ignore[misc]
         """`y` itself unless it is one-dimensional."""
         if hasattr(y, "to_frame"):
             return y.to_frame()
-        if isinstance(y, Matrix) or getattr(y, "ndim", None) == 2:
+        if isinstance(y, Matrix) or getattr(y, "ndim", None) == 2 or hasattr(y, "obs_names"):
             return y
         array = y if on_device(y) else np.asarray(y)
         return array[:, None] if array.ndim == 1 else y

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
+from gpuomics.tables.align import match_samples
 from gpuomics.tables.arrays import namespace
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import as_text, examples, require_unique
+from gpuomics.tables.names import examples, require_unique
 from gpuomics.tables.scale import fill_with_mean, z_scores
 
 LEAST_COHORT = 5
@@ -23,42 +24,52 @@ class Cohort(NamedTuple):
     rna: Matrix
     protein: Matrix
 
+    def take_samples(self, places: np.ndarray) -> "Cohort":
+        """The samples at `places`."""
+        return Cohort(self.rna.take_samples(places), self.protein.take_samples(places))
+
 
 def well_measured(rna: Matrix) -> np.ndarray:
     """Which transcripts may serve as features: those with values in at least half the samples."""
     return np.asarray(2 * rna.observed() >= len(rna.samples))
 
 
-def pool(main: Cohort, others: Sequence[Cohort]) -> Cohort:
-    """Append `others`, each z-scored on its own, to `main`, which is z-scored already.
+def on_common_scale(main: Cohort, others: Sequence[Cohort]) -> list[Cohort]:
+    """`others` with the features of `main`, each z-scored on its own; NaN for what one lacks."""
+    _refuse_shared_samples([main, *others] if others else [])
+    scaled = []
+    for cohort in others:
+        if len(cohort.rna.samples) < LEAST_COHORT:
+            raise InputError(
+                f"{cohort.rna.source} and {cohort.protein.source} share {len(cohort.rna.samples)} "
+                f"sample(s). A cohort needs {LEAST_COHORT} to be put on a common scale."
+            )
+        parts = [
+            theirs.with_features(ours.features) for ours, theirs in zip(main, cohort, strict=True)
+        ]
+        for ours, theirs, part in zip(main, cohort, parts, strict=True):
+            if part.observed().max() < LEAST_VALUES:
+                raise InputError(
+                    f"{theirs.source} shares no measured gene with {ours.source}. It has "
+                    f"{examples(theirs.features)}; the other has {examples(ours.features)}."
+                )
+        scaled.append(Cohort(*map(z_scores, parts)))
+    return scaled
 
-    What is kept are the transcripts and proteins of `main` that some other cohort has too. A
-    transcript that a cohort lacks stands at that cohort's mean.
+
+def pool(main: Cohort, others: Sequence[Cohort]) -> Cohort:
+    """Z-scored cohorts as one, with the features that some other cohort has besides `main`.
+
+    A transcript that a cohort lacks stands at that cohort's mean.
     """
-    _refuse_shared_samples([main, *others])
-    parts = [main]
-    shared_features = np.zeros(len(main.rna.features), bool)
-    shared_targets = np.zeros(len(main.protein.features), bool)
-    for rna, protein in others:
-        if len(rna.samples) < LEAST_COHORT:
-            raise InputError(
-                f"{rna.source} and {protein.source} share {len(rna.samples)} sample(s). A cohort "
-                f"needs {LEAST_COHORT} to be put on a common scale."
-            )
-        aligned = rna.with_features(main.rna.features)
-        usable = well_measured(aligned)
-        if not usable.any():
-            raise InputError(
-                f"{rna.source} shares no transcript with {main.rna.source}. It has "
-                f"{examples(rna.features)}; the other has {examples(main.rna.features)}."
-            )
-        protein = protein.with_features(main.protein.features)
-        shared_features |= usable
-        shared_targets |= protein.observed() >= LEAST_VALUES
-        parts.append(Cohort(fill_with_mean(z_scores(aligned)), z_scores(protein)))
+    features = np.any([well_measured(rna) for rna, _ in others], axis=0)
+    targets = np.any([protein.observed() >= LEAST_VALUES for _, protein in others], axis=0)
+    if not features.any():
+        raise InputError("The other cohorts have none of the features in half their samples.")
+    rna, protein = (_stack(list(layer)) for layer in zip(main, *others, strict=True))
     return Cohort(
-        _stack([part.rna for part in parts]).take_features(np.flatnonzero(shared_features)),
-        _stack([part.protein for part in parts]).take_features(np.flatnonzero(shared_targets)),
+        fill_with_mean(rna.take_features(np.flatnonzero(features))),
+        protein.take_features(np.flatnonzero(targets)),
     )
 
 
@@ -74,7 +85,7 @@ def _refuse_shared_samples(cohorts: Sequence[Cohort]) -> None:
     for later, (rna, _) in enumerate(cohorts):
         require_unique(rna.samples, "sample", rna.source)
         for earlier in cohorts[:later]:
-            both = as_text(rna.samples).intersection(as_text(earlier.rna.samples))
+            both = rna.samples[match_samples(rna.samples, earlier.rna.samples).places >= 0]
             if len(both):
                 raise InputError(
                     f"{len(both)} sample(s) are in two cohorts, {earlier.rna.source} and "

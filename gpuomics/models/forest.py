@@ -1,6 +1,7 @@
 """`PerGeneForest`."""
 
 import math
+from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -33,6 +34,7 @@ class PerGeneForest(ManyTargetRegressor):
         max_features: Features drawn at each node: a count, a share, "sqrt", "log2" or None (all).
         min_samples_leaf: The fewest distinct samples in a leaf: a count, or a share of all.
         bootstrap: Whether each tree draws its samples with replacement.
+        permutation_importance: Whether `fit` also measures out-of-bag permutation importance.
         engine: "batched", or "library" to fit one forest at a time with cuML or scikit-learn.
         random_state: The seed.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
@@ -57,6 +59,7 @@ class PerGeneForest(ManyTargetRegressor):
         max_features: float | str | None = 1.0,
         min_samples_leaf: float = 1,
         bootstrap: bool = True,
+        permutation_importance: bool = False,
         engine: str = "batched",
         random_state: Any = 0,
         backend: str | None = None,
@@ -67,6 +70,7 @@ class PerGeneForest(ManyTargetRegressor):
         self.max_features = max_features
         self.min_samples_leaf = min_samples_leaf
         self.bootstrap = bootstrap
+        self.permutation_importance = permutation_importance
         self.engine = engine
         self.random_state = random_state
         self.backend = backend
@@ -78,6 +82,7 @@ class PerGeneForest(ManyTargetRegressor):
         plan = self._plan(x, targets, None)
         results = engine.run(plan.job, self.backend, self.n_jobs)
         out_of_bag = results.pop("out_of_bag", None)
+        self.rises_: Any = results.pop("rises", None)  # permutation importance, per node
         self.forests_ = FittedForests(plan.features, targets.features, Forests(**results))
         self.oob_prediction_ = None
         if out_of_bag is not None:
@@ -100,14 +105,32 @@ class PerGeneForest(ManyTargetRegressor):
     def feature_importances_(self) -> Any:
         """Impurity importance as in scikit-learn, targets x features."""
         check_is_fitted(self)
-        shares = self.forests_.importances()[:, positions(self.features_, self.forests_.features)]
-        if not self.named_features_:
-            return shares[0] if self.one_target_ else shares
-        frame = pd.DataFrame(shares, self.forests_.targets, self.features_, copy=False)
-        return frame.iloc[0] if self.one_target_ else frame
+        return self._by_feature(self.forests_.importances())
+
+    @property
+    def permutation_importances_(self) -> Any:
+        """The rise in out-of-bag squared error once a feature is shuffled, targets x features."""
+        check_is_fitted(self)
+        if self.rises_ is None:
+            raise AttributeError("Fit with permutation_importance=True to measure that.")
+        return self._by_feature(
+            np.array([permuted for _, permuted in self.importances_by_target()])
+        )
+
+    def importances_by_target(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Impurity and permutation importance of `forests_.features`, without holding them all."""
+        start, count = 0, len(self.forests_.features)
+        for target in range(len(self.forests_.targets)):
+            forest = self.forests_.between(target, target + 1)
+            shares = np.bincount(forest.feature, forest.importance, count)
+            rises = self.rises_[start : (start := start + len(forest.feature))]
+            yield (
+                shares / (shares.sum() or 1),
+                np.bincount(forest.feature, rises, count) / self.n_estimators,
+            )
 
     def state(self) -> dict[str, Any]:
-        state = super().state() | {"forests": self.forests_.state()}
+        state = super().state() | {"forests": self.forests_.state(), "rises": self.rises_}
         if self.oob_prediction_ is not None:
             state["out_of_bag"] = np.asarray(self.oob_prediction_)
             if self.named_features_:
@@ -118,6 +141,7 @@ class PerGeneForest(ManyTargetRegressor):
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = super().from_state(state)
         model.forests_ = FittedForests.from_state(state["forests"])
+        model.rises_ = state["rises"]
         model.oob_prediction_ = out_of_bag = state.get("out_of_bag")
         if "samples" in state:
             frame = pd.DataFrame(out_of_bag, state["samples"], model.forests_.targets)
@@ -126,6 +150,13 @@ class PerGeneForest(ManyTargetRegressor):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "forests_")
+
+    def _by_feature(self, values: np.ndarray) -> Any:
+        values = values[:, positions(self.features_, self.forests_.features)]
+        if not self.named_features_:
+            return values[0] if self.one_target_ else values
+        frame = pd.DataFrame(values, self.forests_.targets, self.features_, copy=False)
+        return frame.iloc[0] if self.one_target_ else frame
 
     def _complete(self, x: Matrix) -> Matrix:
         absent = self.features_[positions(self.features_, x.features) < 0]
@@ -154,7 +185,13 @@ class PerGeneForest(ManyTargetRegressor):
             bootstrap=int(self.bootstrap),
         )
         seed = seed_of(self.random_state)
-        return plan_forests(x, y, held_out, rules, seed, self.engine == "library")
+        library, permute = (
+            self.engine == "library",
+            self.permutation_importance and held_out is None,
+        )
+        if permute and (library or not self.bootstrap):
+            raise InputError("permutation_importance needs the batched engine, and bootstrap.")
+        return plan_forests(x, y, held_out, rules, seed, library, permute)
 
 
 def _refuse_missing(x: Matrix) -> None:

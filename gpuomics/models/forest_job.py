@@ -9,6 +9,7 @@ from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.kernels.forest import grow
 from gpuomics.kernels.forest.arrays import Rules
+from gpuomics.kernels.forest.importance import permutation_importance
 from gpuomics.kernels.forest.library import grow_with_library
 from gpuomics.kernels.forest.predict import predict
 from gpuomics.tables.arrays import namespace
@@ -25,7 +26,7 @@ class Plan(NamedTuple):
 
 
 def plan_forests(
-    x: Matrix, y: Matrix, new: Matrix | None, rules: Rules, seed: int, library: bool
+    x: Matrix, y: Matrix, new: Matrix | None, rules: Rules, seed: int, library: bool, permute: bool
 ) -> Plan:
     """The job returns the trees and `out_of_bag` or, given `new`, only its `predictions`.
 
@@ -39,6 +40,7 @@ def plan_forests(
     xp = namespace(x.values)
     shared = {"x": xp.ascontiguousarray(x.values if library else x.values.T)}
     result_bytes = grow.stored_bytes_per_forest(n_samples, rules) + 8 * n_samples
+    result_bytes += permute * result_bytes * 2 // 5
     if new is not None:
         shared["new"] = new.with_features(x.features).values.T
         result_bytes = 8 * len(new.samples)
@@ -46,9 +48,9 @@ def plan_forests(
         name="forests",
         count=len(keys),
         shared=shared,
-        prepare=_as_given if library else _sorted,
+        prepare=engine.as_given if library else _sorted,
         inputs=lambda start, stop: {"y": targets[start:stop], "keys": keys[start:stop]},
-        compute=_library_batch if library else _batch,
+        compute=_library_batch if library else _permuting_batch if permute else _batch,
         options=rules,
         prepared_bytes=x.values.nbytes // 2,
         working_bytes=grow.working_bytes_per_forest(n_samples, rules)
@@ -62,15 +64,22 @@ def _sorted(backend: Backend, shared: engine.Arrays) -> dict[str, Any]:
     return shared | {"features": grow.sort_features(backend, shared["x"])}
 
 
-def _as_given(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
-    return shared
-
-
 def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, rules: Rules) -> engine.Arrays:
     forests, in_bag = grow.grow(backend, shared["features"], inputs["y"], inputs["keys"], rules)
     if "new" in shared:
         return {"predictions": predict(backend, forests, shared["new"])}
     return forests._asdict() | {"out_of_bag": predict(backend, forests, shared["x"], in_bag)}
+
+
+def _permuting_batch(
+    backend: Backend, shared: Any, inputs: engine.Arrays, rules: Rules
+) -> engine.Arrays:
+    x, y, keys = shared["x"], inputs["y"], inputs["keys"]
+    forests, in_bag = grow.grow(backend, shared["features"], y, keys, rules)
+    return forests._asdict() | {
+        "out_of_bag": predict(backend, forests, x, in_bag),
+        "rises": permutation_importance(backend, forests, x, y, keys, in_bag),
+    }
 
 
 def _library_batch(

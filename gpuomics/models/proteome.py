@@ -1,6 +1,6 @@
-"""`ProteomePredictor`: protein abundance from RNA, after Li et al. (2019)."""
+"""`ProteomePredictor`: protein abundance from RNA."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,33 +8,39 @@ import pandas as pd
 
 from gpuomics.engine import Stages
 from gpuomics.errors import InputError
-from gpuomics.models.base import ManyTargetRegressor, joined, one_of
-from gpuomics.models.cohorts import LEAST_VALUES, Cohort, pool, well_measured
+from gpuomics.kernels.ridge.terms import TERMS
+from gpuomics.models.base import ManyTargetRegressor, one_of, seed_of
+from gpuomics.models.cohorts import Cohort
 from gpuomics.models.forest import PerGeneForest
 from gpuomics.models.new_cohort import require_coverage, scores_of_new
+from gpuomics.models.proteome_terms import DEPTHS, Terms, blend
+from gpuomics.models.proteome_training import Training, prepare_training
+from gpuomics.models.ridge import FittedFormulas, fit_formulas
+from gpuomics.models.stack import LEVELS, STACKED, Calibration, calibrate
 from gpuomics.models.trees import FittedForests
-from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix, as_matrix
-from gpuomics.tables.names import as_text, examples, positions, to_json
+from gpuomics.tables.names import examples, positions, to_json
 from gpuomics.tables.scale import Scale, fill_with_mean
 
-MODELS = ("paper", "forest", "rna")
-DEPTHS = {"pooled_forest": 5, "forest": 3}
-RNA_WEIGHT = 0.25
+MODELS = ("stack", "ridge", "paper", "forest", "rna")
 
 
 class ProteomePredictor(ManyTargetRegressor):
     """Predict each protein from the transcriptome, in the protein's own units.
 
-    Li H, et al. Joint learning improves protein abundance prediction in cancers. BMC Biology,
-    2019. The paper's model is 0.25 x the protein's own transcript + 0.75 x a forest on all
-    transcripts. With further cohorts, a forest on the pooled samples takes half the forest's
-    share. Unlike the paper, every term is a z-score, so the weights do not depend on units.
+    The models, which all work on z-scores:
+
+    - "ridge": kernel ridge regression on all transcripts, around the protein's own.
+    - "stack": that, a forest, and terms from the proteins that behave alike, with weights that are
+      learned inside the training samples.
+    - "paper": 0.25 x the own transcript + 0.75 x a forest, which further cohorts share with a
+      pooled forest (Li et al., BMC Biology, 2019). "rna" and "forest" are its terms alone.
 
     Args:
-        model: "paper" (that blend), "forest" (its forests alone) or "rna" (its first term alone).
+        model: One of the above.
         n_estimators: Trees per forest.
-        features: "all" transcripts, or only those "matched" by a protein of the same name.
+        features: The transcripts for forests and kernels: "all", those "matched" by a protein of
+            the same name, a number of the most highly expressed, or a list.
         rescale: Whether `predict` standardises each gene within the new cohort, for one that was
             measured on another scale. Otherwise another scale is an error.
         min_coverage: The share of the model's features that a new table must have.
@@ -45,14 +51,15 @@ class ProteomePredictor(ManyTargetRegressor):
 
     Attributes:
         required_features_: The transcripts that the model draws on.
+        cross_validated_r_: Per protein, if `gpuomics proteome` measured it; else None.
     """
 
     def __init__(
         self,
-        model: str = "paper",
+        model: str = "stack",
         *,
         n_estimators: int = 100,
-        features: str = "all",
+        features: str | int | Sequence[str] = "all",
         rescale: bool = False,
         min_coverage: float = 0.7,
         engine: str = "batched",
@@ -76,53 +83,48 @@ class ProteomePredictor(ManyTargetRegressor):
         y: Any,
         cohorts: Sequence[tuple[Any, Any]] = (),
         targets: Iterable[Any] | None = None,
+        groups: Any = None,
+        complexes: Mapping[str, Iterable[str]] | None = None,
     ) -> Self:
         """Fit on RNA (`X`) and protein (`y`), both samples x genes. Both may hold NaN.
 
-        `cohorts` are further (RNA, protein) pairs. `targets` names the proteins to fit, and
-        changes none of their results.
+        Args:
+            cohorts: Further (RNA, protein) pairs.
+            targets: The proteins to fit. All still inform the fit, so no result changes.
+            groups: Each sample's patient, if some have several samples.
+            complexes: Members by complex. The stack lets a protein borrow from its partners.
         """
-        training = self._training_sets(X, y, cohorts, targets)
-        stages = _stages(training)
-        forests = {}
-        for name, (x, proteins) in training.items():
-            with stages.next():
-                forests[name] = self._forest(name).fit(x, proteins).forests_
-        self.forests_ = forests
+        self._fit(X, y, None, cohorts, targets, groups, complexes)
         return self
 
     def predict(self, X: Any) -> Any:
         """Samples x proteins. NaN for a sample, or a protein, with too little data."""
         rna = self._new_samples(X, "the RNA table")
-        require_coverage(rna, self.required_features_, self.min_coverage)
-        scores = scores_of_new(rna, self.rna_scale_, self.rescale)
-        filled, stages = fill_with_mean(scores), Stages([1] * len(self.forests_))
-        terms = {}
-        for name, forests in self.forests_.items():
-            with stages.next():
-                terms[name] = forests.predict(filled, self.backend, self.n_jobs), forests.targets
-        predictions = self._blend(scores, terms)["blend"]
-        predictions[self._sparse(rna)] = np.nan
-        if self.model == "rna":
-            predictions[:, self.transcripts_lacking(rna)] = np.nan
-        return self._labelled_like(rna, predictions, self.protein_scale_.features)
+        return self._labelled_like(rna, self._predict(rna), self.protein_scale_.features)
+
+    def half_widths(self, level: float = 0.9) -> pd.Series:
+        """Per protein: a prediction, plus or minus this, holds `level` of measured values."""
+        if self.formulas_ is None or self.calibration_ is None:
+            raise InputError("Only the ridge and stack models have prediction intervals.")
+        if not 0 < level < 1:
+            raise InputError(f"The level of an interval is between 0 and 1, not {level}.")
+        spread = pd.Series(self.formulas_.formulas.spread, self.formulas_.targets)
+        scale, width = self.protein_scale_, np.interp(level, LEVELS, self.calibration_.widths)
+        return width * spread.reindex(scale.features) * scale.deviation
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
+        """The lower and upper ends of each prediction's interval."""
+        predictions, half = self.predict(X), self.half_widths(level).to_numpy()
+        half = half[0] if self.one_target_ else half
+        return predictions - half, predictions + half
 
     def predict_held_out(
-        self,
-        training: Cohort,
-        held_out: Matrix,
-        cohorts: Sequence[Cohort] = (),
-        targets: Iterable[Any] | None = None,
+        self, X: Any, y: Any, held_out: Matrix, **options: Any
     ) -> dict[str, np.ndarray]:
         """What `fit` and `predict` would give as "blend", and each term alone. Keeps no trees."""
-        sets = self._training_sets(*training, cohorts, targets)
-        scores = self.rna_scale_.standardise(held_out)
-        filled, stages = fill_with_mean(scores), _stages(sets)
-        terms = {}
-        for name, (x, y) in sets.items():
-            with stages.next():
-                terms[name] = self._forest(name).predict_held_out(x, y, filled), y.features
-        return self._blend(scores, terms)
+        forests = self._fit(X, y, held_out, **options)
+        terms = self._terms(self.rna_scale_.standardise(held_out), forests)
+        return {name: self.protein_scale_.restore(scores) for name, scores in terms.items()}
 
     def transcripts_lacking(self, rna: Matrix) -> np.ndarray:
         """Which proteins had their own transcript in training, but have none in `rna`."""
@@ -133,13 +135,26 @@ class ProteomePredictor(ManyTargetRegressor):
         """Each protein's transcript, as a position in `rna_scale_`; -1 if it has none."""
         return positions(self.protein_scale_.features, self.rna_scale_.features)
 
+    @property
+    def stack_weights_(self) -> pd.Series | None:
+        """The weight of each of the stack's terms."""
+        if self.model != "stack" or self.calibration_ is None:
+            return None
+        return pd.Series(self.calibration_.weights, pd.Index(STACKED, name="term"), name="weight")
+
     def state(self) -> dict[str, Any]:
-        return super().state() | {
+        state = super().state()
+        if not isinstance(self.features, str) and np.ndim(self.features):
+            state["parameters"]["features"] = to_json(pd.Index(self.features))
+        return state | {
             "rna_scale": self.rna_scale_.state(),
             "protein_scale": self.protein_scale_.state(),
             "required_features": to_json(self.required_features_),
             "typical_coverage": self.typical_coverage_,
             "forests": {name: forests.state() for name, forests in self.forests_.items()},
+            "formulas": self.formulas_ and self.formulas_.state(),
+            "calibration": self.calibration_ and self.calibration_._asdict(),
+            "cross_validated_r": self.cross_validated_r_,
         }
 
     @classmethod
@@ -150,6 +165,9 @@ class ProteomePredictor(ManyTargetRegressor):
         model.required_features_ = pd.Index(state["required_features"])
         model.typical_coverage_ = state["typical_coverage"]
         model.forests_ = {name: FittedForests.from_state(s) for name, s in state["forests"].items()}
+        model.formulas_ = state["formulas"] and FittedFormulas.from_state(state["formulas"])
+        model.calibration_ = state["calibration"] and Calibration(**state["calibration"])
+        model.cross_validated_r_ = state["cross_validated_r"]
         return model
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -160,124 +178,142 @@ class ProteomePredictor(ManyTargetRegressor):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _training_sets(
-        self, X: Any, y: Any, cohorts: Sequence[tuple[Any, Any]], targets: Iterable[Any] | None
-    ) -> dict[str, Cohort]:
-        """Learn the scales, and return the z-scores that each forest is to be fitted on."""
+    def training(
+        self,
+        X: Any,
+        y: Any,
+        cohorts: Sequence[tuple[Any, Any]] = (),
+        targets: Iterable[Any] | None = None,
+    ) -> Training:
+        """The z-scores that `fit` would learn from."""
+        rna, protein = self._training_pair(X, y, ("the RNA table", "the protein table"))
+        compute = {"backend": self.backend, "n_jobs": self.n_jobs}
+        return prepare_training(rna, protein, cohorts, targets, self.features, compute)
+
+    def forest(self, name: str = "forest") -> PerGeneForest:
+        """One of the model's forests, unfitted."""
+        shared = ("n_estimators", "engine", "random_state", "backend", "n_jobs")
+        return PerGeneForest(max_depth=DEPTHS[name], **{key: getattr(self, key) for key in shared})
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        held_out: Matrix | None,
+        cohorts: Sequence[tuple[Any, Any]] = (),
+        targets: Iterable[Any] | None = None,
+        groups: Any = None,
+        complexes: Mapping[str, Iterable[str]] | None = None,
+    ) -> Terms:
+        """Given `held_out`, the forests are not kept, and their predictions are returned."""
         one_of("model", self.model, MODELS)
-        one_of("features", self.features, ("all", "matched"))
         if cohorts and self.model == "rna":
             raise InputError("The rna model has no use for further cohorts. Leave them out.")
+        if complexes and self.model != "stack":
+            raise InputError("Only the stack model uses complexes. Leave them out.")
         self.__dict__.pop("forests_", None)
-        rna, protein = self._training_pair(X, y, ("the RNA table", "the protein table"))
-        by_name = np.argsort(as_text(rna.features))  # so that sums over genes have one order
-        rna = rna.take_features(by_name[rna.observed()[by_name] >= LEAST_VALUES])
-        usable = well_measured(rna)
-        if self.features == "matched":
-            usable &= positions(rna.features, protein.features) >= 0
-        if not usable.any():
-            raise InputError(
-                f"{rna.source} has no transcript to learn from among its {len(rna.samples)} "
-                f"sample(s). One must have {LEAST_VALUES} values, and values in half the samples"
-                + (f", and a match in {protein.source}." if self.features == "matched" else ".")
-            )
-        if targets is not None:
-            protein = protein.take_features(_chosen(protein, targets))
-        learnable = protein.observed() >= LEAST_VALUES
-        if not learnable.any():
-            raise InputError(
-                f"No protein of {protein.source} has {LEAST_VALUES} values to learn from."
-            )
-        scale = Scale.of(protein)
-        self.protein_scale_ = Scale(
-            scale.features, np.where(learnable, scale.mean, np.nan), scale.deviation
-        )
-        self.rna_scale_ = Scale.of(rna)
-        own = self.own_transcripts()
-        if self.model == "rna" and (own < 0).all():
+        training = self.training(X, y, cohorts, targets)
+        self._remember_training(training)
+
+        inputs = {}  # the larger forest first, so that a lack of memory shows at once
+        if cohorts and self.model in ("paper", "forest"):
+            inputs["pooled_forest"] = training.pooled_forest_inputs()
+        if self.model in ("stack", "paper", "forest"):
+            inputs["forest"] = training.forest_inputs(training.targets)
+        inputs = {name: cohort for name, cohort in inputs.items() if len(cohort.protein.features)}
+        costs = [len(y.features) * len(x.samples) * DEPTHS[name] for name, (x, y) in inputs.items()]
+        linear = self.model in ("stack", "ridge")
+        stages = Stages([*costs, linear * (150_000 + sum(costs) / 10)])
+        forests, predicted = {}, {}
+        for name, cohort in inputs.items():
+            with stages.next():
+                if held_out is None:
+                    forests[name] = self.forest(name).fit(*cohort).forests_
+                else:
+                    new = fill_with_mean(self.rna_scale_.standardise(held_out))
+                    values = self.forest(name).predict_held_out(*cohort, new)
+                    predicted[name] = Matrix(values, new.samples, cohort.protein.features, name)
+        self.formulas_ = self.calibration_ = self.cross_validated_r_ = None
+        if linear:
+            with stages.next():
+                self._fit_linear(training, _in_order(groups, X, training.main.rna), complexes or {})
+        self.forests_ = forests
+        return predicted
+
+    def _remember_training(self, training: Training) -> None:
+        self.rna_scale_, self.protein_scale_ = training.rna_scale, training.target_scale
+        rna, protein = training.main
+        if self.model in ("paper", "rna") and (positions(protein.features, rna.features) < 0).all():
             raise InputError(
                 f"No protein is named like a transcript. {protein.source} has "
-                f"{examples(protein.features)}; {rna.source} has {examples(rna.features)}."
+                f"{examples(protein.features)}; {rna.source} has {examples(rna.features)}. Map "
+                "them to one kind of identifier."
             )
-        required = usable & (self.model != "rna")
+        own = self.own_transcripts()
+        required = (positions(rna.features, training.features) >= 0) & (self.model != "rna")
         required[own[own >= 0]] |= self.model != "forest"
-        self.required_features_ = rna.features[required]
+        self.required_features_ = rna.features[required] if required.any() else rna.features
         self.typical_coverage_ = float(np.median(self._coverage(rna)))
+
+    def _fit_linear(
+        self, training: Training, groups: Any, complexes: Mapping[str, Iterable[str]]
+    ) -> None:
+        def fit(cohorts: list[Cohort], targets: pd.Index, blends: np.ndarray) -> FittedFormulas:
+            return fit_formulas(
+                cohorts, training.features, targets, blends, complexes, training.compute
+            )
+
+        stack, stages = self.model == "stack", Stages([5, 1])
+        with stages.next():
+            forest, seed = self.forest() if stack else None, seed_of(self.random_state)
+            calibration = calibrate(training, fit, forest, groups, seed)
+        # The first formula is the ridge, and the last is the model's own.
+        blends = np.array([np.eye(len(TERMS))[0], calibration.weights[:-1]]) if stack else np.eye(1)
+        with stages.next():
+            formulas = fit([training.main, *training.others], training.targets, blends)
+        self.formulas_, self.calibration_ = formulas, calibration
+
+    def _predict(self, rna: Matrix) -> np.ndarray:
+        require_coverage(rna, self.required_features_, self.min_coverage)
+        scores = scores_of_new(rna, self.rna_scale_, self.rescale)
+        filled, stages = fill_with_mean(scores), Stages([1] * (len(self.forests_) + 1))
+        predicted = {}
+        for name, forests in self.forests_.items():
+            with stages.next():
+                values = forests.predict(filled, self.backend, self.n_jobs)
+            predicted[name] = Matrix(values, rna.samples, forests.targets, name)
+        with stages.next():
+            predictions = self.protein_scale_.restore(self._terms(scores, predicted)["blend"])
+        coverage = self._coverage(rna)
+        predictions[(coverage < self.min_coverage * self.typical_coverage_) | (coverage == 0)] = (
+            np.nan
+        )
         if self.model == "rna":
-            return {}
+            predictions[:, self.transcripts_lacking(rna)] = np.nan
+        return predictions
 
-        main = Cohort(
-            fill_with_mean(self.rna_scale_.standardise(rna).take_features(np.flatnonzero(usable))),
-            scale.standardise(protein).take_features(np.flatnonzero(learnable)),
+    def _terms(self, scores: Matrix, forests: Terms) -> dict[str, np.ndarray]:
+        linear, forest_weight = {}, 0.0
+        if self.formulas_ is not None and self.calibration_ is not None:
+            values = self.formulas_.predict(scores, self.backend, self.n_jobs)
+            for name, formula in (("ridge", values[0]), ("linear", values[-1])):
+                linear[name] = Matrix(formula, scores.samples, self.formulas_.targets, name)
+            forest_weight = self.calibration_.weights[-1]
+        return blend(
+            self.model, scores, self.protein_scale_.features, forests | linear, forest_weight
         )
-        others = [
-            Cohort(
-                *joined(as_matrix(x, f"cohort {n}'s RNA"), as_matrix(p, f"cohort {n}'s protein"))
-            )
-            for n, (x, p) in enumerate(cohorts, 1)
-        ]
-        # The larger job comes first, so that a lack of memory shows at once.
-        sets = {"pooled_forest": pool(main, others)} if others else {}
-        return {name: s for name, s in (sets | {"forest": main}).items() if len(s.protein.features)}
-
-    def _forest(self, name: str) -> PerGeneForest:
-        return PerGeneForest(
-            self.n_estimators,
-            max_depth=DEPTHS[name],
-            engine=self.engine,
-            random_state=self.random_state,
-            backend=self.backend,
-            n_jobs=self.n_jobs,
-        )
-
-    def _blend(
-        self, scores: Matrix, forests: dict[str, tuple[np.ndarray, pd.Index]]
-    ) -> dict[str, np.ndarray]:
-        """Each term and their blend, in the proteins' units."""
-        proteins = self.protein_scale_.features
-        terms = {"rna": self._own_transcript_term(scores)}
-        for name, (predictions, targets) in forests.items():
-            terms[name] = (
-                Matrix(predictions, scores.samples, targets, name).with_features(proteins).values
-            )
-        blend = terms["rna"] if self.model == "rna" else terms["forest"]
-        if "pooled_forest" in terms:
-            pooled = terms["pooled_forest"]
-            blend = np.where(np.isnan(pooled), blend, (blend + pooled) / 2)
-        if self.model == "paper":
-            blend = RNA_WEIGHT * terms["rna"] + (1 - RNA_WEIGHT) * blend
-        return {
-            name: self.protein_scale_.restore(z) for name, z in (terms | {"blend": blend}).items()
-        }
-
-    def _own_transcript_term(self, scores: Matrix) -> np.ndarray:
-        """A protein without a transcript gets the sample's mean over all of them."""
-        filled, own = fill_with_mean(scores), self.own_transcripts()
-        summed = to_host(namespace(filled.values).ascontiguousarray(filled.values).sum(axis=1))
-        overall = summed / np.maximum(scores.observed(axis=1), 1)
-        transcripts = to_host(filled.take_features(np.maximum(own, 0)).values)
-        return np.where(own >= 0, transcripts, overall[:, None])
 
     def _coverage(self, rna: Matrix) -> np.ndarray:
         required = self.required_features_
         return np.asarray(rna.with_features(required).observed(axis=1) / len(required))
 
-    def _sparse(self, rna: Matrix) -> np.ndarray:
-        coverage = self._coverage(rna)
-        return np.asarray((coverage < self.min_coverage * self.typical_coverage_) | (coverage == 0))
 
-
-def _stages(sets: dict[str, Cohort]) -> Stages:
-    """A forest's time grows with its cells and, roughly, with its depth."""
-    return Stages([x.values.size * len(y.features) * DEPTHS[name] for name, (x, y) in sets.items()])
-
-
-def _chosen(protein: Matrix, targets: Iterable[Any]) -> np.ndarray:
-    names = as_text(targets).unique()
-    places = positions(names, protein.features)
-    if len(names) == 0 or (places < 0).any():
-        raise InputError(
-            f"{(places < 0).sum()} of the {len(names)} target(s) are not in {protein.source}: "
-            f"{examples(names[places < 0])}. It has {examples(protein.features)}."
-        )
-    return places
+def _in_order(groups: Any, X: Any, joined_rna: Matrix) -> np.ndarray | None:
+    """A group for each sample that was kept: by name from a series, else as in `X`."""
+    if groups is None:
+        return None
+    names = groups.index if isinstance(groups, pd.Series) else as_matrix(X, "X").samples
+    places = positions(joined_rna.samples, names)
+    if len(names) != len(groups) or (places < 0).any():
+        raise InputError("groups must have a value for each sample.")
+    return np.asarray(groups)[places]

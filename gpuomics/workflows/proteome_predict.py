@@ -14,9 +14,9 @@ from gpuomics.workflows.result import Dropped, Histogram, Result
 
 def predict(model: Any, tables: dict[str, Matrix]) -> Result:
     """Predict for every sample, and report how much of the model's input the table covers."""
-    data = only_table(model, tables)
-    predictions = pd.DataFrame(model.predict(data))
     is_proteome = isinstance(model, ProteomePredictor)
+    data = only_table(model, tables, ("rna", "data")) if is_proteome else only_table(model, tables)
+    predictions = pd.DataFrame(model.predict(data))
     required = model.required_features_ if is_proteome else model.features_
     given = data.with_features(required) if model.named_features_ else data
     covered = given.observed() > 0
@@ -60,12 +60,13 @@ def predict(model: Any, tables: dict[str, Matrix]) -> Result:
         answer=(
             f"Predicted {summary['n_targets']:,} targets for {summary['n_samples']:,} samples. "
             f"The file covers {covered.sum():,} of the model's {len(required):,} features "
-            f"({covered.mean():.1%})."
+            f"({covered.mean():.1%})." + (_trust(model.cross_validated_r_) if is_proteome else "")
         ),
         summary=summary,
         tables={
             "predictions": predictions.T.rename_axis("protein" if is_proteome else "target"),
             "coverage": pd.DataFrame({"coverage": by_sample}, data.samples.rename("sample")),
+            **(_reliability(model, predictions) if is_proteome else {}),
         },
         methods=f"A {type(model).__name__} fitted with gpuomics was applied. {scaling}",
         dropped=dropped,
@@ -79,3 +80,22 @@ def predict(model: Any, tables: dict[str, Matrix]) -> Result:
             )
         ],
     )
+
+
+def _reliability(model: ProteomePredictor, predictions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Which predictions to trust, and how far."""
+    r = np.nan if model.cross_validated_r_ is None else model.cross_validated_r_
+    proteins = pd.DataFrame({"cross_validated_r": r}, predictions.columns.rename("protein"))
+    if model.calibration_ is None:
+        return {"proteins": proteins}
+    half = proteins["half_width_90"] = model.half_widths().to_numpy()
+    ends = {"lower": predictions - half, "upper": predictions + half}
+    return {"proteins": proteins} | {
+        name: end.T.rename_axis("protein") for name, end in ends.items()
+    }
+
+
+def _trust(r: np.ndarray | None) -> str:
+    if r is None:
+        return " The model was not cross-validated, so its accuracy is unknown."
+    return f" {(r >= 0.5).sum():,} proteins had a cross-validated r of 0.5 or more (proteins.tsv)."

@@ -5,17 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuomics.models.proteome import DEPTHS, RNA_WEIGHT, ProteomePredictor
+from gpuomics.models.proteome import ProteomePredictor
+from gpuomics.models.proteome_terms import DEPTHS, RNA_WEIGHT
 from gpuomics.stats.metrics import LEAST_SCORED
 from gpuomics.tables.matrix import Matrix
 from gpuomics.workflows.result import Dropped, Figure, Histogram, Result, Scatter
 
-_NAMES = {
-    "paper": "the paper's blend",
+TERM_NAMES = {
     "rna": "own transcript",
     "forest": "forest",
     "pooled_forest": "pooled forest",
+    "ridge": "ridge",
 }
+_NAMES = TERM_NAMES | {"paper": "the paper's blend", "stack": "stack"}
 _R = "cross-validated Pearson r"
 
 
@@ -42,11 +44,15 @@ def describe(
         f"{answer}. On held-out samples, predicted and measured abundance correlate with mean "
         f"r = {summary['mean_pearson']:.3f} (NRMSE {summary['mean_nrmse']:.3f})"
     )
-    if model.model != "rna":
+    if not summary["n_proteins_with_transcript"]:
+        result.answer += ". No protein is named like a transcript, so none could use its own"
+    elif model.model != "rna":
         result.answer += (
             f"; each protein's own transcript alone gives {summary['mean_pearson_rna']:.3f}"
         )
     result.answer += "."
+    if "interval_90_coverage" in summary:
+        result.answer += f" The 90% intervals hold {summary['interval_90_coverage']:.1%} of values."
     best = leaders.index[0]
     measured = observed.with_features(pd.Index([best])).frame().to_numpy()[:, 0]
     result.figures = [
@@ -70,7 +76,7 @@ def describe(
 
 def _comparisons(model: str, scores: pd.DataFrame) -> list[Figure]:
     values = {_NAMES[model]: scores["pearson"].to_numpy()}
-    for term in ("rna", *DEPTHS):
+    for term in TERM_NAMES:
         if f"pearson_{term}" in scores and term != model:
             values[_NAMES[term]] = scores[f"pearson_{term}"].to_numpy()
     caption = "How well each protein is predicted. Dashed lines mark the means."
@@ -97,16 +103,30 @@ def _methods(model: ProteomePredictor, summary: dict[str, Any]) -> str:
         "proteins were standardised, and missing transcripts set to their mean, using training "
         "samples only."
     ]
-    if model.model != "forest":
+    if model.model in ("paper", "rna"):
         sentences.append(
             "Each protein's own transcript served as a prediction; for a protein without one, "
             "the sample's mean over all transcripts did."
         )
-    if model.model != "rna":
+    if model.formulas_ is not None:
+        pooled = summary.get("n_other_samples", 0)
+        sentences.append(
+            "Each protein was fitted by robust kernel ridge regression on all transcripts, around "
+            "a term for its own, with shrinkage shared by all proteins and chosen by marginal "
+            "likelihood."
+            + f" It also saw {pooled:,} samples of other cohorts, each standardised alone."
+            * (pooled > 0)
+        )
+    if "forest" in model.forests_:
         sentences.append(
             f"For each protein, a random forest of {model.n_estimators} trees of depth "
             f"{DEPTHS['forest']} was fitted on {len(model.forests_['forest'].features):,} "
             "transcripts, using the samples in which the protein was measured."
+        )
+    if model.model == "stack":
+        sentences.append(
+            "These and the transcripts and predictions of similarly behaving proteins were "
+            "stacked, with weights learned from out-of-bag and inner-fold predictions."
         )
     if summary.get("n_pooled_proteins"):
         sentences.append(

@@ -32,6 +32,10 @@ def test_fit_then_predict(backend, cohort, cohort_files, tmp_path, capsys):
     expected = go.ProteomePredictor(n_estimators=5).fit(*cohort[:2]).predict(rna)
     np.testing.assert_allclose(table(new / "predictions.tsv").T, expected)
     assert (table(new / "dropped.tsv")["kind"] == "feature").sum() == 12
+    trust = table(new / "proteins.tsv")
+    np.testing.assert_array_equal(trust["cross_validated_r"], table(fit / "scores.tsv")["pearson"])
+    np.testing.assert_allclose(table(new / "upper.tsv").T - expected, [trust["half_width_90"]] * 6)
+    assert gpuomics("predict", fit / "model.npz", "--protein", *words[1:]) == 2
     assert gpuomics("predict", fit / "model.npz", *words, "--min-coverage", 0.95) == 2
 
 
@@ -53,7 +57,12 @@ def test_cohorts_groups_and_targets(cohort, cohort_files, tmp_path):
         "--targets",
         tmp_path / "targets.txt",
     ]
-    assert gpuomics("proteome", *cohort_files, *QUICK, *extra, "--out", tmp_path / "out") == 0
+    assert (
+        gpuomics(
+            "proteome", *cohort_files, *QUICK, "--model", "paper", *extra, "--out", tmp_path / "out"
+        )
+        == 0
+    )
     summary, folds = read_json(tmp_path / "out/summary.json"), table(tmp_path / "out/folds.tsv")
     assert (summary["n_other_samples"], summary["n_pooled_proteins"]) == (40, 3)
     np.testing.assert_array_equal(folds[::2], folds[1::2])
@@ -166,7 +175,7 @@ def test_doctor_checks_kernels_against_numpy(monkeypatch, capsys, faulty):
 
     strict_cupy.install(monkeypatch, launch)
     assert gpuomics("doctor", "--check") == faulty
-    assert len(re.findall("cupy +forests.* FAILED", capsys.readouterr().out)) == 2 * faulty
+    assert len(re.findall("cupy +forests.* FAILED", capsys.readouterr().out)) == 3 * faulty
 
 
 @pytest.mark.slow

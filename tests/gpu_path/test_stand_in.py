@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -41,7 +43,7 @@ class DeviceFrame:
         return self._values
 
 
-@pytest.mark.parametrize("kind", [go.PerGeneForest, go.ProteomePredictor])
+@pytest.mark.parametrize("kind", [go.PerGeneForest, partial(go.ProteomePredictor, "paper")])
 def test_device_tables_make_no_trip_through_the_host(cupy, kind):
     rna, protein, _, _ = go.simulate_cohort(200, 400, 2)
     on_device = DeviceFrame(rna, cupy), DeviceFrame(protein, cupy)

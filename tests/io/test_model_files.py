@@ -33,7 +33,7 @@ def test_a_model_comes_back_whole_on_any_backend(backend, cohort, tmp_path, kind
         np.testing.assert_array_equal(loaded.feature_importances_, model.feature_importances_)
 
 
-@pytest.mark.parametrize("name", ["v1_forest", "v1_proteome"])
+@pytest.mark.parametrize("name", ["v1_forest", "v1_proteome", "v1_stack"])
 def test_models_of_every_format_still_open(name):
     """The files in `stored` were written once, and are never regenerated."""
     predictions = go.load(STORED / f"{name}.npz").predict(go.read_matrix(STORED / "rna.tsv"))

@@ -22,7 +22,7 @@ def other(cohort):
     return rna.rename(index="other_{}".format), protein.rename(index="other_{}".format)
 
 
-@parametrize_with_checks([predictor()])
+@parametrize_with_checks([predictor(), predictor("ridge"), predictor("stack")])
 def test_follows_scikit_learn(estimator, check):
     check(estimator)
 
@@ -97,6 +97,20 @@ def test_a_sample_in_two_cohorts_is_an_error(cohort, other):
         predictor().fit(*cohort[:2], cohorts=[leaking])
     with pytest.raises(go.InputError, match=r"30 sample.* in two cohorts"):
         predictor().fit(*cohort[:2], cohorts=[other, other])
+
+
+def test_identifiers_that_do_not_match_are_an_error(cohort, other):
+    with pytest.raises(go.InputError, match=r"No protein is named like a transcript.*'gene"):
+        predictor().fit(cohort.rna, cohort.protein.rename(columns=str.lower))
+    with pytest.raises(go.InputError, match="cohort 1's protein shares no measured gene"):
+        predictor().fit(*cohort[:2], cohorts=[(other[0], other[1].rename(columns=str.lower))])
+
+
+@pytest.mark.parametrize("choice", [7, ["GENE003", "GENE001", "absent"]])
+def test_feature_subsets(cohort, choice, tmp_path):
+    go.save(predictor("forest", features=choice).fit(*cohort[:2]), tmp_path / "model.npz")
+    expected = cohort.rna.mean().nlargest(7).index if choice == 7 else choice[:2]
+    assert set(go.load(tmp_path / "model.npz").required_features_) == set(expected)
 
 
 def test_too_few_features_is_an_error(cohort):

@@ -10,16 +10,21 @@ from gpuomics.tables.matrix import as_matrix
 from gpuomics.workflows.proteome import proteome
 
 
-def run(rna, protein, backend=None, trees=10, **options):
+def run(rna, protein, backend=None, trees=10, model="paper", **options):
     cohort = Cohort(as_matrix(rna, "RNA"), as_matrix(protein, "protein"))
-    return proteome(go.ProteomePredictor(n_estimators=trees, backend=backend), cohort, **options)
+    return proteome(
+        go.ProteomePredictor(model, n_estimators=trees, backend=backend), cohort, **options
+    )
 
 
-def test_out_of_fold_predictions_are_those_of_a_model_that_never_saw_the_fold(backend, cohort):
+@pytest.mark.parametrize("model", ["paper", "stack"])
+def test_out_of_fold_predictions_are_from_a_model_that_never_saw_the_fold(backend, cohort, model):
     rna = cohort.rna.mask(np.random.default_rng(0).random(cohort.rna.shape) < 0.05)
-    tables = run(rna, cohort.protein, backend).tables
+    tables = run(rna, cohort.protein, backend, model=model).tables
     held_out = tables["folds"]["fold"] == 2
-    model = go.ProteomePredictor(n_estimators=10).fit(rna[~held_out], cohort.protein[~held_out])
+    model = go.ProteomePredictor(model, n_estimators=10).fit(
+        rna[~held_out], cohort.protein[~held_out]
+    )
     np.testing.assert_allclose(tables["predictions"].T[held_out], model.predict(rna[held_out]))
 
 
@@ -92,7 +97,14 @@ def test_everything_left_out_is_listed(cohort):
 
 def test_folds_too_small_to_score_are_refused(cohort):
     with pytest.raises(go.InputError, match="Use fewer folds"):
-        run(*cohort[:2], n_folds=25)
+        run(*cohort[:2], n_folds=11)
+
+
+def test_a_patient_cannot_be_trained_on_through_another_cohort(cohort):
+    again = [as_matrix(table.rename(index="b{}".format), "again") for table in cohort[:2]]
+    patients = pd.Series([*range(50)] * 2, [*cohort.rna.index, *again[0].samples], name="patient")
+    with pytest.raises(go.InputError, match=r"50 value.* of 'patient' are in both"):
+        run(*cohort[:2], others=[Cohort(*again)], groups=patients)
 
 
 def test_the_simulation_holds_what_it_says():

@@ -1,0 +1,137 @@
+"""The stack's terms. Each is a formula of the same form, so any blend of them is one too."""
+
+from types import ModuleType
+from typing import NamedTuple
+
+from gpuomics.backend import Array
+from gpuomics.kernels.ridge.prior import learn_prior
+from gpuomics.kernels.ridge.proteome import Neighbours, Proteome, describe_proteome, neighbourhoods
+from gpuomics.kernels.ridge.solve import Fit, System, build_system, fit_proteins
+from gpuomics.tables.arrays import to_host
+
+# Z-scores are limited, so that an outlier neither dominates a fit nor is extrapolated from.
+LIMIT, OWN_LIMIT = 3.0, 5.0
+
+NEIGHBOURHOODS = (
+    *(
+        f"{kind}, {reach}"
+        for kind in ("like genes", "like proteins", "followed transcripts")
+        for reach in ("near", "wide")
+    ),
+    "complex partners",
+)
+TERMS = (
+    "ridge",
+    "own transcript",
+    "own transcript, squared",
+    "private part of the own transcript",
+    "private part x refined slope",
+    "coupling by component",
+    *(
+        f"{neighbours}: {what}"
+        for neighbours in NEIGHBOURHOODS
+        for what in ("private parts", "predictions", "weight x ridge", "weight x own transcript")
+    ),
+)
+
+
+class Formulas(NamedTuple):
+    """Proteins x formulas x coefficients: of basis functions, then of a few transcripts.
+
+    The basis is the kernel with each training sample, then 1.
+    The transcripts are those of the proteins in `neighbours`, the first
+    of which is the protein itself, and last comes the square of its own.
+    """
+
+    dual: Array
+    sparse: Array
+    neighbours: Array  # proteins x transcripts
+    spread: Array  # per protein
+
+
+class Prepared(NamedTuple):
+    """Arrays of proteins x samples, and what is learned from all of them."""
+
+    y: Array
+    own: Array
+    observed: Array
+    system: System
+    proteome: Proteome | None
+
+
+def prepare(xp: ModuleType, x: Array, y: Array, own: Array, cohort: Array, stack: bool) -> Prepared:
+    """The kernel is x x'. `y` (NaN where missing) and its `own` transcripts are by sample too."""
+    observed = ~xp.isnan(y)
+    y, kernel = xp.where(observed, y, 0.0), x @ x.T
+    limited = y.clip(-LIMIT, LIMIT)
+    prior = learn_prior(xp, kernel, cohort, limited, own * observed, observed)
+    ends = to_host(xp.bincount(cohort)).cumsum().tolist()
+    blocks = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+    proteome = (
+        describe_proteome(xp, kernel, blocks, prior, limited, own, observed) if stack else None
+    )
+    rows = (xp.ascontiguousarray(array.T) for array in (y, own * observed, observed))
+    return Prepared(*rows, build_system(xp, kernel, cohort, prior), proteome)  # type: ignore[call-arg]
+
+
+def fit_formulas(
+    xp: ModuleType, prepared: Prepared, proteins: Array, partners: Array, blends: Array
+) -> Formulas:
+    """A formula for each row of `blends`, which weighs `TERMS` (or, unstacked, the ridge alone)."""
+    y, own, observed = (array[proteins] for array in prepared[:3])
+    ridge = fit_proteins(xp, prepared.system, y, own, observed)
+    if prepared.proteome is None:
+        terms = _blank(xp, ridge, 1, proteins[:, None])
+    else:
+        near = neighbourhoods(xp, prepared.proteome, proteins, partners)
+        neighbours = xp.concatenate([proteins[:, None], *(places for places, _ in near)], axis=1)
+        terms = _blank(xp, ridge, len(TERMS), neighbours)
+        _add_own_terms(terms, prepared.proteome, proteins, own, prepared.system.prior.slope)
+        _add_neighbours_terms(terms, prepared.proteome, near)
+    return terms._replace(dual=blends @ terms.dual, sparse=blends @ terms.sparse)
+
+
+def evaluate(xp: ModuleType, formulas: Formulas, basis: Array, own: Array) -> Array:
+    """Proteins x formulas x samples. `basis` and all proteins' `own` transcripts are rows."""
+    transcripts = own[formulas.neighbours]
+    square = xp.where(transcripts[:, :1] == 0, 0.0, transcripts[:, :1] ** 2 - 1)  # 0: missing
+    return formulas.dual @ basis + formulas.sparse @ xp.concatenate([transcripts, square], axis=1)
+
+
+def _blank(xp: ModuleType, ridge: Fit, n_terms: int, neighbours: Array) -> Formulas:
+    """With the first term, the ridge, filled in."""
+    count, n_samples = ridge.dual.shape
+    dual = xp.zeros((count, n_terms, n_samples + 1))
+    sparse = xp.zeros((count, n_terms, neighbours.shape[1] + 1))
+    dual[:, 0, :n_samples], dual[:, 0, -1] = ridge.dual, ridge.intercept
+    sparse[:, 0, 0] = ridge.slope
+    return Formulas(dual, sparse, neighbours, ridge.spread)
+
+
+def _add_own_terms(
+    terms: Formulas, proteome: Proteome, proteins: Array, own: Array, slope: float
+) -> None:
+    """A transcript's private part is what the other transcripts do not explain."""
+    dual, sparse, n = terms.dual, terms.sparse, len(proteome.coupling)
+    refined = proteome.slope[proteins] - slope
+    sparse[:, 1, 0] = sparse[:, 2, -1] = sparse[:, 3, 0] = 1
+    dual[:, 3, :n] = -proteome.explained[proteins]
+    sparse[:, 4, 0], dual[:, 4] = refined, refined[:, None] * dual[:, 3]
+    dual[:, 5:6, :n] = own[:, None, :n] @ proteome.coupling
+
+
+def _add_neighbours_terms(terms: Formulas, proteome: Proteome, near: list[Neighbours]) -> None:
+    dual, sparse, n = terms.dual, terms.sparse, len(proteome.coupling)
+    term, start = len(TERMS) - 4 * len(NEIGHBOURHOODS), 1
+    for places, weightings in near:
+        theirs = slice(start, start + places.shape[1])
+        start, explained, rest = theirs.stop, proteome.explained[places], proteome.rest[places]
+        for weights in weightings:
+            total = weights.sum(axis=1, keepdims=True)
+            sparse[:, term, theirs] = weights
+            dual[:, term, :n] = -(weights[:, None] @ explained)[:, 0]
+            sparse[:, term + 1, theirs] = weights * proteome.slope[places]
+            dual[:, term + 1, :n] = (weights[:, None] @ rest)[:, 0]
+            sparse[:, term + 2], dual[:, term + 2] = total * sparse[:, 0], total * dual[:, 0]
+            sparse[:, term + 3, :1] = total
+            term += 4

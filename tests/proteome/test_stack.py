@@ -1,0 +1,152 @@
+"""The ridge model, and the stack on top of it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpuomics as go
+from gpuomics.backend import get_backend
+from gpuomics.kernels.ridge.prior import learn_prior
+from gpuomics.kernels.ridge.solve import build_system, solve_ridge
+from gpuomics.tables.arrays import to_host
+
+
+def model(name="stack", **parameters):
+    return go.ProteomePredictor(name, n_estimators=10, **parameters)
+
+
+@pytest.fixture(scope="module")
+def split():
+    rna, protein, _, _ = go.simulate_cohort(260, 400, 240, random_state=3)
+    return (rna[:60], protein[:60]), (rna[60:120], protein[60:120]), (rna[120:], protein[120:])
+
+
+def mean_r(fitted, test):
+    return fitted.predict(test[0]).corrwith(test[1]).mean()
+
+
+def drawn_from_the_model(rng, samples, proteins, sharing):
+    x, own = rng.normal(size=(samples, 8)), rng.normal(size=(samples, proteins))
+    cohort = np.arange(samples) * 2 // samples
+    kernel = x @ x.T / 8
+    covariance = 2 * kernel * np.where(cohort[:, None] == cohort, 1, sharing) + np.eye(samples)
+    noise = np.linalg.cholesky(covariance) @ rng.normal(size=own.shape)
+    return kernel, cohort, own * 0.5 + 0.3**0.5 * (noise + own * rng.normal(0, 0.25, proteins)), own
+
+
+@pytest.mark.parametrize("sharing", [0.0, 0.75])
+def test_shrinkage_is_learned_from_the_data(sharing):
+    kernel, cohort, y, own = drawn_from_the_model(np.random.default_rng(0), 120, 1500, sharing)
+    prior = learn_prior(np, kernel, cohort, y, own, np.ones(y.shape, bool))
+    assert (prior.sharing, prior.slope_ratio) == (sharing, 1 / 16)
+    assert prior.slope == pytest.approx(0.5, abs=0.02)
+    assert prior.kernel_ratio * prior.noise == pytest.approx(0.6, rel=0.25)
+
+
+def test_each_protein_gets_the_exact_posterior_on_its_own_samples(backend):
+    rng, xp = np.random.default_rng(1), get_backend(backend).xp
+    kernel, cohort, y, own = drawn_from_the_model(rng, 45, 46, 0.5)
+    observed = rng.permuted(np.arange(45)[:, None] < np.arange(46), axis=0)  # from none to all
+    y, own = y * observed, own * observed
+    on_device = [xp.asarray(array) for array in (kernel, cohort, y, own, observed)]
+    prior = learn_prior(xp, *on_device)
+    system = build_system(xp, *on_device[:2], prior)
+    alpha, slope, _ = map(to_host, solve_ridge(xp, system, *(array.T for array in on_device[2:])))
+
+    same = cohort[:, None] == cohort
+    shared = prior.kernel_ratio * kernel * np.where(same, 1, prior.sharing) + same
+    shared += np.diag(to_host(prior.sample_noise))
+    for protein, rows in enumerate(observed.T):
+        t = own[rows, protein]
+        covariance = shared[np.ix_(rows, rows)] + prior.slope_ratio * np.outer(t, t)
+        expected = np.linalg.solve(covariance, y[rows, protein] - prior.slope * t)
+        np.testing.assert_allclose(alpha[protein, rows], expected, atol=1e-10)
+        assert not alpha[protein, ~rows].any()
+        assert slope[protein] == pytest.approx(prior.slope + prior.slope_ratio * t @ expected)
+
+
+def test_the_stack_beats_the_paper_and_pooling_helps(split):
+    training, other, test = split
+    paper, ridge, stack = (
+        mean_r(model(n).fit(*training), test) for n in ("paper", "ridge", "stack")
+    )
+    assert stack > max(paper + 0.02, ridge)
+    assert mean_r(model().fit(*training, cohorts=[other]), test) > stack + 0.01
+
+
+def test_an_unrelated_cohort_does_little_harm(split):
+    training, (rna, protein), test = split
+    unrelated = rna, protein.set_axis(protein.index[::-1])
+    alone = mean_r(model().fit(*training), test)
+    assert mean_r(model().fit(*training, cohorts=[unrelated]), test) > alone - 0.01
+
+
+@pytest.mark.parametrize("name", ["ridge", "stack"])
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_intervals_hold_what_they_say(split, name, level):
+    training, _, (rna, protein) = split
+    low, high = model(name).fit(*training).predict_interval(rna, level)
+    covered = ((low <= protein) & (protein <= high)).sum().sum() / protein.notna().sum().sum()
+    assert covered == pytest.approx(level, abs=0.03)
+
+
+def test_repeated_samples_do_not_narrow_the_intervals_if_grouped(split):
+    (rna, protein), _, test = split
+    twice = [
+        pd.concat([table[:30], table[:30].rename(index="b{}".format)]) for table in (rna, protein)
+    ]
+    low, high = model().fit(*twice, groups=[*range(30)] * 2).predict_interval(test[0])
+    assert ((low <= test[1]) & (test[1] <= high)).sum().sum() / test[1].notna().sum().sum() > 0.86
+
+
+def test_a_protein_without_a_transcript_borrows_from_its_complex():
+    rng = np.random.default_rng(0)
+    rna = pd.DataFrame(rng.normal(size=(240, 900))).add_prefix("g")
+    protein = 0.6 * rna.iloc[:, :300] + 0.8 * rng.normal(size=(240, 300))
+    bound = (0.45 * rna.iloc[:, :150] + 0.9 * rng.normal(size=(240, 150))).add_prefix("bound_")
+    protein = protein.join(bound + 0.3 * protein.iloc[:, :150].to_numpy())
+    complexes = {name: [name, name.removeprefix("bound_"), "absent"] for name in bound}
+    training, test = (rna[:30], protein[:30]), (rna[30:], bound[30:])
+    alone = mean_r(model().fit(*training, targets=bound.columns), test)
+    assert (
+        mean_r(model().fit(*training, targets=bound.columns, complexes=complexes), test)
+        > alone + 0.1
+    )
+
+
+@pytest.mark.parametrize("name", ["ridge", "stack"])
+def test_one_seed_one_answer(backend, split, name):
+    (rna, protein), other, (new, _) = split
+    expected = model(name, backend=backend, n_jobs=1).fit(rna, protein, [other]).predict(new)
+    names = protein.columns[[100, 3, 17]]
+    flipped = [table.iloc[::-1, ::-1] for table in (rna, protein, *other)]
+    with go.settings(batch_size=7):
+        found = model(name, backend=backend, n_jobs=2).fit(*flipped[:2], [flipped[2:]], names)
+    np.testing.assert_array_equal(found.predict(new.iloc[::-1, ::-1])[::-1], expected[names])
+    np.testing.assert_allclose(expected, model(name).fit(rna, protein, [other]).predict(new))
+
+
+def test_shuffled_samples_give_chance(split):
+    (rna, protein), _, test = split
+    shuffled = protein.set_axis(np.random.default_rng(0).permutation(protein.index))
+    assert (
+        abs(mean_r(model().fit(rna, shuffled), (test[0], test[1].set_axis(test[1].index[::-1]))))
+        < 0.03
+    )
+    assert (
+        abs(model().fit(rna, shuffled).predict(test[0]).std().mean()) < 0.3 * protein.std().mean()
+    )
+
+
+def test_awkward_proteins_and_too_few_samples(cohort):
+    protein = cohort.protein.assign(
+        single=[1.0] + [np.nan] * 49, pair=[1.0, 2] + [np.nan] * 48, constant=3.0
+    )
+    fitted = model().fit(cohort.rna, protein)
+    low, high = fitted.predict_interval(cohort.rna)
+    assert list(low.columns[(high - low).isna().any()]) == ["single"]
+    assert (fitted.predict(cohort.rna)["constant"] == 3).all()
+    with pytest.raises(go.InputError, match="need 10 samples"):
+        model().fit(cohort.rna[:9], cohort.protein[:9])
+    with pytest.raises(go.InputError, match="Only the ridge and stack"):
+        model("paper").fit(*cohort[:2]).predict_interval(cohort.rna)
