@@ -11,8 +11,8 @@ from typing import Any
 
 import dask
 import distributed
-from threadpoolctl import threadpool_limits
 
+from gpuomics.backend.blas import one_blas_thread
 from gpuomics.engine.job import Arrays, Job, Station, on_host, require_same_source
 from gpuomics.engine.pools import Batch, Pool
 from gpuomics.engine.progress import report
@@ -150,7 +150,7 @@ class _Sealed:
 
 def _describe(backend: str, source: str, dask_worker: Any) -> Worker:
     require_same_source(source)
-    threadpool_limits(1)  # each of the worker's threads runs a batch
+    one_blas_thread()  # each of the worker's threads runs a batch
     limit = dask_worker.memory_manager.memory_limit
     return describe_worker(
         backend, dask_worker.state.nthreads, limit and int(limit * PAUSING_SHARE)

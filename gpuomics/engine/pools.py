@@ -5,9 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Protocol
 
-from threadpoolctl import threadpool_limits
-
 from gpuomics.backend import get_backend
+from gpuomics.backend.blas import one_blas_thread
 from gpuomics.engine.job import Arrays, Job, Station
 from gpuomics.engine.resources import allowed_cores
 from gpuomics.engine.workers import Worker, describe_worker
@@ -46,7 +45,7 @@ class ThreadPool:
         self.threads = self.window = 1 if chosen == "cupy" else allowed_cores(n_jobs)
         self.workers = [describe_worker(backend, self.threads)]
         # OpenMP's limit, unlike BLAS's, holds only for the thread that sets it.
-        self.executor = ThreadPoolExecutor(self.threads, "gpuomics", threadpool_limits, (1,))
+        self.executor = ThreadPoolExecutor(self.threads, "gpuomics", one_blas_thread)
 
     def load(self, job: Job) -> None:
         self._station = Station(self.workers[0].backend, job)
@@ -73,5 +72,5 @@ class ThreadPool:
 def thread_pool(backend: str, n_jobs: int | None) -> Iterator[Pool]:
     """Each thread runs a batch, so BLAS gets no threads of its own."""
     pool = ThreadPool(backend, n_jobs)
-    with threadpool_limits(1), pool.executor:
+    with one_blas_thread(), pool.executor:
         yield pool

@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import sys
+from functools import cache
 from pathlib import Path
 
 from gpuomics.errors import InputError
@@ -43,6 +44,7 @@ def allocation() -> str:
     return f"{socket.gethostname()} {os.environ.get('SLURM_JOB_ID') or group}"
 
 
+@cache
 def _cgroup_limits() -> list[int]:
     """A limit on any group above ours binds too, and that is where Slurm sets it."""
     membership = PROC / "self/cgroup"

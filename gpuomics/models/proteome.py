@@ -54,6 +54,10 @@ class ProteomePredictor(ManyTargetRegressor):
         cross_validated_r_: Per protein, if `gpuomics proteome` measured it; else None.
     """
 
+    formulas_: FittedFormulas | None
+    calibration_: Calibration | None
+    cross_validated_r_: np.ndarray | None
+
     def __init__(
         self,
         model: str = "stack",
@@ -293,7 +297,7 @@ class ProteomePredictor(ManyTargetRegressor):
         return predictions
 
     def _terms(self, scores: Matrix, forests: Terms) -> dict[str, np.ndarray]:
-        linear, forest_weight = {}, 0.0
+        linear, forest_weight = Terms(), 0.0
         if self.formulas_ is not None and self.calibration_ is not None:
             values = self.formulas_.predict(scores, self.backend, self.n_jobs)
             for name, formula in (("ridge", values[0]), ("linear", values[-1])):
@@ -316,4 +320,4 @@ def _in_order(groups: Any, X: Any, joined_rna: Matrix) -> np.ndarray | None:
     places = positions(joined_rna.samples, names)
     if len(names) != len(groups) or (places < 0).any():
         raise InputError("groups must have a value for each sample.")
-    return np.asarray(groups)[places]
+    return np.take(np.asarray(groups), places)

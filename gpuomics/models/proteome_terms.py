@@ -40,7 +40,7 @@ def blend(
 
 def papers_blend(own: np.ndarray, forests: np.ndarray) -> np.ndarray:
     """The weights sum to 1, so this holds in any units."""
-    return RNA_WEIGHT * own + (1 - RNA_WEIGHT) * forests
+    return np.asarray(RNA_WEIGHT * own + (1 - RNA_WEIGHT) * forests)
 
 
 def _own_transcript(scores: Matrix, proteins: pd.Index) -> np.ndarray:

@@ -27,14 +27,9 @@ def add_weight_grid(result: Result, study: Study, terms: dict[str, np.ndarray]) 
     """Score every blend of the terms, in tenths."""
     names = [name for name in TERM_NAMES if name in terms]
     own, *learned = (terms[name] for name in names)
-    parts = [own, *(np.where(np.isnan(term), learned[0], term) for term in learned)]
+    parts = np.array([own, *(np.where(np.isnan(term), learned[0], term) for term in learned)])
     weights = np.array([w for w in product(range(11), repeat=len(parts)) if sum(w) == 10]) / 10
-    scores = np.array(
-        [
-            study.mean(pearson, sum(w * p for w, p in zip(row, parts, strict=True)))
-            for row in weights
-        ]
-    )
+    scores = np.array([study.mean(pearson, np.einsum("t,tsp->sp", row, parts)) for row in weights])
     table = pd.DataFrame(weights, columns=names).assign(mean_pearson=scores)
     result.tables["weight_grid"] = table.set_index(names[0])
     labels = [TERM_NAMES[name] for name in names]
@@ -77,7 +72,7 @@ def other_models(
     study: Study, predictor: ProteomePredictor, terms: dict[str, np.ndarray], names: Sequence[str]
 ) -> dict[str, np.ndarray]:
     """Out-of-fold predictions of the named models, fitted only if the terms do not give them."""
-    known = {name: terms[name] for name in ("rna", "ridge") if name in terms}
+    known = {name: values for name, values in terms.items() if name in ("rna", "ridge")}
     if "forest" in terms and not study.others:
         known |= {"forest": terms["forest"], "paper": papers_blend(terms["rna"], terms["forest"])}
     stages = Stages([name not in known for name in names])

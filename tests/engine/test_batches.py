@@ -184,6 +184,7 @@ def test_limits_come_from_the_cgroup_and_slurm(tmp_path, monkeypatch):
     for name, limit in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{limit}\n")
+    monkeypatch.setattr(resources, "_cgroup_limits", resources._cgroup_limits.__wrapped__)
     monkeypatch.setattr(resources, "PROC", tmp_path)
     monkeypatch.setattr(resources, "CGROUPS", tmp_path)
     assert resources.host_memory_limit() == 3 * 2**20

@@ -49,7 +49,8 @@ def describe_proteome(
     """`y` (zero where not `observed`) and `own` are samples x proteins; `blocks` are cohorts."""
     measured = own * observed
     residual = y - prior.slope * measured
-    evidence, weight, white = 0, 1 / (prior.slope_ratio * prior.noise), ([], [])
+    evidence, weight = 0, 1 / (prior.slope_ratio * prior.noise)
+    white_y, white_own = [], []
     for block in blocks:
         counts = xp.maximum(observed[block].sum(axis=1), 1)
         scaled = residual[block] / xp.sqrt(counts)[:, None]
@@ -57,8 +58,8 @@ def describe_proteome(
         evidence = evidence + (weighted * residual[block]).sum(axis=0)
         weight = weight + (weighted * measured[block]).sum(axis=0)
         scaled = y[block] / xp.sqrt(counts)[:, None]
-        white[0].append(_whitened(xp, scaled @ scaled.T, y[block]))
-        white[1].append(_whitened(xp, kernel[block, block], own[block]))
+        white_y.append(_whitened(xp, scaled @ scaled.T, y[block]))
+        white_own.append(_whitened(xp, kernel[block, block], own[block]))
     slope = prior.slope + evidence / weight
 
     first = blocks[0]
@@ -70,7 +71,7 @@ def describe_proteome(
         own[first].T @ smoother,
         (y_first - slope * measured).T @ smoother,
         _coupling(xp, own_kernel, prior, y_first, measured),
-        *(_unit_rows(xp, part) for part in (y, *map(xp.concatenate, white))),
+        *(_unit_rows(xp, part) for part in (y, xp.concatenate(white_y), xp.concatenate(white_own))),
     )
 
 
