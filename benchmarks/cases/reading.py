@@ -56,7 +56,7 @@ def _compare(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
 
 CASES = [
     Case(
-        "reading-tsv",
+        f"reading a TSV file, {FEATURES:,} x {SAMPLES:,}",
         matrix_file,
         partial(_timed, _ours),
         (

@@ -33,7 +33,9 @@ def add_reading(reader: Reader, result: Result, record: dict[str, Any]) -> None:
     result.methods = " ".join([result.methods, *reader.notes])
     treatments = reader.treatments
     if result.model is not None and treatments:
-        result.model.reading_ = [asdict(treatment) for treatment in treatments.values()]
+        # A model of ranks within a sample takes new samples on any scale.
+        free = {"scale": None} if getattr(result.model, "scale_free", False) else {}
+        result.model.reading_ = [asdict(treatment) | free for treatment in treatments.values()]
     record["reading"] = {
         "files": {
             str(path): {

@@ -7,19 +7,19 @@ from typing import Any
 MISSING = [
     *("", ".", "NA", "N/A", "n/a", "na", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NAN", "#N/A"),
     *("NULL", "null", "None", "Filtered", "missing", "[Not Available]", "[Not Applicable]"),
-    *("[Not Evaluated]", "[Unknown]", "[Discrepancy]", "[Pending]"),
+    *("[Not Evaluated]", "[Unknown]", "[Discrepancy]", "[Pending]", "#NV", "#NUM!", "#DIV/0!"),
+    *("#VALUE!", "#REF!"),
 ]
 MISSING_NUMBER = [
     *MISSING,
-    *("-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "ND", "N.D.", "N/D", "#NV", "#NA", "#NUM!"),
-    *("#DIV/0!", "#VALUE!", "n. def."),
+    *("-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "ND", "N.D.", "N/D", "#NA", "n. def."),
 ]
 """As labels, some of these would mean something."""
 
 _FOLDED_MISSING = frozenset(map(str.lower, MISSING_NUMBER))
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMERAL = re.compile(
-    r"[<>]?[-+\N{MINUS SIGN}]?([.,]?\d[\d\s.,']*(e[-+]?\d+)?%?|inf|infinity)", re.IGNORECASE
+    r"[<>(]?[-+\N{MINUS SIGN}]?([.,]?\d[\d\s.,']*(e[-+]?\d+)?[-%)]?|inf|infinity)", re.IGNORECASE
 )
 _SAMPLE_HEADING = re.compile(r"(sample|patient|case|subject|specimen)s?(id|ids|name|barcode)?")
 _FEATURE_HEADING = re.compile(
@@ -73,5 +73,5 @@ def clean_name(text: str) -> str:
     """A name as read: without padding, and without the apostrophe that `guard` added."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
-    text = text.strip()
+    text = text.strip().rstrip("\0")
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

@@ -22,8 +22,8 @@ from gpuomics.io.text import cell_texts, check_parquet_size
 from gpuomics.tables.arrays import Array
 from gpuomics.tables.matrix import numbers_of, row_names
 
-_CHUNK_CHARACTERS = 2**25
-_LEAST_BLOCK_BYTES = 2**22
+_CHUNK_CHARACTERS = 2**24
+_LEAST_BLOCK_BYTES = 2**21
 _FOLDED_MISSING = pa.array(sorted(set(map(str.lower, MISSING_NUMBER))))
 _NUMBER = r"^[-+]?((\d+{0}?\d*|{0}\d+)(e[-+]?\d+)?|inf|infinity)$"
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
@@ -59,17 +59,15 @@ class TextColumns:
             [(str(place), pa.string()) for place in [*texts, *doubtful]]
             + [(str(place), pa.float64()) for place in plain]
         )
-        table = self._table(schema)
+        row_of = {place: row for row, place in enumerate(candidates)}
+        table, values = self._gather(schema, [row_of[place] for place in plain], len(candidates))
         words = {place for place in doubtful if _holds_words(table[str(place)])}
+        for place in sorted(set(doubtful) - words):
+            values[row_of[place], : len(table)] = self._numbers(table[str(place)], place).to_numpy()
         numbers = [place for place in candidates if place not in words]
-        values = np.empty((len(numbers), len(table)))
-        for row, place in zip(values, numbers, strict=True):
-            column = table[str(place)]
-            row[:] = (self._numbers(column, place) if place in doubtful else column).to_numpy()
         names = {place: list(map(clean_name, table[str(place)].to_pylist())) for place in texts}
-        del table
         pa.default_memory_pool().release_unused()
-        return Columns(names, numbers, values)
+        return Columns(names, numbers, _packed(values, [row_of[k] for k in numbers], len(table)))
 
     def _starts_with_number(self, place: int) -> bool:
         return is_numeral(next((c for c in self.first_cells(place) if not is_missing(c)), ""))
@@ -94,20 +92,39 @@ class TextColumns:
             )
         return "," if commas else "."
 
-    def _table(self, schema: pa.Schema) -> pa.Table:
-        sheet, tables, rows = self.sheet, [schema.empty_table()], 0
-        with sheet.file.open() as text:
-            for _ in range(sheet.start):
+    def _gather(self, schema: pa.Schema, rows: list[int], height: int) -> tuple[pa.Table, Array]:
+        """The text columns; and the others, which come last, in `rows` of an array with room.
+
+        Numbers go straight to their place, so that the matrix is never held twice.
+        """
+        split, filled = len(schema) - len(rows), 0
+        texts, values = [schema.empty_table().select(range(split))], np.empty((height, 0))
+        for table in self._chunks(schema):
+            expected = (filled + len(table)) / min(self.sheet.file.share_read, 1)
+            require_few_cells(self.sheet.path, expected * len(schema))
+            if filled + len(table) > values.shape[1]:
+                earlier, values = values, np.empty((height, int(1.05 * expected) + 1))
+                values[:, :filled] = earlier[:, :filled]
+            texts.append(table.select(range(split)))
+            for batch in table.select(range(split, len(schema))).to_batches():
+                if rows and len(batch):
+                    block = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+                    values[rows, filled : filled + len(batch)] = block.T
+                    filled += len(batch)
+            filled = sum(map(len, texts))
+        return pa.concat_tables(texts), values
+
+    def _chunks(self, schema: pa.Schema) -> Iterator[pa.Table]:
+        with self.sheet.file.open() as text:
+            for _ in range(self.sheet.start):
                 text.readline()
             while chunk := text.read(_CHUNK_CHARACTERS):
                 chunk += text.readline()
                 try:
-                    tables.append(self._parse(chunk, schema))
+                    table = self._parse(chunk, schema)
                 except pa.ArrowInvalid:
-                    tables.append(self._parse_by_cell(chunk, schema))
-                rows += len(tables[-1])
-                require_few_cells(sheet.path, rows * len(schema) / sheet.file.share_read)
-        return pa.concat_tables(tables)
+                    table = self._parse_by_cell(chunk, schema)
+                yield table
 
     def _parse(self, chunk: str, schema: pa.Schema) -> pa.Table:
         # Every block costs time for every column, so wide tables get one block a thread.
@@ -161,7 +178,8 @@ class TextColumns:
         if is_numeral(cell):
             fix = (
                 f"The file's decimal mark was taken to be {self._mark!r} (--per-file FILE "
-                "decimal=comma or decimal=point); remove any thousands separators and units."
+                "decimal=comma or decimal=point). Write plain numbers, without thousands "
+                "separators, brackets or units."
             )
         elif not any(map(is_numeral, cells[1:])):
             fix = "The line holds no numbers: if it is a second header, units or a note, remove it."
@@ -171,12 +189,20 @@ class TextColumns:
                 "annotation out with --per-file FILE ignore=COLUMN."
             )
         return InputError(
-            f"Line {line} of {self.sheet.path} has {cell!r} for {cells[0]!r} in column "
+            f"Line {line} of {self.sheet.path} has {cell!r} for {cells[0][:40]!r} in column "
             f"{self.header[place]!r}. {fix}"
         )
 
     def _broken_cell(self) -> InputError:
         return InputError(f"{self.sheet.path} has line breaks inside cells. Remove them.")
+
+
+def _packed(values: np.ndarray, rows: list[int], length: int) -> np.ndarray:
+    """`values[rows, :length]` for ascending `rows`, made contiguous in place."""
+    packed = values.reshape(-1)[: len(rows) * length].reshape(len(rows), length)
+    for target, row in zip(packed, rows, strict=True):
+        target[:] = values[row, :length]
+    return packed
 
 
 def _holds_words(column: pa.ChunkedArray) -> bool:

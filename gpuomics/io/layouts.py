@@ -111,17 +111,24 @@ _ANNOTATION = re.compile(
     | n(proteotypic)?sequences | proteotypic | precursorcharge | maxpepprob | referenceintensity
     | (unique)?(razor)?(sequence)?coverage | (mw|molweight|molecularweight)(kda)? | calcpi
     | score | [pq]val(ue)? | fdr | padj | (protein|toppeptide)probability
-    | id | index | intensity | ibaq(peptides)? | msmscount | total | sum | mean | average
+    | id | index | ibaqpeptides
     """,
     re.VERBOSE,
 )
+_OVERALL = ("intensity", "ibaq", "msmscount", "total", "sum", "mean", "average")
 _RUN_FILE = re.compile(r"(?:.*[\\/])?(.+?)\.(?:bam|sam|cram|raw|d|dia|mzml|wiff|htrms)", re.I)
 
 
 def is_annotation(heading: str) -> bool:
     """Whether a column describes features, even if it does so in numbers."""
     key = heading_key(heading)
-    return _ANNOTATION.fullmatch(key) is not None or heads_features(heading)
+    return _ANNOTATION.fullmatch(key) is not None or heads_features(heading) or key in _OVERALL
+
+
+def lone_quantity(header: list[str]) -> dict[int, str]:
+    """A column such as iBAQ sums up the samples beside it. Where there are none, it is one."""
+    found = {place: name for place, name in enumerate(header) if heading_key(name) in _OVERALL}
+    return found if len(found) == 1 else {}
 
 
 def layout_of(header: list[str]) -> Layout | None:

@@ -13,7 +13,14 @@ from gpuomics.errors import InputError
 from gpuomics.io.cells import heading_key, heads_features, heads_names, is_numeral, is_word
 from gpuomics.io.columns import Columns, ParquetColumns, TextColumns
 from gpuomics.io.files import reading_as, require_few_cells
-from gpuomics.io.layouts import Layout, is_annotation, layout_of, quantities_in, run_names
+from gpuomics.io.layouts import (
+    Layout,
+    is_annotation,
+    layout_of,
+    lone_quantity,
+    quantities_in,
+    run_names,
+)
 from gpuomics.io.orientation import is_known_gene
 from gpuomics.io.settings import Loaded, Settings
 from gpuomics.io.text import cell_texts
@@ -80,6 +87,8 @@ def _from_columns(path: Path, source: Source, settings: Settings) -> Loaded:
     quantity, samples, notes = _sample_columns(path, header, layout, settings)
     ignored = {place_of(c.strip(), header, path) for c in (settings.ignore or "").split(",") if c}
     ignored |= {*texts, *range(gct[3] + 1 if gct else not header[0])}
+    if not any(any(map(is_numeral, source.first_cells(k))) for k in samples.keys() - ignored):
+        samples = dict(sorted((samples | lone_quantity(header)).items()))
     if isinstance(source, TextColumns):
         source.trimmed_rows = bool(layout.quantities)  # as some versions of MaxQuant write them
     columns = source.read(texts, [place for place in samples if place not in ignored])

@@ -87,9 +87,13 @@ class Reader:
             known = [name for matrix in matrices for name in (*matrix.samples, *matrix.features)]
         labels = self._label(path, column, known)
         spellings = labels.drop_duplicates().sort_values()
-        alike = spellings[spellings.str.casefold().duplicated(keep=False)]
+        folded = spellings.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        alike = spellings[folded.duplicated(keep=False)]
         if len(alike):
-            self._note(path, f"{examples(alike)} differ only in case, and count as different.")
+            raise InputError(
+                f"In {path}, {examples(alike)} under {column!r} differ only in letter case or a "
+                "full stop. Spell them alike if they mean the same, and otherwise rename them."
+            )
         self._meet(path, labels.index)
         return labels
 

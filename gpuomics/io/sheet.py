@@ -26,7 +26,7 @@ def delimiter_of(text: str, among: str = "\t,;") -> str:
     """What separates the cells of some lines. A single column counts as tab-separated."""
     import clevercsv
 
-    dialect = clevercsv.Detector().detect(text, list(among), method="consistency")
+    dialect = clevercsv.Detector().detect(text.replace("\0", ""), list(among), method="consistency")
     return str(getattr(dialect, "delimiter", "") or "\t")
 
 

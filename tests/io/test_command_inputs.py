@@ -125,10 +125,12 @@ def test_new_files_are_treated_as_the_training_files_were(cohort, tmp_path, caps
         (["--per-file", "rna.csv", "colour=red"], "with a key among"),
         (["--per-file", "rna.csv", "scale=cubic"], "scale must be one of"),
         (["--sample-map", "merge.csv"], "Under the sample map, rna.csv repeats 1 sample"),
+        (["--labels", "labels.csv", "--group", "patient"], "differ only in letter case"),
         (["--id-column", "symbol"], "no column 'symbol'"),
     ],
 )
 def test_bad_options(cohort, tmp_path, capsys, words, message):
+    (tmp_path / "labels.csv").write_text("sample,patient\nS01,p1\nS02,P1\n")
     (tmp_path / "merge.csv").write_text("S01,tumour\nS02,tumour\n")
     assert fit(cohort.rna.T, cohort.protein.T, *words) == 2
     assert message in capsys.readouterr().err

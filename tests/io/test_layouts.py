@@ -106,6 +106,12 @@ def test_maxquant_says_what_it_dropped_and_offers_its_quantities(tmp_path):
         go.read_matrix(path, quantity="reporter")
 
 
+@pytest.mark.parametrize(("column", "samples"), [("7", ["A"]), ("text", ["iBAQ"])])
+def test_an_overall_quantity_is_a_sample_only_where_there_is_no_other(tmp_path, column, samples):
+    path = written(tmp_path, f"id|iBAQ|A\nP1|0.3|{column}\nP2|0.4|{column}\n")
+    assert list(Reader().matrix(path).samples) == samples
+
+
 def test_a_long_table_must_agree_with_itself(tmp_path):
     text = "R.FileName|PG.ProteinGroups|PG.Quantity\nA|P1|10\nA|P1|20\n"
     with pytest.raises(go.InputError, match="several values for 'P1' in the run 'A'"):

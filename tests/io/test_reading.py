@@ -60,6 +60,8 @@ def test_parquet(tmp_path, names_in_index):
         (b"gene;A;B\ng;1.234,5;2\nh;3;4\n", "Line 2 .*'1.234,5'.*thousands"),
         (b"gene\tA\tB\ng\t1\t2\nh\t1\t2\t3\n", "Line 3 .*4 cell.*header has 3"),
         (b"#1.2\n3\t1\nName\tDescription\tA\ng\tx\t1\n", "announces 3 rows.*truncated"),
+        (b"gene\tA\tB\ng\t1\t(2.5)\nh\t1\t(3.5)\n", "Line 2 .*brackets"),
+        (b"gene\tA\tB\ng\0\t1\t2\nh\t1\t\0x\n", "Line 3 .*in column 'B'"),
         (b"Hugo_Symbol\tVariant_Classification\tt_depth\nTP53\tSilent\t9\n", "mutations"),
         (b"gene\tA\tB\ng\t1\t2\nh\t1\n", "Line 3 .*header has 3.*truncated"),
         (b"gene\tA\tB\nf\t1\t2\ng\t1\tlow\n", "Line 3 .*'low' for 'g' in column 'B'"),
