@@ -33,10 +33,6 @@ def describe(
     )
     performance, signature = tables["performance"], tables["signature"]
     odds = np.nan_to_num(tables["predictions"][f"log_odds_{second}"].to_numpy())
-    chosen = (
-        tables["genes"].filter(like="chosen_").rename(columns=lambda name: name[len("chosen_") :])
-    )
-    often = chosen.loc[chosen.sum(axis=1).nlargest(SHOWN).index, chosen.any()]
     figures: list[Figure] = [
         Bars(
             "Each variant's held-out accuracy",
@@ -56,11 +52,11 @@ def describe(
             {model.layers: roc_curve(codes == 1, odds), "chance": (np.arange(2), np.arange(2))},
         ),
         Bars(
-            "How often each gene was chosen",
+            "How often the best genes were chosen",
             "A gene that few splits choose owes its place to a few samples.",
             "share of splits",
             "",
-            often[often.any(axis=1)],
+            signature[["chosen"]].head(SHOWN),
         ),
     ]
     figures += [

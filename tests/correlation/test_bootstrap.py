@@ -27,6 +27,8 @@ def layers(samples, genes, seed=0, missing=0.0):
 
 def scipy_r(method, x, y):
     known = ~np.isnan(x + y)
+    if known.any():  # at 1e9, SciPy's own centring loses digits
+        x, y = x - x[known][0], y - y[known][0]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return SCIPY[method](x[known], y[known]).statistic if known.sum() >= 3 else np.nan
@@ -44,9 +46,9 @@ def test_every_resample_equals_scipy(backend, method):
     draws = [np.repeat(np.arange(14), column.astype(int)) for column in weights.T]
     expected = [[scipy_r(method, a[i], b[i]) for i in draws] for a, b in zip(x, y, strict=True)]
     assert np.isnan(expected).any()
-    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-7 if method == "pearson" else 1e-14)
-    plain = [0, 1, 2, 3, 4, 6]  # SciPy's own centring loses digits on the other
-    np.testing.assert_allclose(found[plain], np.array(expected)[plain], rtol=0, atol=1e-11)
+    np.testing.assert_allclose(
+        found, expected, rtol=0, atol=1e-11 if method == "pearson" else 1e-14
+    )
 
 
 @methods
