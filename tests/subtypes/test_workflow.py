@@ -109,6 +109,7 @@ def test_a_second_platform_filters_samples_and_proteins(tumours):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_one_seed_one_answer(files, tmp_path, method):
     words = [*METHODS[method], "--group", "patient", "--covariate", "plex"]
     assert train(files, tmp_path / "a", *words, "--jobs", 1) == 0
@@ -156,6 +157,7 @@ def test_stored_models_open_and_come_back_whole(tmp_path, name):
     assert again.predict(x).tolist() == table(stored / "v1_subtypes.tsv")[name].tolist()
 
 
+@pytest.mark.slow
 def test_the_papers_config(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert gpuomics("run", ROOT / "configs/lehtio2021.yaml") == 0
