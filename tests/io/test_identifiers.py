@@ -136,7 +136,7 @@ def test_anndata_and_two_level_columns_in_python(cohort):
     anndata, sparse = pytest.importorskip("anndata"), pytest.importorskip("scipy.sparse")
     rna, protein = cohort.rna, cohort.protein.iloc[:, :3]
     expected = go.PerGeneForest(3).fit(rna, protein).predict(rna)
-    x, y = anndata.AnnData(rna), protein.iloc[::-1]
+    x, y = anndata.AnnData(rna), anndata.AnnData(protein.iloc[::-1])
     x.X = sparse.csr_matrix(x.X)
     pd.testing.assert_frame_equal(go.PerGeneForest(3).fit(x, y).predict(x), expected)
 
