@@ -3,58 +3,61 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gpuomics.version import __version__
+from gpuomics.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from gpuomics.cli.progress import show_progress
-    from gpuomics.engine.clusters import cluster
-    from gpuomics.engine.context import settings
-    from gpuomics.errors import GpuomicsError, InputError, ResourceError
-    from gpuomics.io.matrices import read_matrix
-    from gpuomics.io.models import load, save
-    from gpuomics.models.forest import PerGeneForest
-    from gpuomics.models.proteome import ProteomePredictor
-    from gpuomics.workflows.simulate import simulate_cohort
+    from gpuomics.models.bagged_svm import BaggedLinearSVC as BaggedLinearSVC
+    from gpuomics.errors import GpuomicsError as GpuomicsError
+    from gpuomics.errors import InputError as InputError
+    from gpuomics.models.biomarker import IntegrativeBiomarker as IntegrativeBiomarker
+    from gpuomics.models.ktsp import KTSPClassifier as KTSPClassifier
+    from gpuomics.models.mrmr import MRMR as MRMR
+    from gpuomics.models.panel import PanelClassifier as PanelClassifier
+    from gpuomics.models.forest import PerGeneForest as PerGeneForest
+    from gpuomics.models.proteome import ProteomePredictor as ProteomePredictor
+    from gpuomics.errors import ResourceError as ResourceError
+    from gpuomics.models.svm_rfe import SVMRFE as SVMRFE
+    from gpuomics.models.subtype_svm import SubtypeSVM as SubtypeSVM
+    from gpuomics.stats.correlation import bootstrap_correlation as bootstrap_correlation
+    from gpuomics.engine.clusters import cluster as cluster
+    from gpuomics.io.models import load as load
+    from gpuomics.stats.differential import moderated_t as moderated_t
+    from gpuomics.io.matrices import read_matrix as read_matrix
+    from gpuomics.io.pairs import read_pairs as read_pairs
+    from gpuomics.io.models import save as save
+    from gpuomics.engine.context import settings as settings
+    from gpuomics.cli.progress import show_progress as show_progress
+    from gpuomics.workflows.simulate import simulate_cohort as simulate_cohort
+    from gpuomics.stats.trend import trend_filter as trend_filter
 
 # Imported on first use, so that `gpuomics --help` loads no numerical library.
 _HOMES = {
     "BaggedLinearSVC": "models.bagged_svm",
+    "GpuomicsError": "errors",
+    "InputError": "errors",
     "IntegrativeBiomarker": "models.biomarker",
     "KTSPClassifier": "models.ktsp",
     "MRMR": "models.mrmr",
     "PanelClassifier": "models.panel",
-    "SVMRFE": "models.svm_rfe",
-    "SubtypeSVM": "models.subtype_svm",
-    "bootstrap_correlation": "stats.correlation",
-    "GpuomicsError": "errors",
-    "InputError": "errors",
     "PerGeneForest": "models.forest",
     "ProteomePredictor": "models.proteome",
     "ResourceError": "errors",
+    "SVMRFE": "models.svm_rfe",
+    "SubtypeSVM": "models.subtype_svm",
+    "bootstrap_correlation": "stats.correlation",
     "cluster": "engine.clusters",
     "load": "io.models",
+    "moderated_t": "stats.differential",
     "read_matrix": "io.matrices",
+    "read_pairs": "io.pairs",
     "save": "io.models",
     "settings": "engine.context",
     "show_progress": "cli.progress",
     "simulate_cohort": "workflows.simulate",
+    "trend_filter": "stats.trend",
 }
 
-__all__ = [
-    "GpuomicsError",
-    "InputError",
-    "PerGeneForest",
-    "ProteomePredictor",
-    "ResourceError",
-    "__version__",
-    "cluster",
-    "load",
-    "read_matrix",
-    "save",
-    "settings",
-    "show_progress",
-    "simulate_cohort",
-]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

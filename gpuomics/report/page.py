@@ -1,4 +1,4 @@
-"""The report page."""
+"""The report pages."""
 
 import math
 from typing import Any
@@ -12,6 +12,20 @@ from gpuomics.workflows.result import Result
 
 def render(result: Result, record: dict[str, Any], files: list[str]) -> str:
     """HTML that needs no other file and no network. All text is escaped."""
+    dropped = [
+        (kind, len(rows), reason, examples(rows.index, most=5))
+        for (kind, reason), rows in result.dropped.table().groupby(["kind", "reason"], sort=False)
+    ]
+    template = _template("page.html")
+    return template.render(result=result, record=record, files=files, dropped=dropped)
+
+
+def render_index(title: str, records: dict[str, dict[str, Any]]) -> str:
+    """A page that leads to several reports. `records` are their run records, by folder."""
+    return _template("index.html").render(title=title, records=records)
+
+
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gpuomics.report", "."),
         autoescape=True,
@@ -20,12 +34,7 @@ def render(result: Result, record: dict[str, Any], files: list[str]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"shown": shown, "image_url": image_url}
-    dropped = [
-        (kind, len(rows), reason, examples(rows.index, most=5))
-        for (kind, reason), rows in result.dropped.table().groupby(["kind", "reason"], sort=False)
-    ]
-    template = environment.get_template("page.html")
-    return template.render(result=result, record=record, files=files, dropped=dropped)
+    return environment.get_template(name)
 
 
 def shown(value: Any) -> str:

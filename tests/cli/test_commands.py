@@ -153,11 +153,13 @@ def test_a_large_cohort_stays_inside_its_memory_limit(tmp_path):
     assert read_json(tmp_path / "out/run.json")["peak_memory_bytes"] < 2**30
 
 
+@pytest.mark.slow
 def test_demo(tmp_path):
     assert gpuomics("demo", "--out", tmp_path) == 0
     summary = read_json(tmp_path / "proteome/summary.json")
-    assert summary["mean_pearson"] > summary["mean_pearson_rna"] > 0.4
-    assert (tmp_path / "proteome/report.html").exists()
+    assert summary["mean_pearson"] > summary["mean_pearson_rna"] > 0.35
+    links = re.findall(r'href="(.*?)"', (tmp_path / "index.html").read_text())
+    assert [(tmp_path / link).exists() for link in links] == [True] * 7
 
 
 def test_doctor_says_why_a_backend_is_not_usable(monkeypatch, capsys):

@@ -1,12 +1,14 @@
 """`gpuomics simulate` and `gpuomics demo`."""
 
+import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Option, Typer
+from typer import Context, Option, Typer, echo
 
 from gpuomics.cli.commands.config import run_steps
 from gpuomics.cli.options import Shared, add_analysis
+from gpuomics.errors import InputError
 
 if TYPE_CHECKING:
     from gpuomics.workflows.result import Result
@@ -44,11 +46,28 @@ def demo(
     ),
     seed: Annotated[int, Option(min=0, help="The seed of every random draw.")] = 0,
 ) -> None:
-    """Simulate a cohort, predict its proteome, and write a report."""
-    cohort = out / "cohort"
-    tables = {"rna": cohort / "rna.tsv", "protein": cohort / "protein.tsv"}
-    steps = [
-        {"command": "simulate", "out": cohort},
-        {"command": "proteome", "out": out / "proteome", **tables},
-    ]
+    """Simulate a cohort, and run the five papers' workflows on it."""
+    from gpuomics.report.page import render_index
+
+    rna, protein, labels = (out / f"cohort/{name}.tsv" for name in ("rna", "protein", "labels"))
+    coexpression = out / "coexpress/coexpression.parquet"
+    own_options: dict[str, dict[str, Any]] = {
+        "proteome": {"protein": protein, "rna": rna, "importance": True, "compare": "paper"},
+        "coexpress": {"rna": rna},
+        "prioritize": {"coexpression": coexpression, "protein": protein, "embedding": "pca"},
+        "ifs": {"data": protein, "top": 20},
+        "correlate": {"protein": protein, "rna": rna},
+        "biomarker": {"protein": protein, "rna": rna, "folds": 5},
+        "subtype": {"data": protein, "method": "ktsp", "splits": 20},
+    }
+    steps = [{"command": "simulate", "samples": 80, "genes": 500, "subtypes": 2, "out": out / "cohort"}]
+    for name, options in own_options.items():
+        labelled = {} if name in ("proteome", "coexpress") else {"labels": labels, "label": "subtype"}
+        steps.append({"command": name, "out": out / name, **options, **labelled})
+    index = out / "index.html"
+    if index.exists() and not (out / "cohort/run.json").exists():
+        raise InputError(f"{index} would be replaced. Choose another folder.")
     run_steps(context, {"seed": seed, "steps": steps}, "the demo")
+    records = {name: json.loads((out / name / "run.json").read_bytes()) for name in own_options}
+    index.write_text(render_index("The gpuomics demo", records), "utf-8")
+    echo(f"\nAll reports: {index}")
