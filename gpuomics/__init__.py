@@ -6,29 +6,29 @@ from typing import TYPE_CHECKING, Any
 from gpuomics.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from gpuomics.models.bagged_svm import BaggedLinearSVC as BaggedLinearSVC
+    from gpuomics.cli.progress import show_progress as show_progress
+    from gpuomics.engine.clusters import cluster as cluster
+    from gpuomics.engine.context import settings as settings
     from gpuomics.errors import GpuomicsError as GpuomicsError
     from gpuomics.errors import InputError as InputError
+    from gpuomics.errors import ResourceError as ResourceError
+    from gpuomics.io.matrices import read_matrix as read_matrix
+    from gpuomics.io.models import load as load
+    from gpuomics.io.models import save as save
+    from gpuomics.io.pairs import read_pairs as read_pairs
+    from gpuomics.models.bagged_svm import BaggedLinearSVC as BaggedLinearSVC
     from gpuomics.models.biomarker import IntegrativeBiomarker as IntegrativeBiomarker
+    from gpuomics.models.forest import PerGeneForest as PerGeneForest
     from gpuomics.models.ktsp import KTSPClassifier as KTSPClassifier
     from gpuomics.models.mrmr import MRMR as MRMR
     from gpuomics.models.panel import PanelClassifier as PanelClassifier
-    from gpuomics.models.forest import PerGeneForest as PerGeneForest
     from gpuomics.models.proteome import ProteomePredictor as ProteomePredictor
-    from gpuomics.errors import ResourceError as ResourceError
-    from gpuomics.models.svm_rfe import SVMRFE as SVMRFE
     from gpuomics.models.subtype_svm import SubtypeSVM as SubtypeSVM
+    from gpuomics.models.svm_rfe import SVMRFE as SVMRFE
     from gpuomics.stats.correlation import bootstrap_correlation as bootstrap_correlation
-    from gpuomics.engine.clusters import cluster as cluster
-    from gpuomics.io.models import load as load
     from gpuomics.stats.differential import moderated_t as moderated_t
-    from gpuomics.io.matrices import read_matrix as read_matrix
-    from gpuomics.io.pairs import read_pairs as read_pairs
-    from gpuomics.io.models import save as save
-    from gpuomics.engine.context import settings as settings
-    from gpuomics.cli.progress import show_progress as show_progress
-    from gpuomics.workflows.simulate import simulate_cohort as simulate_cohort
     from gpuomics.stats.trend import trend_filter as trend_filter
+    from gpuomics.workflows.simulate import simulate_cohort as simulate_cohort
 
 # Imported on first use, so that `gpuomics --help` loads no numerical library.
 _HOMES = {

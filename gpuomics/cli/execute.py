@@ -4,7 +4,7 @@ import platform
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, fields, replace
 from datetime import datetime
@@ -17,9 +17,8 @@ import typer
 
 from gpuomics import engine
 from gpuomics.cli.inputs import add_reading, context_of
-from gpuomics.cli.options import Analysis, Reading, Shared
+from gpuomics.cli.options import Analysis, Reading, Shared, paths_in
 from gpuomics.cli.progress import format_duration, show_progress
-from gpuomics.engine.checkpoints import source_digest
 from gpuomics.engine.clusters import cluster, default_scheduler
 from gpuomics.engine.context import Record, changed, settings
 from gpuomics.engine.resources import format_bytes, peak_resident_bytes
@@ -27,7 +26,7 @@ from gpuomics.io.files import require_file
 from gpuomics.io.models import save
 from gpuomics.io.results import ResultFolder, result_folder, sha256_of, write_json
 from gpuomics.io.text import write_table
-from gpuomics.version import __version__
+from gpuomics.version import __version__, source_digest
 from gpuomics.workflows.result import Result
 
 _LIBRARIES = ("numpy", "numba", "pandas", "scikit-learn", "distributed")
@@ -38,7 +37,7 @@ def execute(analysis: Analysis, shared: Shared, options: dict[str, Any], reuse: 
     """With `reuse`, results that this very request produced earlier are left as they are."""
     began, started = time.monotonic(), datetime.now().astimezone().isoformat(timespec="seconds")
     name = analysis.function.__name__
-    inputs = list(_paths_in([*options.values(), shared.id_map, shared.sample_map]))
+    inputs = list(paths_in([*options.values(), shared.id_map, shared.sample_map]))
     for path in inputs:
         require_file(path)
     shared.check_files(inputs)
@@ -70,6 +69,8 @@ def execute(analysis: Analysis, shared: Shared, options: dict[str, Any], reuse: 
                 result = _compute(analysis, shared, options, record)
             add_reading(shared.reader, result, record)
             record |= {
+                "title": result.title,
+                "answer": result.answer,
                 "seconds": round(time.monotonic() - began, 2),
                 "work": {
                     "items": work.items,
@@ -97,14 +98,6 @@ def versions() -> dict[str, str]:
             found[library] = "not installed"
     loaded = (sys.modules[name] for name in _GPU_MODULES if sys.modules.get(name))
     return found | {module.__name__: getattr(module, "__version__", "?") for module in loaded}
-
-
-def _paths_in(value: Any) -> Iterator[Path]:
-    if isinstance(value, Path):
-        yield value
-    elif isinstance(value, list | tuple):
-        for part in value:
-            yield from _paths_in(part)
 
 
 def _compute(

@@ -1,7 +1,7 @@
 """The options that all analyses share, declared once."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
@@ -217,6 +217,15 @@ def _add_command(
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     command.__doc__ = function.__doc__
     app.command(function.__name__)(command)
+
+
+def paths_in(value: Any) -> Iterator[Path]:
+    """The files that options name, however they are nested."""
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, list | tuple):
+        for part in value:
+            yield from paths_in(part)
 
 
 def _takes_path(annotation: Any) -> bool:

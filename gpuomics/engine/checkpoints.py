@@ -63,6 +63,3 @@ def _job_key(job: Job, library: str) -> str:
             digest.update(repr((name, array.shape, str(array.dtype))).encode())
             digest.update(np.ascontiguousarray(to_host(array)).data)
     return digest.hexdigest()[:24]
-
-
-__all__ = ["Checkpoints", "source_digest"]

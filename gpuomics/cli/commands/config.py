@@ -1,13 +1,13 @@
 """`gpuomics run`: a YAML file of commands. Its keys are the commands' own options."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from gpuomics.cli.options import REUSE
+from gpuomics.cli.options import REUSE, paths_in
 from gpuomics.errors import InputError
 
 
@@ -105,15 +105,6 @@ def _check_together(steps: list[dict[str, Any]], source: str) -> None:
                 )
         if not options.get("dry_run"):
             written.append(out)
-
-
-def paths_in(value: Any) -> Iterator[Path]:
-    """The files that options name, however they are nested."""
-    if isinstance(value, Path):
-        yield value
-    elif isinstance(value, list | tuple):
-        for part in value:
-            yield from paths_in(part)
 
 
 def _parameters(command: Any) -> dict[str, Any]:

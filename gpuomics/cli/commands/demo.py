@@ -60,9 +60,13 @@ def demo(
         "biomarker": {"protein": protein, "rna": rna, "folds": 5},
         "subtype": {"data": protein, "method": "ktsp", "splits": 20},
     }
-    steps = [{"command": "simulate", "samples": 80, "genes": 500, "subtypes": 2, "out": out / "cohort"}]
+    steps = [
+        {"command": "simulate", "samples": 80, "genes": 500, "subtypes": 2, "out": out / "cohort"}
+    ]
     for name, options in own_options.items():
-        labelled = {} if name in ("proteome", "coexpress") else {"labels": labels, "label": "subtype"}
+        labelled = (
+            {} if name in ("proteome", "coexpress") else {"labels": labels, "label": "subtype"}
+        )
         steps.append({"command": name, "out": out / name, **options, **labelled})
     index = out / "index.html"
     if index.exists() and not (out / "cohort/run.json").exists():
