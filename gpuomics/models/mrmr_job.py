@@ -87,7 +87,7 @@ def rank_features(
             "x": x.values.T if transposed else x.values,
             "precedence": _by_name(x.features, x.labelled),
         },
-        prepare=as_given,
+        prepare=engine.as_given,
         inputs=inputs,
         compute=_rank_batch,
         options=_Options(recipe, top, transposed, whole, x.source),
@@ -97,11 +97,6 @@ def rank_features(
         result_bytes=16 * top + whole * 9 * n_features,
     )
     return engine.run(job, *compute)
-
-
-def as_given(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
-    """For a job that has nothing to prepare."""
-    return shared
 
 
 def _by_name(names: pd.Index, labelled: bool) -> np.ndarray:

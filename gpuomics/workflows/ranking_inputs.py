@@ -9,10 +9,10 @@ from gpuomics.errors import InputError
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples
+from gpuomics.workflows.classes import refuse_continuous
 from gpuomics.workflows.result import Dropped
 from gpuomics.workflows.samples import with_labels
 
-MOST_NUMBERED_CLASSES = 10
 MOST_OBVIOUS_STATES = 5
 
 
@@ -29,15 +29,7 @@ def with_classes(data: Matrix, labels: pd.Series, dropped: Dropped) -> tuple[Mat
             f"The samples of {data.source} have {len(classes)} class(es) of {labels.name!r} "
             f"({examples(classes)}). Choose a column with at least two."
         )
-    numbers = np.sort(pd.to_numeric(classes, errors="coerce"))
-    counted = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
-    measurements = np.isfinite(numbers).all() and not counted
-    if 2 * len(classes) > len(labels) or (measurements and len(classes) > MOST_NUMBERED_CLASSES):
-        raise InputError(
-            f"{labels.name!r} looks continuous, or like an identifier: it has {len(classes)} "
-            f"different values in {len(labels)} samples ({examples(classes)}). Cut it into a few "
-            "named classes, or choose another column."
-        )
+    refuse_continuous(labels)
     return data, labels
 
 

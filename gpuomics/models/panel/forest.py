@@ -11,7 +11,6 @@ from gpuomics.backend import Backend
 from gpuomics.kernels.forest.arrays import Forests
 from gpuomics.kernels.forest.library import classify_with_library
 from gpuomics.kernels.forest.predict import predict
-from gpuomics.models.mrmr_job import as_given
 from gpuomics.models.panel.folds import Compute, Folds
 from gpuomics.models.trees import FittedForests
 from gpuomics.tables.arrays import Array, move, to_host
@@ -64,7 +63,7 @@ class Forest:
             name="forests",
             count=len(folds.x) * len(folds.sizes),
             shared={"x": folds.x, "fold_of": folds.fold_of, "codes": folds.codes} | asked,
-            prepare=as_given,
+            prepare=engine.as_given,
             inputs=inputs,
             compute=_grow_batch,
             options=_Options(folds.n_classes, self.n_estimators, seed),

@@ -9,7 +9,6 @@ import pandas as pd
 from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.kernels.panel.neighbours import nearest_by_prefix
-from gpuomics.models.mrmr_job import as_given
 from gpuomics.models.panel.folds import Compute, Folds
 from gpuomics.tables.arrays import Array, namespace, to_host
 
@@ -45,7 +44,7 @@ class Neighbour:
             name="neighbour searches",
             count=len(x),
             shared={"sizes": sizes},
-            prepare=as_given,
+            prepare=engine.as_given,
             inputs=lambda a, b: {"x": x[a:b], "known": known[a:b], "asked": asked[a:b]},
             compute=_search_batch,
             options=None,
