@@ -40,13 +40,15 @@ class Variants(NamedTuple):
 
     table: pd.DataFrame
     samples: list[str]  # with those that have no variant
+    borrowed_name: str | None  # the file's own, if its tumour has none
 
 
 def read_variants(path: Path, samples: Sequence[str] = ()) -> Variants:
     """A MAF or VCF. Without `samples`, a VCF's matched normal is left out."""
     if _is_vcf(path):
-        raw, names = _vcf_as_maf(path, samples)
+        raw, names, borrowed = _vcf_as_maf(path, samples)
     else:
+        borrowed = None
         raw = read_table(path).rename(columns={"Start_position": "Start_Position"})
         if lacking := [name for name in [_SAMPLE, *_SITE] if name not in raw]:
             raise InputError(f"{path} is neither a VCF nor a MAF: it lacks {examples(lacking, 5)}.")
@@ -57,6 +59,7 @@ def read_variants(path: Path, samples: Sequence[str] = ()) -> Variants:
             raw[_SITE[3]] = raw[_SITE[3]].mask(unchanged, raw["Tumor_Seq_Allele1"])
     raw = raw.loc[:, ~raw.columns.duplicated()].fillna("").astype(str)
     table = pd.DataFrame({"sample": raw[_SAMPLE], "position": raw["Start_Position"]})
+    raw = raw.mask(raw.isin(MISSING), "")
     table["chromosome"] = raw["Chromosome"].str.removeprefix("chr")
     for column, sources in _SOURCES.items():
         table[column] = next((raw[name] for name in sources if name in raw), "")
@@ -75,7 +78,7 @@ def read_variants(path: Path, samples: Sequence[str] = ()) -> Variants:
         table["identifiers"] += "," + raw[name]
     sites = zip(table["chromosome"], table["position"], raw[_SITE[2]], raw[_SITE[3]], strict=True)
     table["variant"] = pd.Series([variant_name(*site) for site in sites], table.index, dtype=str)
-    return Variants(table, names)
+    return Variants(table, names, borrowed)
 
 
 def read_variant_list(path: Path) -> set[str]:
@@ -143,10 +146,11 @@ def _vcf_rows(path: Path) -> Iterator[list[str]]:
                 yield cells
 
 
-def _vcf_as_maf(path: Path, wanted: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+def _vcf_as_maf(path: Path, wanted: Sequence[str]) -> tuple[pd.DataFrame, list[str], str | None]:
     layouts: dict[str, list[str]] = {}
     rows: list[dict[str, str]] = []
-    normals, columns = {"NORMAL"}, None
+    normals, columns = set[str](), None
+    stem, borrowed = re.sub(r"(\.vcf)?(\.b?gz)?$", "", path.name), None
     for cells in _vcf_rows(path):
         if found := re.match(
             r"##INFO=<ID=(CSQ|ANN),.*(?:Format|annotations): '?([^'\"]+)", cells[0]
@@ -155,20 +159,23 @@ def _vcf_as_maf(path: Path, wanted: Sequence[str]) -> tuple[pd.DataFrame, list[s
         elif found := re.match(r"##normal_sample=(.+)", cells[0]):
             normals.add(found[1])
         elif cells[0] == "#CHROM":
-            columns = _tumour_columns(path, cells, wanted, normals)
+            columns = _tumour_columns(stem, cells, wanted, normals)
+            borrowed = stem if stem in columns and stem not in cells[9:] else None
         elif not cells[0].startswith("#"):
             if columns is None:
                 raise InputError(f"{path} has no #CHROM line above its records.")
             rows += _records(cells, columns, layouts)
-    return pd.DataFrame(rows, columns=None if rows else [_SAMPLE, *_SITE]), [*(columns or ())]
+    table = pd.DataFrame(rows, columns=None if rows else [_SAMPLE, *_SITE])
+    return table, [*(columns or ())], borrowed
 
 
 def _tumour_columns(
-    path: Path, header: list[str], wanted: Sequence[str], normals: set[str]
+    stem: str, header: list[str], wanted: Sequence[str], normals: set[str]
 ) -> dict[str, int | None]:
     """A column that is only called TUMOR, or none at all, takes the file's name."""
-    stem = re.sub(r"(\.vcf)?(\.b?gz)?$", "", path.name)
-    named = {stem if name == "TUMOR" else name: at for at, name in enumerate(header[9:], 9)}
+    names = [stem if name.upper() in ("TUMOR", "TUMOUR") else name for name in header[9:]]
+    named = {name: at for at, name in enumerate(names, 9)}
+    normals = normals | {name for name in header[9:] if name.upper() == "NORMAL"}
     columns: dict[str, int | None] = {**named} or {stem: None}
     return {n: at for n, at in columns.items() if (n in wanted if wanted else n not in normals)}
 

@@ -17,6 +17,7 @@ PRECEDENCE = (
     "upstream;downstream", "intergenic",
 )  # fmt: skip
 UNANNOTATED = "unannotated"
+LEAST_PER_SET = 3
 _BLAST, _SNP, _VERDICT = "blastp_category", "from.SNPdb", "SpectrumAI_result"
 
 
@@ -33,6 +34,12 @@ def peptides(
             f"{table.source} has negative or infinite ratios. If they are logarithms, use --log2."
         )
     sets = table.sets[ratios.columns]
+    if sets.value_counts().max() < LEAST_PER_SET:
+        raise InputError(
+            f"No TMT set of {table.source} has {LEAST_PER_SET} samples, so none can stand out from "
+            f"its set's median. The sets are {examples(sets.unique())}. Give each sample's set "
+            "with --labels and --set."
+        )
     dropped.add("sample", table.sets.index.difference(sets.index), f"not in {table.source}")
     kept = pd.Series(True, ratios.index)
     reasons, unused = _filters(ratios, sets, table)

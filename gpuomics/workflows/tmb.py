@@ -52,8 +52,9 @@ def tmb(
             "Give the size of the coding territory that was sequenced with --megabases, or its "
             "regions with --regions."
         )
-    for source, (table, _) in files.items():
-        _require_columns(table, source, filters, regions is not None)
+    for source, file in files.items():
+        _require_columns(file.table, source, filters, regions is not None)
+    _refuse_namesakes(files)
     samples = pd.Index(sorted({name for file in files.values() for name in file.samples}))
     if samples.empty:
         raise InputError(f"No tumour sample was found in {examples(files)}. Check --sample.")
@@ -120,15 +121,27 @@ def tmb(
     )
 
 
+def _refuse_namesakes(files: Mapping[str, Variants]) -> None:
+    """As with P1/somatic.vcf and P2/somatic.vcf, whose burdens would be added up."""
+    first: dict[str, str] = {}
+    for source, (_, _, name) in files.items():
+        if name is not None and first.setdefault(name, source) != source:
+            raise InputError(
+                f"{first[name]} and {source} do not name their tumours, which would both be "
+                f"{name!r}. Rename the files, or put each tumour's name in the #CHROM line."
+            )
+
+
 def _require_columns(table: pd.DataFrame, source: str, filters: Filters, targeted: bool) -> None:
     if table.empty:
         return
-    for name in ("depth", "alt_depth"):
-        if "depth" not in filters.skipped and table[name].isna().all():
-            raise InputError(
-                f"{source} gives no read depths (t_depth and t_alt_count, or DP and AD). Use "
-                "--skip depth to count its variants without that filter."
-            )
+    known = table[["depth", "alt_depth"]].notna().all(axis=1).groupby(table["sample"]).any()
+    if "depth" not in filters.skipped and not known.all():
+        raise InputError(
+            f"{source} gives no read depths (t_depth and t_alt_count, or DP and AD) for "
+            f"{examples(known.index[~known])}. Use --skip depth to count variants without that "
+            "filter, or choose other tumours with --sample."
+        )
     if (table["effect"] == "").all() and not (targeted or filters.assume_coding):
         raise InputError(
             f"{source} does not say which variants are coding. Annotate it with VEP or SnpEff, "
@@ -143,6 +156,7 @@ def _exclusions(
 ) -> dict[str, pd.Series | None]:
     """In order, whom each filter removes; None for one that is skipped or has nothing to go on."""
     effect, identifiers = variants["effect"], variants["identifiers"]
+    verdict = variants["filter"].str.upper()
 
     def listed(names: Collection[str]) -> pd.Series:
         known = set(names)
@@ -152,17 +166,16 @@ def _exclusions(
 
     called = variants["status"].str.lower() == "germline"
     carriers = variants["sample"].where(called).groupby(variants["variant"]).transform("nunique")
+    assumed = (effect == "") & (filters.assume_coding or regions is not None)
+    coding = effect.str.contains(_CODING, case=False) | assumed
     truncating = effect.str.contains(_TRUNCATING, case=False)
     identified = identifiers.str.contains(r"[^,.]").any()
     deep = (variants["depth"] > filters.depth) & (variants["alt_depth"] > filters.alt_depth)
     rules = {
-        "filter": (~variants["filter"].isin(["PASS", ".", ""]), (variants["filter"] != "").any()),
+        "filter": (~verdict.isin(["PASS", ""]), (verdict != "").any()),
         "depth": (~deep, True),
         "off_target": (_off_target(variants, regions), regions is not None),
-        "non_coding": (
-            (effect != "") & ~effect.str.contains(_CODING, case=False),
-            (effect != "").any(),
-        ),
+        "non_coding": (~coding, (effect != "").any()),
         "cosmic": (
             listed(filters.cosmic) | identifiers.str.contains(r"COS[MV]\d"),
             identified or filters.cosmic,

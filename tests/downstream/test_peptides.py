@@ -50,3 +50,9 @@ def test_logarithms_and_sets_from_labels(rows, tmp_path, capsys):
     assert run(logs, tmp_path, *words, "--log2") == 0
     assert "not applied" in capsys.readouterr().out
     assert table(tmp_path / "out/outliers.tsv")["sample"].tolist() == ["c", "f"]
+
+
+def test_names_that_make_each_sample_a_set_are_refused(rows, tmp_path, capsys):
+    names = {name: f"patient{place}_{name}" for place, name in enumerate(SAMPLES)}
+    assert run(rows[SAMPLES].rename(columns=names), tmp_path) == 2
+    assert "--labels and --set" in capsys.readouterr().err

@@ -16,6 +16,7 @@ MAF = {
     "A G chr1 5 C T Missense_Mutation 50 9 PASS NA NA Somatic": "depth",
     "A G chr1 6 C T Missense_Mutation 90 5 PASS NA NA Somatic": "depth",
     "A G chr1 7 C T Intron 90 9 PASS NA NA Somatic": "non_coding",
+    "A G chr1 70 C T NA 90 9 PASS NA NA Somatic": "non_coding",
     "A G chr1 8 C T Silent 90 9 PASS COSV12 NA Somatic": "cosmic",
     "A G chr1 9 C T Silent 90 9 PASS rs12 NA Somatic": "dbsnp",
     "A G chr1 10 C T Silent 90 9 PASS NA 2/121412 Somatic": "exac",
@@ -75,6 +76,36 @@ def test_a_vcf_without_variants_has_no_burden(tmp_path):
     empty = write(tmp_path / "P7.vcf", "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT NORMAL TUMOR")
     assert gpuomics("tmb", "--variants", empty, "--megabases", 1, "--out", tmp_path / "out") == 0
     assert table(tmp_path / "out/tmb.tsv")["tmb"].to_dict() == {"P7": 0}
+
+
+def test_missing_cells_never_zero_a_burden(tmp_path, capsys):
+    rows = [
+        f"{name} G 1 1 C T Silent {rest} NA NA NA"
+        for name, rest in {"A": "90 9 NA", "B": "90 9 pass", "C": "NA NA PASS"}.items()
+    ]
+    words = ["--variants", write(tmp_path / "a.maf", COLUMNS, *rows), "--megabases", 1]
+    words += ["--out", tmp_path / "out"]
+    assert gpuomics("tmb", *words) == 2
+    assert "AD) for 'C'" in capsys.readouterr().err
+    assert gpuomics("tmb", *words, "--skip", "depth") == 0
+    assert table(tmp_path / "out/tmb.tsv")["tmb"].tolist() == [1, 1, 1]
+    unused = read_json(tmp_path / "out/summary.json")["filters_not_applied"]
+    assert {"cosmic", "dbsnp", "germline"} <= set(unused)
+
+
+@pytest.mark.parametrize("columns", ["NORMAL TUMOR", "NORMAL TUMOUR", "normal tumor"])
+def test_unnamed_tumours_are_never_added_up(tmp_path, capsys, columns):
+    head = f"#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT {columns}"
+    (tmp_path / "other").mkdir()
+    first, second, namesake = (
+        ["--variants", write(tmp_path / name, head, "1 5 . C T . . . GT:AD 0/0:90,0 0/1:60,20")]
+        for name in ("P1.vcf", "P2.vcf", "other/P1.vcf")
+    )
+    words = [*first, "--megabases", 1, "--assume-coding", "--out", tmp_path / "out"]
+    assert gpuomics("tmb", *words, *second) == 0
+    assert table(tmp_path / "out/tmb.tsv")["tmb"].to_dict() == {"P1": 1, "P2": 1}
+    assert gpuomics("tmb", *words, *namesake) == 2
+    assert "would both be 'P1'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
