@@ -11,7 +11,6 @@ from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.kernels.elimination.path import Rules, Split, bytes_per_split, eliminate
 from gpuomics.models.pair_search import comparisons_of
-from gpuomics.stats.differential import as_given
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.scale import Scale, fill_with_mean
@@ -55,7 +54,7 @@ def run_eliminations(
         name="eliminations",
         count=len(kept),
         shared={"x": x.values, "codes": codes},
-        prepare=as_given,
+        prepare=engine.as_given,
         inputs=lambda start, stop: {"folds": folds[start:stop], "kept": kept[start:stop]},
         compute=_batch,
         options=_Options(rules, standardise, len(sizes), most),

@@ -14,10 +14,10 @@ from gpuomics.kernels.elimination.path import Rules
 from gpuomics.models.base import LabelledModel, one_of, positive_integer, seed_of
 from gpuomics.models.elimination_job import Eliminations, run_eliminations
 from gpuomics.models.votes import svm_calls
+from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.stats.splits import assign_folds
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix, refuse_cells
-from gpuomics.tables.names import examples, positions
 from gpuomics.tables.order import name_order
 
 DEFAULT_GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
@@ -67,16 +67,10 @@ class Eliminator(LabelledModel):
         return Rules(keep, float(step), tuple(np.unique(grid * 1.0).tolist()), self.tune_every_step)
 
     def _eliminate(self, x: Matrix, codes: np.ndarray, groups: Any) -> None:
-        if isinstance(groups, pd.Series) and x.labelled:
-            places = positions(x.samples, groups.index)
-            if (places < 0).any():
-                raise InputError(f"groups has no value for {examples(x.samples[places < 0])}.")
-            groups = groups.iloc[places]
-        if groups is not None and len(groups) != len(codes):
-            raise InputError(f"groups has {len(groups)} values for {len(codes)} samples.")
+        groups = groups_of(x, groups)
         rows, columns = (name_order(names, x.labelled) for names in (x.samples, x.features))
         everything = np.ones((1, len(rows)), bool), np.ones((1, len(columns)), bool)
-        groups = None if groups is None else np.asarray(groups)[rows]
+        groups = None if groups is None else groups[rows]
         ordered = x.take_samples(rows).take_features(columns)
         found = self.learn(ordered, codes[rows], *everything, groups)
         self.order_, self.importance_ = columns[found.order[0]], found.importance[0]

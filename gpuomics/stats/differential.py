@@ -116,7 +116,7 @@ def cohort_tests(
         name="sets of tests",
         count=1,
         shared=model_arrays(data, codes, covariates, counts),
-        prepare=as_given,
+        prepare=engine.as_given,
         inputs=lambda start, stop: {"weights": np.ones(len(codes))},
         compute=_whole_cohort,
         options=None,
@@ -174,11 +174,6 @@ def long_table(tests: Tests, features: pd.Index, classes: np.ndarray) -> pd.Data
     columns = {"comparison": np.repeat(names, len(features))}
     columns |= {name: getattr(tests, name).ravel() for name in Tests._fields[:4]}
     return pd.DataFrame(columns, pd.Index(np.tile(features, len(names)), name="feature"))
-
-
-def as_given(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
-    """For a job that has nothing to prepare."""
-    return shared
 
 
 def _whole_cohort(backend: Backend, shared: Any, inputs: engine.Arrays, _: None) -> engine.Arrays:

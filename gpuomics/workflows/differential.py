@@ -18,6 +18,7 @@ from gpuomics.stats.prefilter import Evidence, Prefilter
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples
 from gpuomics.tables.order import in_name_order
+from gpuomics.workflows.classes import refuse_continuous
 from gpuomics.workflows.result import Bars, Dropped, Figure, Histogram, Result, Scatter
 from gpuomics.workflows.samples import with_labels
 
@@ -46,6 +47,7 @@ def labelled(
         raise InputError(
             f"No class of {labels.name!r} has {least} samples. Its values are {examples(labels)}."
         )
+    refuse_continuous(labels)
     dropped.add("sample", data.samples[rare], f"its class has fewer than {least} samples")
     return Labelled(data.take_samples(np.flatnonzero(~rare)), *class_codes(labels[~rare]))
 

@@ -1,5 +1,6 @@
 """Apply a subtype classifier to another cohort."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from gpuomics.models.pair_search import pair_signs
 from gpuomics.models.subtype_svm import LEAST_SAMPLE_COVERAGE, Scaled, SubtypeSVM
 from gpuomics.models.votes import UNCLASSIFIED, ballot_table
 from gpuomics.tables.arrays import to_host
+from gpuomics.tables.logarithms import scale_of
 from gpuomics.tables.matrix import Matrix
 from gpuomics.workflows.predict import only_table
 from gpuomics.workflows.result import Bars, Dropped, Histogram, Result
@@ -31,13 +33,17 @@ def predict(model: KTSPClassifier | SubtypeSVM, tables: dict[str, Matrix]) -> Re
         if scaled.assumed_mix is not None:
             excerpts["Mix of classes"] = extra["mix"] = _mix_table(model, scaled)
     else:
+        values = to_host(data.values)
+        if (values == 0).any() and scale_of(data) == "intensities":  # as a training file is read
+            data = replace(data, values=np.where(values == 0, np.nan, values))
+            notes = " The file holds raw intensities, so its zeros count as missing."
         ballot, least = model.ballot(data), model.min_coverage
         covered = data.with_features(model.markers_).observed() > 0
         gap = "counted as 1" if model.missing == "baseline" else "made its pairs abstain"
         methods = f"Top-scoring pairs voted within each sample. A missing value {gap}."
         summary["constant_pairs"] = constant = _constant_pairs(model, data)
         if constant > 0.5:
-            notes = (
+            notes += (
                 f" {constant:.0%} of the pairs vote alike in every sample: either the cohort has "
                 "one class, or it holds intensities where the model knows ratios, or the reverse."
             )

@@ -142,3 +142,12 @@ def test_the_published_prefilter(data):
     assert change.columns[chosen.any(axis=0)].isin(listed).sum() == 1499
     assert not too_few.any()
     assert read_counts(folder / "peptide_counts_per_set.txt.gz", "set*")["A1BG"] == 14
+
+
+@pytest.mark.parametrize("command", ["differential", "subtype"])
+def test_continuous_labels_are_refused(files, tmp_path, capsys, command):
+    labels = table(files / "labels.tsv").assign(age=40 + np.arange(60) % 15 * 2)
+    labels.to_csv(tmp_path / "labels.tsv", sep="\t")
+    words = ["--data", files / "train.tsv", "--labels", tmp_path / "labels.tsv", "--label", "age"]
+    assert gpuomics(command, *words, "--out", tmp_path / "out") == 2
+    assert "looks continuous" in capsys.readouterr().err

@@ -151,3 +151,9 @@ def test_coverage(cohorts):
     assert (model.predict(x) == "unclassified").nonzero()[0].tolist() == [0]
     with pytest.raises(go.InputError, match="covers"):
         model.predict(x.iloc[:, :25])
+
+
+def test_a_sample_without_a_group_is_refused():
+    groups = np.where(np.arange(36) < 2, np.nan, np.arange(36) // 2)
+    with pytest.raises(go.InputError, match="no group"):
+        go.SVMRFE(60, C="auto").fit(*problem(0), groups)

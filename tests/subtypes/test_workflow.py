@@ -61,6 +61,18 @@ def test_pairs_learned_on_logarithms_classify_one_raw_sample(files, tumours, tmp
     )
 
 
+@pytest.mark.parametrize("missing", ["abstain", "baseline"])
+def test_zeros_among_raw_intensities_are_missing(tmp_path, missing):
+    pairs = pd.DataFrame({"class_a": "A", "class_b": "B", "gene1": [*"abc"], "gene2": [*"xyz"]})
+    pairs.to_csv(tmp_path / "pairs.tsv", sep="\t", index=False)
+    samples = {"whole": [9e6] * 3 + [2e6] * 3, "failed": [0] * 5 + [2e6]}
+    pd.DataFrame(samples, pd.Index([*"abcxyz"], name="gene")).to_csv(tmp_path / "x.tsv", sep="\t")
+    words = ["--data", tmp_path / "x.tsv", "--missing", missing, "--out", tmp_path / "out"]
+    assert gpuomics("predict", tmp_path / "pairs.tsv", *words) == 0
+    calls = table(tmp_path / "out/predictions.tsv")["class"]
+    assert calls.to_dict() == {"whole": "B", "failed": "unclassified"}
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_split_is_the_whole_recipe_on_its_training_samples(tumours, method):
     x, y = tumours
