@@ -50,5 +50,6 @@ def fit_estimator(backend: Backend, kind: str, x: Array, y: Array, **parameters:
     library = library_for(backend)
     estimator = make_estimator(kind, library, **parameters)
     if library == "cuml":
-        return estimator.fit(x, y).as_sklearn()
+        # Unlike scikit-learn, cuML keeps float64, and exported thresholds assume float32.
+        return estimator.fit(x.astype("float32"), y).as_sklearn()
     return estimator.fit(to_host(x), to_host(y))

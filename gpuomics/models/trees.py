@@ -34,7 +34,7 @@ class FittedForests:
             name="predictions",
             count=len(self.targets),
             shared={"x": values.T},
-            prepare=_features_by_samples,
+            prepare=engine.as_given,
             inputs=lambda start, stop: self.between(start, stop)._asdict(),
             compute=_predict_batch,
             options=None,
@@ -96,9 +96,7 @@ class FittedForests:
         return True
 
 
-def _features_by_samples(backend: Backend, shared: engine.Arrays) -> Any:
-    return shared["x"]
-
-
-def _predict_batch(backend: Backend, x: Any, inputs: engine.Arrays, options: None) -> engine.Arrays:
-    return {"predictions": predict(backend, Forests(**inputs), x)}
+def _predict_batch(
+    backend: Backend, shared: Any, inputs: engine.Arrays, options: None
+) -> engine.Arrays:
+    return {"predictions": predict(backend, Forests(**inputs), shared["x"])}

@@ -57,7 +57,7 @@ def annotate(
         summary=summary,
         tables={"annotations": table, "cdrps": table[table["cdrp"]], "sources": sources},
         methods=f"A quantified protein is cancer- or driver-related if it is in "
-        f"{' or '.join(cancer)}. Names were matched exactly, and a protein group by any member.",
+        f"{' or '.join(cancer)}. Names were matched exactly; any member of a kept group counts.",
         dropped=dropped,
         figures=[
             Bars(
