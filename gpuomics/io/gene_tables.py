@@ -1,42 +1,39 @@
 """Tables with a row per gene, maps between identifiers, and the descriptions of gene sets."""
 
-from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from gpuomics.errors import InputError
-from gpuomics.io.annotations import read_names
+from gpuomics.io.annotations import read_names, read_pairs
+from gpuomics.io.cells import heads_names, is_numeral
 from gpuomics.io.gene_sets import is_gmt
+from gpuomics.io.sheet import Lines, is_comment
 from gpuomics.io.text import MISSING, clean_name, open_text, read_table
 
 
-def read_gene_table(path: Path) -> pd.DataFrame:
+def read_gene_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
     """Text cells, indexed by the first column."""
-    table = read_table(path)
+    table = read_table(path, sheet)
     return table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]))
 
 
 def read_genes(path: Path) -> list[str]:
-    """A list with a gene on each line, or the first column of a table with a header."""
-    if path.suffix.lower() not in (".parquet", ".xlsx", ".xls"):
-        with open_text(path) as text:
-            lines = islice((line.strip() for line in text if not line.startswith("#")), 20)
-            if not any(set(line) & {"\t", ","} for line in lines):
-                return read_names(path)
-    return [name for name in read_gene_table(path).index.unique() if name not in MISSING]
+    """A list of genes, or the first column of a table."""
+    if path.suffix.lower() not in (".parquet", ".h5ad"):
+        lines = Lines(path, among="\t,;")
+        rows = [row.cells for row in lines.first_rows() if not is_comment(row.cells)]
+        if len(rows) < 2 or lines.delimiter == ";" or not any(any(row[1:]) for row in rows):
+            return read_names(path)
+    table = read_gene_table(path)
+    names = list(table.index.unique())
+    if not heads_names(corner := str(table.index.name)) and any(map(is_numeral, table.columns)):
+        names.insert(0, corner)  # genes and their scores, without a header
+    return [name for name in names if name not in MISSING]
 
 
 def read_id_map(path: Path) -> dict[str, set[str]]:
     """The genes in the second column, by the identifier in the first. A header is optional."""
-    table = read_table(path)
-    if table.shape[1] < 2:
-        raise InputError(f"{path} needs two columns: an identifier, and its gene.")
-    genes: dict[str, set[str]] = {}
-    for name, gene in (table.columns[:2], *table.iloc[:, :2].to_numpy()):
-        if name not in MISSING and gene not in MISSING:
-            genes.setdefault(name, set()).add(gene)
-    return genes
+    return {name: set(genes) for name, genes in read_pairs(path).items()}
 
 
 def read_set_descriptions(path: Path) -> dict[str, str]:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
+from gpuomics.tables.logarithms import HIGHEST_LOG, scale_of
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples
 from gpuomics.tables.scale import Scale
@@ -34,7 +35,15 @@ def scores_of_new(new: Matrix, training: Scale, rescale: bool) -> Matrix:
                 f"Rescaling needs {LEAST_TO_RESCALE} samples, and {new.source} has "
                 f"{len(new.samples)}. Process it as the training data were instead."
             )
-        return Scale.of(new.with_features(training.features)).standardise(new)
+        new = new.with_features(training.features)
+        trained_on_logs = not (training.mean + training.deviation > HIGHEST_LOG).any()
+        if trained_on_logs and scale_of(new) not in ("log", "unclear"):
+            raise InputError(
+                f"{new.source} is not on the scale of the training data: it holds raw values, and "
+                "rescaling does not make logarithms of them. Use --scale (in Python, read it with "
+                "log=True)."
+            )
+        return Scale.of(new).standardise(new)
     scores = training.standardise(new)
     varying = scores.take_features(
         np.flatnonzero((training.deviation > 0) & (scores.observed() > 0))

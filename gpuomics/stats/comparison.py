@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from gpuomics.errors import InputError
 from gpuomics.stats.metrics import LEAST_SCORED, mean_of_known, pearson
 
 RESAMPLES = 1000
@@ -43,6 +44,11 @@ def compare_models(
         gain = mean_of_known(np.array([mean_of_known(fold) for fold in gains]))
         by_protein = np.array([mean_of_known(protein) for protein in gains.T])
         by_protein = np.sort(by_protein[~np.isnan(by_protein)])
+        if not len(by_protein):
+            raise InputError(
+                f"No protein has {LEAST_SCORED} values in any fold, so models cannot be compared. "
+                "Use fewer folds."
+            )
         drawn = [rng.choice(by_protein, len(by_protein)).mean() for _ in range(RESAMPLES)]
         by_gene = gain - by_protein.mean() + np.quantile(drawn, [0.025, 0.975])
         error = np.nanstd(resampled[first] - resampled[name], ddof=1)

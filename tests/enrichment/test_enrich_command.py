@@ -4,6 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from gpuomics.io.gene_tables import read_genes
 from tests.support.commands import gpuomics, read_json, results_of, table
 
 ENRICH = ["enrich", "--table", "table.tsv", "--gene-sets", "sets.gmt", "--column", "pearson"]
@@ -64,6 +65,35 @@ def test_a_list_of_accessions_equals_the_same_genes_from_a_table(study, capsys):
     assert gpuomics(*ENRICH, "--top", 30, "--out", "b") == 0
     first, second = (table(study / out / "enrichment.tsv").drop(columns="list") for out in "ab")
     pd.testing.assert_frame_equal(first, second)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A\nB\nC",
+        "gene\nA\nB\nC",
+        "A,B,C",
+        "A\t0.1\nB\t2\nC\t3",
+        "hit,p\nA,1\nB,2\nC,3",
+        ",1,2\nA,1,2\nB,1,2\nC,1,2",
+    ],
+)
+def test_a_list_keeps_its_first_gene(tmp_path, text):
+    (tmp_path / "genes.txt").write_text(text)
+    assert read_genes(tmp_path / "genes.txt") == list("ABC")
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_workbooks(study):
+    scores = table(study / "table.tsv")
+    with pd.ExcelWriter("t.xlsx") as workbook:
+        scores.index.to_series().to_excel(workbook, header=False, index=False)
+        scores.to_excel(workbook, sheet_name="scores")
+    assert read_genes(study / "t.xlsx") == list(scores.index)
+    words = ["enrich", "--table", "t.xlsx", *ENRICH[3:], "--top", 30, "--out", "o"]
+    assert gpuomics(*words, "--per-file", "t.xlsx", "sheet=scores") == 2
+    assert gpuomics(*words, "--sheet", "scores") == 0
+    assert table(study / "o/enrichment.tsv").index[0] == "P0"
 
 
 @pytest.mark.usefixtures("undrawn")

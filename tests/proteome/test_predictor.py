@@ -134,3 +134,5 @@ def test_rescaling_undoes_a_change_of_centre_and_spread(cohort):
     np.testing.assert_allclose(found, expected, atol=0.01)
     with pytest.raises(go.InputError, match="Rescaling needs 10 samples"):
         model.predict(cohort.rna.iloc[:3])
+    with pytest.raises(go.InputError, match="raw values"):
+        model.predict((2**cohort.rna).round())

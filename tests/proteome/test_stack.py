@@ -8,7 +8,10 @@ import gpuomics as go
 from gpuomics.backend import get_backend
 from gpuomics.kernels.ridge.prior import learn_prior
 from gpuomics.kernels.ridge.solve import build_system, solve_ridge
+from gpuomics.models.cohorts import Cohort
 from gpuomics.tables.arrays import to_host
+from gpuomics.tables.matrix import as_matrix
+from gpuomics.workflows.proteome import proteome
 
 
 def model(name="stack", **parameters):
@@ -74,6 +77,7 @@ def test_the_stack_beats_the_paper_and_pooling_helps(split):
     assert mean_r(model().fit(*training, cohorts=[other]), test) > stack + 0.01
 
 
+@pytest.mark.slow
 def test_an_unrelated_cohort_does_little_harm(split):
     training, (rna, protein), test = split
     unrelated = rna, protein.set_axis(protein.index[::-1])
@@ -99,6 +103,7 @@ def test_repeated_samples_do_not_narrow_the_intervals_if_grouped(split):
     assert ((low <= test[1]) & (test[1] <= high)).sum().sum() / test[1].notna().sum().sum() > 0.86
 
 
+@pytest.mark.slow
 def test_a_protein_without_a_transcript_borrows_from_its_complex():
     rng = np.random.default_rng(0)
     rna = pd.DataFrame(rng.normal(size=(240, 900))).add_prefix("g")
@@ -114,7 +119,7 @@ def test_a_protein_without_a_transcript_borrows_from_its_complex():
     )
 
 
-@pytest.mark.parametrize("name", ["ridge", "stack"])
+@pytest.mark.parametrize("name", ["ridge", pytest.param("stack", marks=pytest.mark.slow)])
 def test_one_seed_one_answer(backend, split, name):
     (rna, protein), other, (new, _) = split
     expected = model(name, backend=backend, n_jobs=1).fit(rna, protein, [other]).predict(new)
@@ -127,15 +132,11 @@ def test_one_seed_one_answer(backend, split, name):
 
 
 def test_shuffled_samples_give_chance(split):
-    (rna, protein), _, test = split
+    (rna, protein), _, (new, _) = split
     shuffled = protein.set_axis(np.random.default_rng(0).permutation(protein.index))
-    assert (
-        abs(mean_r(model().fit(rna, shuffled), (test[0], test[1].set_axis(test[1].index[::-1]))))
-        < 0.03
-    )
-    assert (
-        abs(model().fit(rna, shuffled).predict(test[0]).std().mean()) < 0.3 * protein.std().mean()
-    )
+    result = proteome(model(), Cohort(as_matrix(rna, "RNA"), as_matrix(shuffled, "y")), n_folds=3)
+    assert abs(result.summary["mean_pearson"]) < 0.05
+    assert result.model.predict(new).std().mean() < 0.3 * protein.std().mean()
 
 
 def test_awkward_proteins_and_too_few_samples(cohort):

@@ -7,7 +7,7 @@ import gpuomics as go
 from gpuomics.models.cohorts import Cohort
 from gpuomics.stats.metrics import nrmse, pearson
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.proteome import proteome
+from gpuomics.workflows.proteome import Analyses, proteome
 
 
 def run(rna, protein, backend=None, trees=10, model="paper", **options):
@@ -120,3 +120,9 @@ def test_the_simulation_holds_what_it_says():
         np.median(stats.f_oneway(*(part for _, part in rna.groupby(labels["subtype"]))).pvalue)
         < 1e-6
     )
+
+
+def test_models_without_scores_are_not_compared(cohort):
+    sparse = cohort.protein.where(np.indices(cohort.protein.shape).sum(axis=0) % 13 == 0)
+    with pytest.raises(go.InputError, match="cannot be compared"):
+        run(cohort.rna, sparse, model="forest", n_folds=2, analyses=Analyses(compare=["rna"]))

@@ -1,12 +1,13 @@
 """`gpuomics enrich` and `gpuomics modules`."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option, Typer
 
-from gpuomics.cli.options import Shared, add_analysis
+from gpuomics.cli.options import Reading, Shared, add_analysis
 from gpuomics.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ DRIVER_COLUMN, DRIVERS = "permutation", 500
 Table = Annotated[
     Path | None, Option(help="A row per measured gene, such as scores.tsv or drivers.tsv.")
 ]
+Sheet = Annotated[str | None, Option(help="The sheet of --table, if not its workbook's first.")]
 Column = Annotated[str | None, Option(help="The table's column that selects or ranks genes.")]
 Top = Annotated[int | None, Option(min=1, help="Select this many with the highest values.")]
 Bottom = Annotated[int | None, Option(min=1, help="Select this many with the lowest values.")]
@@ -42,13 +44,16 @@ Fdr = Annotated[float, Option(help="Sets with a lower q are called enriched.")]
 
 
 def register(app: Typer) -> None:
-    add_analysis(app, enrich, writes=("enrichment.tsv",), computes=False)
-    add_analysis(app, modules, writes=("modules.tsv", "members.tsv", "edges.tsv"), computes=False)
+    of_matrices = tuple(field.name for field in fields(Reading))
+    add_analysis(app, enrich, ("enrichment.tsv",), computes=False, without=of_matrices)
+    writes = ("modules.tsv", "members.tsv", "edges.tsv")
+    add_analysis(app, modules, writes, computes=False, without=of_matrices)
 
 
 def enrich(
     shared: Shared,
     table: Table = None,
+    sheet: Sheet = None,
     column: Column = None,
     top: Top = None,
     bottom: Bottom = None,
@@ -115,7 +120,7 @@ def enrich(
     limits = Limits(min_size, max_size, fdr)
     rule = {"top": top, "bottom": bottom, "above": above, "below": below, "quantiles": quantiles}
     columns = {"column": column, "by": by, "sign": sign, "minus": minus, "gene_column": gene_column}
-    chosen = _genes(table, genes, background, id_map, where, absolute, rule | columns)
+    chosen = _genes(table, sheet, genes, background, id_map, where, absolute, rule | columns)
     collections = _collections(gene_sets or [])
     if any(len(members) == len(chosen.background) for members in chosen.lists.values()):
         raise InputError("A list is the whole background. That must hold all measured genes.")
@@ -145,6 +150,7 @@ def modules(
     shared: Shared,
     network: Annotated[Path, Option(help="An edge list: two genes and perhaps a weight.")],
     table: Table = None,
+    sheet: Sheet = None,
     column: Annotated[
         str | None, Option(help=f"The table's column that selects; by default {DRIVER_COLUMN}.")
     ] = None,
@@ -184,7 +190,7 @@ def modules(
         rule["top"] = DRIVERS
     rule |= {"column": column or (DRIVER_COLUMN if table else None), "gene_column": gene_column}
     return workflow.modules(
-        _genes(table, genes, background, id_map, where, absolute, rule),
+        _genes(table, sheet, genes, background, id_map, where, absolute, rule),
         read_edges(network),
         _collections(gene_sets or []),
         Limits(min_size, max_size, fdr),
@@ -199,6 +205,7 @@ def modules(
 
 def _genes(
     table: Path | None,
+    sheet: str | None,
     genes: Path | None,
     background: Path | None,
     id_map: Path | None,
@@ -212,7 +219,7 @@ def _genes(
     names = read_id_map(id_map) if id_map else None
     measured = read_genes(background) if background else None
     if genes and not table:
-        if where or absolute or any(value is not None for value in rule.values()):
+        if sheet or where or absolute or any(value is not None for value in rule.values()):
             raise InputError("Columns and rules apply to a --table. --genes is taken whole.")
         if measured is None:
             raise InputError(
@@ -225,7 +232,8 @@ def _genes(
     conditions = dict(condition.partition("=")[::2] for condition in where or [])
     if len(conditions) < len(where or []) or not all("=" in text for text in where or []):
         raise InputError("Write --where as COLUMN=VALUE, once for each column.")
-    selection, rows = Selection(absolute=absolute, where=conditions, **rule), read_gene_table(table)
+    selection = Selection(absolute=absolute, where=conditions, **rule)
+    rows = read_gene_table(table, sheet)
     try:
         return select(rows, selection, names, measured)
     except InputError as error:
