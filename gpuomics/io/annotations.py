@@ -7,7 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.cells import MISSING, heading_key, heads_names, heads_samples, is_numeral
+from gpuomics.io.cells import (
+    MISSING,
+    heading_key,
+    heads_names,
+    heads_samples,
+    is_numeral,
+    is_row_count,
+)
 from gpuomics.io.parsing import place_of
 from gpuomics.io.settings import Settings
 from gpuomics.io.sheet import Lines, is_comment
@@ -29,6 +36,8 @@ def read_names(path: Path, settings: Settings | None = None) -> list[str]:
     cells = [row.cells for row in rows]
     place = place_of(settings.id_column, cells[0], path) if settings.id_column and cells else 0
     headed = bool(cells) and (settings.id_column is not None or heads_names(cells[0][0]))
+    if not headed and len(cells) > 1 and cells[0][1:] and not cells[0][0]:
+        headed, place = True, int(is_row_count([row[0] for row in cells[1:]]))
     if len(cells) == 1 and not headed:
         names = cells[0]
     elif lines.delimiter == ";" and not headed:  # protein groups
@@ -105,6 +114,8 @@ def sample_column(
     places = [place for place in range(table.shape[1]) if place != but] or [but]
     keys = [heading_key(heading) for heading in table.columns]
     named = [k for k in places if heads_samples(keys[k]) and keys[k].startswith("sample")]
+    if not keys[0] and is_row_count(list(table.iloc[:, 0])):  # which numbered samples would meet
+        named += [k for k in places if heads_names(keys[k]) and table.iloc[:, k].is_unique]
     usual = [*named, *places][0]
     if count_known is None or count_known(pd.Index(table.iloc[:, usual])):
         return usual

@@ -43,6 +43,11 @@ def is_word(cell: str) -> bool:
     return not is_numeral(cell) and not is_missing(cell)
 
 
+def is_row_count(cells: list[str]) -> bool:
+    """Whether a column only counts the rows, as R and pandas write it."""
+    return any(cells == [str(k + first) for k in range(len(cells))] for first in (0, 1))
+
+
 def heading_key(heading: str) -> str:
     """Programs change the case and punctuation of headings."""
     return re.sub(r"[\W_]", "", heading.lower())

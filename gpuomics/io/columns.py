@@ -124,7 +124,20 @@ class TextColumns:
                     table = self._parse(chunk, schema)
                 except pa.ArrowInvalid:
                     table = self._parse_by_cell(chunk, schema)
+                if '"' in chunk and chunk.count("\n") > len(table):
+                    self._refuse_swallowed_rows(chunk, len(table))
                 yield table
+
+    def _refuse_swallowed_rows(self, chunk: str, parsed: int) -> None:
+        """After a quote that is never closed, a row would get the values of a later one."""
+        mark, least = self.sheet.delimiter, len(self.header) - 1
+        lines = [line for line in chunk.split("\n") if line.strip(f'{mark}" \r')]
+        if sum(line.count(mark) >= least for line in lines) > parsed:
+            line = next((line for line in lines if line.count('"') % 2), "")
+            raise InputError(
+                f"In {self.sheet.path}, the line that starts with {line[:40]!r} opens a quote and "
+                "does not close it. Close or remove it."
+            )
 
     def _parse(self, chunk: str, schema: pa.Schema) -> pa.Table:
         # Every block costs time for every column, so wide tables get one block a thread.

@@ -156,6 +156,8 @@ def quantities_in(header: list[str], layout: Layout) -> dict[str, dict[int, str]
 
 def run_names(headings: list[str]) -> list[str]:
     """Samples that are named by their files lose folder and extension, if they stay distinct."""
-    matches = map(_RUN_FILE.fullmatch, headings)
+    matches = list(map(_RUN_FILE.fullmatch, headings))
+    if sum(map(bool, matches)) < sum(map(bool, headings)):  # P1.D beside P1.C is no file
+        return headings
     short = [match[1] if match else name for match, name in zip(matches, headings, strict=True)]
     return short if len(set(short)) == len(set(headings)) else headings

@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.cells import heading_key, heads_features, heads_names, is_numeral, is_word
+from gpuomics.io.cells import (
+    heading_key,
+    heads_features,
+    heads_names,
+    is_numeral,
+    is_row_count,
+    is_word,
+)
 from gpuomics.io.columns import Columns, ParquetColumns, TextColumns
 from gpuomics.io.files import reading_as, require_few_cells
 from gpuomics.io.layouts import (
@@ -30,6 +37,8 @@ from gpuomics.tables.names import examples
 
 Source: TypeAlias = TextColumns | ParquetColumns
 
+_RAW_SCALES = {"spectral-count": "counts", "ratio": "ratios"}
+
 
 def parse_matrix(path: Path, settings: Settings, on_gpu: bool = False) -> Loaded:
     """The file's rows become features, unless its format says otherwise."""
@@ -45,7 +54,9 @@ def parse_matrix(path: Path, settings: Settings, on_gpu: bool = False) -> Loaded
                 f"The first sheet was read. For another ({examples(source.sheet.file.other_sheets)}"
                 "), use --per-file FILE sheet=NAME."
             )
-    zeros = settings.zeros or ("missing" if loaded.raw_scale == "intensities" else "values")
+    zeros = settings.zeros or (
+        "missing" if loaded.raw_scale in ("intensities", "ratios") else "values"
+    )
     values = loaded.matrix.values
     if zeros == "missing" and (count := int((values == 0).sum())):
         values = namespace(values).where(values == 0, np.nan, values)
@@ -110,13 +121,13 @@ def _from_columns(path: Path, source: Source, settings: Settings) -> Loaded:
         corner=header[chosen[0]],
         oriented=bool(layout.quantities or gct),
         quantity=quantity,
-        raw_scale="counts" if quantity == "spectral-count" else layout.raw_scale,
+        raw_scale=_RAW_SCALES.get(quantity or "", layout.raw_scale),
         notes=notes,
     )
-    if not layout.name:  # what is annotation in a known layout is no news
-        unused = set(range(len(header))) - {*columns.numbers, *chosen}
-        annotation = [header[place] for place in sorted(unused) if header[place]]
-        loaded.drop("column", annotation, "annotation, not a sample")
+    # What a known layout declares as annotation is no news.
+    unused = samples.keys() - ignored if layout.name else set(range(len(header))) - set(chosen)
+    annotation = [header[k] for k in sorted(unused - set(columns.numbers)) if header[k]]
+    loaded.drop("column", annotation, "annotation, not a sample")
     kept = _unflagged(loaded, columns, flags)
     if runs:
         proteins = columns.texts[names[-1]]  # the accessions, since a gene may have several groups
@@ -160,6 +171,9 @@ def _name_column(path: Path, source: Source) -> int:
     if any(map(is_word, first)):
         return 0
     named = [place for place, heading in enumerate(header) if heads_names(heading)]
+    if not named and not header[0] and is_row_count(first):
+        worded = (k for k in range(1, len(header)) if all(map(is_word, source.first_cells(k))))
+        return next(worded, 0)
     if not named and any(is_numeral(cell) and not cell.isdigit() for cell in first) and header[0]:
         raise InputError(
             f"The first column of {path}, {header[0]!r}, holds values such as {examples(first)}, "

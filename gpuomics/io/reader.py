@@ -248,4 +248,10 @@ class Reader:
                 f"{self._sample_map_path} gives {old!r} several new names: {examples(pairs[old])}. "
                 "Keep one."
             )
-        return {old: new[0] for old, new in pairs.items()}
+        names = {old: new[0] for old, new in pairs.items()}
+        if both := sorted(new for new in set(names.values()) if names.get(new, new) != new):
+            raise InputError(
+                f"In {self._sample_map_path}, {examples(both)} are both old and new names. The map "
+                "applies to every file, so it cannot swap samples: rename them in that one file."
+            )
+        return names

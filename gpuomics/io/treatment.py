@@ -48,8 +48,8 @@ def put_on_scale(
     source, scale = loaded.matrix.source, stated or scale_of(loaded.matrix, loaded.raw_scale)
     if scale == "unclear":
         raise InputError(
-            f"{source} has values above {HIGHEST_LOG}, which logarithms do not reach, yet does not "
-            f"look like raw counts or intensities. Say what it holds with {_OPTION}."
+            f"{source} looks neither like logarithms (which stay below {HIGHEST_LOG}) nor like "
+            f"raw counts or intensities. Say what it holds with {_OPTION}."
         )
     if stated is None and trained and scale != trained.scale:
         raise InputError(

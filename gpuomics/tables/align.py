@@ -81,7 +81,8 @@ def match_samples(left: Iterable[object], right: Iterable[object]) -> Matches:
             names = [ours[k] for k in our_forms[key]] + [theirs[k] for k in their_forms[key]]
             if form is _patient and min(map(len, names)) > _PATIENT:
                 continue  # different samples of one patient
-            if more or others or (form is _patient and _has_normal(names)):
+            unsafe = _has_normal(names) if form is _patient else _differ_in_signs(names)
+            if more or others or unsafe:
                 near.append((our_forms[key], their_forms[key]))
             elif places[mine] < 0 and yours not in taken:
                 places[mine] = yours
@@ -139,6 +140,13 @@ _FORMS: tuple[tuple[str, Callable[[str], str | None]], ...] = (
     *(("the TCGA barcode's length", partial(_barcode, n)) for n in (_PORTION, _VIAL, _SAMPLE)),
     ("the TCGA barcode's length", _patient),
 )
+
+
+def _differ_in_signs(names: list[str]) -> bool:
+    """R would write CD4+ and CD4- alike, but it wrote neither."""
+    if len({name.casefold() for name in names}) == 1 or len(set(map(_folded, names))) > 1:
+        return False
+    return all(name != _as_r_writes(name) for name in names)
 
 
 def _has_normal(barcodes: list[str]) -> bool:

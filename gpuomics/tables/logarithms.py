@@ -25,6 +25,8 @@ def scale_of(matrix: Matrix, raw_scale: str | None = None) -> str:
     """A key of `TRANSFORMS`, or "unclear". `raw_scale` is what the file's format holds."""
     values = to_host(matrix.values)
     high, negative = np.count_nonzero(values > HIGHEST_LOG), bool((values < 0).any())
+    if raw_scale == "ratios":  # their logarithms would lie on both sides of zero
+        return "log" if negative else "intensities"
     if not high and (negative or raw_scale != "counts"):
         return "log"
     positive = values[values > 0]

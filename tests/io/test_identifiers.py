@@ -96,6 +96,7 @@ def test_ensembl_versions_match_unless_that_is_ambiguous():
         (["a-1", "A-1"], ["A.1", "a.1"], [1, 0]),
         (["ab", "aB"], ["AB"], [-1, -1]),
         (["a-1", "a+1"], ["a.1"], [-1, -1]),
+        (["d1_CD4+"], ["d1_CD4-"], [-1]),
         (["001", "1"], ["01"], [-1, -1]),
         ([P], ["TCGA.A2.A0CM.01A.31R.A034.07"], [0]),
         ([f"{P}-01A-31R-A034-07"], [f"{P}-11A-21-A13A-20", f"{P}-01A-21-A13A-20"], [1]),
@@ -180,3 +181,43 @@ def test_an_unclear_scale_is_refused_with_the_option(tmp_path):
     assert go.read_matrix(tmp_path / "m.csv", log=True, scale="log").iloc[0, 0] == -5
     with pytest.raises(go.InputError, match="1 negative value"):
         go.read_matrix(tmp_path / "m.csv", scale="counts")
+
+
+def written(tmp_path, text, name="t.csv"):
+    (tmp_path / name).write_text(text)
+    return tmp_path / name
+
+
+def test_row_numbers_are_not_names(tmp_path):
+    reader = Reader()
+    matrix = reader.matrix(written(tmp_path, ",miRNA,1,2\n1,mir-21,1.5,2\n2,let-7,3,4\n", "m.csv"))
+    assert list(matrix.features) == ["mir-21", "let-7"]
+    labels = reader.label(written(tmp_path, ",ID,y\n1,2,b\n2,1,a\n"), "y")
+    assert labels.to_dict() == {"1": "a", "2": "b"}
+    assert reader.names(written(tmp_path, '"","x"\n"1","TP53"\n"2","MYC"\n')) == ["TP53", "MYC"]
+
+
+def test_a_sample_map_cannot_swap(tmp_path):
+    reader = Reader(sample_map=written(tmp_path, "A,B\nB,A\n", "swap.csv"))
+    with pytest.raises(go.InputError, match="both old and new"):
+        reader.matrix(written(tmp_path, "gene,A,B\nG,1,2\n"))
+
+
+def test_no_sample_is_lost_or_renamed_silently(tmp_path):
+    reader = Reader()
+    matrix = reader.matrix(written(tmp_path, "Hugo_Symbol,P.B,P.C,P.D\nG,1,n.d,3\nH,3,n.d,5\n"))
+    assert list(matrix.samples) == ["P.B", "P.D"]
+    assert "Left out 1 column" in reader.notes[0]
+
+
+def test_an_open_quote_moves_no_values(tmp_path):
+    text = 'gene,description,A,B\nF,x,1,2\nG,"one,3,4\nH,"two,5,6\nI,y,7,8\n'
+    with pytest.raises(go.InputError, match=r"'G,.one.* opens a quote"):
+        Reader().matrix(written(tmp_path, text))
+    closed = text.replace('"one', '"o\nne"').replace('"two', "two")
+    assert Reader().matrix(written(tmp_path, closed)).values[0].tolist() == [1, 3, 5, 7]
+
+
+def test_silac_ratios_are_not_taken_for_logarithms(tmp_path):
+    text = "Protein IDs,Ratio H/L normalized a,Ratio H/L normalized b\nP1,0.5,2\nP2,8,0.25\n"
+    assert Reader().matrix(written(tmp_path, text), "log").values.tolist() == [[-1, 3], [1, -2]]
