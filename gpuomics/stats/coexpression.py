@@ -33,7 +33,7 @@ def correlations(
     ranks: np.ndarray, panel: np.ndarray, backend: str | None, n_jobs: int | None
 ) -> np.ndarray:
     """Genes x the genes at the positions `panel`."""
-    job = _job("blocks of correlations", ranks, ranks[panel], _as_given, _rho, 0, *[len(panel)] * 2)
+    job = _job("blocks of correlations", ranks, ranks[panel], _panel, _rho, 0, *[len(panel)] * 2)
     return np.asarray(engine.run(job, backend, n_jobs)["values"].reshape(-1, len(panel)))[
         : len(ranks)
     ]
@@ -81,7 +81,7 @@ def _spread(backend: Backend, basis: Any, inputs: engine.Arrays, _: None) -> eng
     return {"values": xp.sqrt(xp.stack(squares))}
 
 
-def _as_given(backend: Backend, shared: engine.Arrays) -> Any:
+def _panel(backend: Backend, shared: engine.Arrays) -> Any:
     return shared["against"]
 
 

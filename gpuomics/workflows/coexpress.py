@@ -10,6 +10,7 @@ from gpuomics.errors import InputError
 from gpuomics.models.bagging import name_order
 from gpuomics.stats.coexpression import correlation_spread, correlations, unit_ranks
 from gpuomics.tables.arrays import to_host
+from gpuomics.tables.logarithms import scale_of, take_logarithms
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions
 from gpuomics.workflows.result import Dropped, Figure, Histogram, Result, Scatter
@@ -18,6 +19,7 @@ LEAST_SAMPLES = 5
 HIGHEST_LOGARITHM = 50
 SCALES = {
     "linear": "were taken as abundances, such as TPM, and missing ones as 0",
+    "counts": "were taken as raw counts, and missing ones as 0, and turned into counts per million",
     "log": "were taken as log2(abundance + 1), and missing ones as the gene's median",
     "relative": "include negative ones, so they say nothing certain of abundance: no gene was "
     "filtered by it, and variation is the standard deviation. Missing ones became the "
@@ -109,6 +111,8 @@ def _expressed(rna: Matrix, rules: PanelRules, dropped: Dropped) -> tuple[str, A
         kept[unfit] = False
 
     if scale == "linear":
+        if scale_of(rna) == "counts":  # or sequencing depth would correlate every pair of genes
+            scale, values = "counts", np.exp2(take_logarithms(rna, "counts").values.T) - 1
         values = np.nan_to_num(values)
     else:
         gaps = np.isnan(values).mean(axis=1)

@@ -73,3 +73,12 @@ def test_unusable_input_is_explained(tpm):
     ]:
         with pytest.raises(go.InputError, match=words):
             run(rna, **options)
+
+
+def test_sequencing_depth_correlates_no_genes():
+    rng = np.random.default_rng(0)
+    means = rng.uniform(1, 4, (40, 1)) * rng.lognormal(5, 1, 300) * rng.lognormal(0, 0.3, (40, 300))
+    counts = pd.DataFrame(rng.poisson(means)).add_prefix("G")
+    result = run(counts, panel=list(counts.columns[:30]))
+    assert result.summary["scale"] == "counts"
+    assert abs(np.median(result.tables["coexpression.parquet"])) < 0.03

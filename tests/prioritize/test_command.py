@@ -200,6 +200,7 @@ def test_an_identifier_map_joins_lists_to_the_matrix(run, tmp_path, capsys):
         ([*ONE, "--compare", "all", "--holdout", 0], "--holdout cannot be 0"),
         ([*ONE, "--rna", "rna.tsv"], "--sample"),
         ([*ONE, "--method", "rwr", "--network", "edges.tsv", "--min-confidence", 2], "No edge"),
+        ([*ONE, "--samples-in-rows"], "also transposes matrix.tsv"),
         ([*COHORT, "--sample", "S99"], "no sample 'S99'"),
     ],
 )
@@ -215,6 +216,7 @@ def test_a_dry_run_counts_the_svms_and_writes_nothing(run, tmp_path, capsys):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_example_config_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert gpuomics("run", HERE.parents[1] / "configs/wong2023.yaml") == 0

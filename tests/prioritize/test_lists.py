@@ -81,3 +81,11 @@ def test_dropout_keeps_the_holdout_and_makes_no_new_negatives(universe):
 def test_lists_that_do_not_match_show_both_sides(universe, given):
     with pytest.raises(go.InputError, match=r"seen.txt has 'TP53'.*matrix has 'P000'.*--id-map"):
         universe.from_names(Names(given, "seen.txt"), None, 200)
+
+
+def test_an_imputed_cohort_is_ranked_so_that_its_samples_differ(universe):
+    complete = pd.DataFrame(np.random.default_rng(0).normal(25, 2, (3, 90)), columns=PROTEINS[:90])
+    lists = universe.from_matrix(as_matrix(complete, "file"), "auto", 1000, 0)
+    assert lists.rule == "p1"
+    assert members(lists, 1, 0) != members(lists, 1, 1)
+    assert universe.from_matrix(as_matrix(complete[:1], "file"), "auto", 1000, 0).rule == "detected"

@@ -17,7 +17,7 @@ def register(app: Typer) -> None:
 
 def coexpress(
     shared: Shared,
-    rna: Annotated[Path, Option(help="Transcripts x samples, such as TPM or its logarithm.")],
+    rna: Annotated[Path, Option(help="Transcripts x samples, as counts, TPM or logarithms.")],
     min_peak: Annotated[
         float, Option(min=0, help="A gene must exceed this abundance in some sample.")
     ] = 10.0,

@@ -36,7 +36,8 @@ def prioritize(
         Literal["auto", "detected", "p1", "p2"],
         Option(
             help="How --protein gives lists: detected or not; highest against lowest (p1); or "
-            "against lowest and missing (p2). auto is p1 for log ratios, and else detected."
+            "against lowest and missing (p2). auto is p1 for log ratios or if all samples detect "
+            "the same proteins, and else detected."
         ),
     ] = "auto",
     top: Annotated[int, Option(min=5, help="The proteins at each end, for p1 and p2.")] = 1000,
@@ -127,7 +128,7 @@ def prioritize(
     given = {name: value for name, value in (changes | {"C": cost}).items() if value is not None}
     svm = BaggedLinearSVC(**PRESETS[preset], loss=loss, random_state=shared.seed, **shared.compute)
     evidence = Evidence(
-        shared.read(coexpression) if coexpression else None,
+        _read_coexpression(shared, coexpression) if coexpression else None,
         *_read_networks(shared, network, complexes),
         min_confidence,
         fdr,
@@ -149,6 +150,18 @@ def prioritize(
         embedding=embedding,
     )
     return run.prioritize(scorer, method, lists, extras)
+
+
+def _read_coexpression(shared: Shared, path: Path) -> "Matrix":
+    """Both of its sides are genes, so it would pass for its transpose."""
+    matrix = shared.read(path)
+    if shared.samples_in_rows and len(matrix.samples) > len(matrix.features):
+        raise InputError(
+            f"--samples-in-rows also transposes {path}, so that only its "
+            f"{len(matrix.features):,} panel genes would be scored. Name the files that it is for "
+            "instead: --per-file FILE samples-in-rows=yes."
+        )
+    return matrix
 
 
 def _read_networks(

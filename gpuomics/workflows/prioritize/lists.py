@@ -115,8 +115,12 @@ class Universe:
         ratios = bool((values < 0).sum() > RATIO_SHARE * (~np.isnan(values)).sum())
         if not ratios:
             values[values == 0] = np.nan  # how intensities mark a protein that was not found
-        rule = rule if rule != "auto" else "p1" if ratios else "detected"
         known = ~np.isnan(values)
+        if rule == "auto":
+            measured = known[known.any(axis=1)]
+            # An imputed cohort detects the same proteins everywhere, and would get one score.
+            alike = len(measured) > 1 and (measured == measured[0]).all()
+            rule = "p1" if ratios or alike else "detected"
         if rule == "detected":
             positive = known & self.usable
             negative = self._sampled(~known, positive)
