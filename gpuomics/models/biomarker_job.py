@@ -70,7 +70,7 @@ def scoring_job(models: GeneModels, rna: Array, protein: Array) -> engine.Job:
         name="genes",
         count=len(rna),
         shared={},
-        prepare=_nothing,
+        prepare=engine.as_given,
         inputs=lambda start, stop: {name: array[start:stop] for name, array in rows.items()},
         compute=_score,
         options=None,
@@ -95,10 +95,6 @@ def _splits(backend: Backend, shared: engine.Arrays) -> list[_Split]:
             _Split(members, [role[own] for own in members], xp.flatnonzero(role == HELD_OUT))
         )
     return splits
-
-
-def _nothing(backend: Backend, shared: engine.Arrays) -> None:
-    return None
 
 
 def _fit(
@@ -134,6 +130,6 @@ def _fit_step(
     return found | {"log_odds": odds}
 
 
-def _score(backend: Backend, _: None, rows: engine.Arrays, options: Any) -> engine.Arrays:
+def _score(backend: Backend, _: Any, rows: engine.Arrays, options: Any) -> engine.Arrays:
     models = GeneModels(*(rows[name] for name in GeneModels._fields))
     return {"log_odds": log_odds(backend, models, rows["rna"], rows["protein"])}

@@ -20,6 +20,7 @@ from gpuomics.stats.covariates import design_matrix, require_separable
 from gpuomics.stats.fdr import benjamini_hochberg
 from gpuomics.stats.fisher_z import Estimate, correlation_p, difference_p
 from gpuomics.stats.paired import Paired, pair_layers, residuals
+from gpuomics.stats.rank_tests import same_order_p
 from gpuomics.stats.resamples import draw_permutations, draw_resamples
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.names import as_text, examples
@@ -113,7 +114,7 @@ def bootstrap_correlation(
         )
         with stages.next():
             fields = engine.run(job, backend, n_jobs)["fields"][: len(pairs.genes)]
-        columns |= _columns(study, fields, groups is not None)
+        columns |= _columns(study, fields, method, groups is not None)
     columns["note"] = _notes(studies, columns, "samples" if groups is None else "groups")
     return pd.DataFrame(columns, pairs.genes.rename("gene")).iloc[pairs.given_order]
 
@@ -228,7 +229,7 @@ def _study(pairs: Paired, labels: Any, groups: Any, covariates: pd.DataFrame | N
     return _Study(pairs, units, classes, names, kept, np.array(counts), usable)
 
 
-def _columns(study: _Study, fields: np.ndarray, grouped: bool) -> dict[str, Any]:
+def _columns(study: _Study, fields: np.ndarray, method: str, grouped: bool) -> dict[str, Any]:
     """The covariates' residuals are resampled as if independent, so their spread is widened."""
     columns: dict[str, Any] = {}
     widen, estimates = study.kept**-0.5, []
@@ -242,6 +243,10 @@ def _columns(study: _Study, fields: np.ndarray, grouped: bool) -> dict[str, Any]
         else:
             df = np.maximum(study.counts[code] - 2, 1) * study.kept
             p = special.betainc(df / 2, 0.5, (1 - r) * (1 + r))  # Student's t
+            if method == "spearman":
+                perfect = np.flatnonzero(abs(r) > LARGEST_R)
+                rows = study.pairs.x.take(namespace(study.pairs.x).asarray(perfect), axis=0)
+                p[perfect] = same_order_p(to_host(rows)[:, study.classes == code])
         own = {"n": study.counts[code], "r": r, "se": widen * se, "ci_low": low, "ci_high": high}
         own |= {"p": p, "q": benjamini_hochberg(p)}
         columns |= {f"{key}_{name}" if len(study.names) == 2 else key: v for key, v in own.items()}

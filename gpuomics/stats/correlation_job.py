@@ -51,7 +51,7 @@ def bootstrap_job(
 def permutation_job(x: Array, y: Array, members: np.ndarray, method: str) -> engine.Job:
     """Per tile and column of `members`: the "sum" and "count" of its genes' differences in r."""
     shared = {"weights": members, "others": 1 - members}
-    return _job(x, y, shared, _as_given, _permute, method, 2 * members.shape[1])
+    return _job(x, y, shared, engine.as_given, _permute, method, 2 * members.shape[1])
 
 
 def _job(
@@ -79,10 +79,6 @@ def _job(
         working_bytes=8 * TILE * (12 * columns + (THREADS_PER_GENE + 12) * samples),
         result_bytes=8 * results,
     )
-
-
-def _as_given(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
-    return shared
 
 
 def _by_class(backend: Backend, shared: engine.Arrays) -> list[tuple[Array, Array]]:

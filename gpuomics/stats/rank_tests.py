@@ -1,4 +1,4 @@
-"""Differences in abundance between two classes (0 and 1), by rank. Values are genes x samples."""
+"""Tests by rank. Values are genes x samples, and classes are 0 or 1."""
 
 import numpy as np
 import pandas as pd
@@ -36,3 +36,15 @@ def rank_sum_p(values: np.ndarray, classes: np.ndarray, units: np.ndarray) -> np
         variance = (scores**2).sum(axis=1)
     testable = (np.minimum(second, count - second) >= LEAST_PER_CLASS) & (variance > 0)
     return np.asarray(2 * special.ndtr(-excess / np.sqrt(np.where(testable, variance, np.nan))))
+
+
+def same_order_p(values: np.ndarray) -> np.ndarray:
+    """Twice the share of permutations that keep each row's ranks: Spearman's p where r is 1.
+
+    Student's t gives 0 there, though five values agree or disagree perfectly one time in 60.
+    """
+    # 1, 2, ... along each run of ties, so their product is that of the runs' factorials.
+    table = pd.DataFrame(values)
+    within = (table.rank(axis=1, method="first") - table.rank(axis=1, method="min") + 1).to_numpy()
+    orders = special.gammaln((~np.isnan(values)).sum(axis=1) + 1)
+    return np.asarray(2 * np.exp(np.nansum(np.log(np.sort(within, axis=1)), axis=1) - orders))

@@ -112,7 +112,7 @@ def _job(
         name="trends",
         count=len(rows["x"]),
         shared=shared,
-        prepare=_as_given,
+        prepare=engine.as_given,
         inputs=lambda start, stop: {name: array[start:stop] for name, array in rows.items()},
         compute=compute,
         options=options,
@@ -120,10 +120,6 @@ def _job(
         working_bytes=working,
         result_bytes=result,
     )
-
-
-def _as_given(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
-    return shared
 
 
 def _tune(backend: Backend, shared: Any, rows: engine.Arrays, n_folds: int) -> engine.Arrays:

@@ -175,3 +175,14 @@ def test_the_breast_cohorts_median(data):
     rna, protein = (go.read_matrix(data / f"tcga_brca/{n}.tsv.gz") for n in ("rna", "protein"))
     table = go.bootstrap_correlation(rna, protein, "pearson", 20)
     assert (len(table), round(table["r"].median(), 3)) == (9082, 0.422)
+
+
+def test_ranks_that_agree_by_chance_are_no_discovery(backend):
+    x, y = np.random.default_rng(0).normal(size=(2, 12, 300))
+    x[5:] = np.nan
+    x[:, 0] = y[:, 0] = np.arange(12) == 3  # found in one sample, the same in both layers
+    table = go.bootstrap_correlation(x, y, n_resamples=2, backend=backend)
+    perfect = table.loc[table["r"].abs() > 0.999, "p"]
+    assert len(perfect) > 2
+    np.testing.assert_allclose(perfect, [2 / 12] + [2 / 120] * (len(perfect) - 1))
+    assert table["q"].min() > 0.05

@@ -103,3 +103,28 @@ def test_dry_runs_and_processes(labelled, tmp_path, capsys, command):
             == 0
         )
     assert results_of(tmp_path / "threads") == results_of(tmp_path / "processes")
+
+
+@pytest.mark.parametrize("kind", ["counts", "intensities"])
+def test_depth_and_batches_in_raw_values_pass_for_no_correlation(
+    kind, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gpuomics.report.page.image_url", lambda figure: "")
+    rng = np.random.default_rng(0)
+    batch = pd.Series(np.arange(60) % 3, name="batch").add_prefix("s").rename_axis("sample")
+    batch.to_csv("labels.tsv", sep="\t")
+    for name in ("rna", "protein"):
+        values = np.exp(rng.normal(size=(300, 60)) + batch.to_numpy())
+        values = rng.poisson(100 * values) if kind == "counts" else 1e6 * values
+        frame = pd.DataFrame(values, columns=batch.index).add_prefix("g", axis=0)
+        frame.to_csv(f"{name}.tsv", sep="\t", index_label="gene")
+    words = ["correlate", "--rna", "rna.tsv", "--protein", "protein.tsv", *QUICK]
+    if kind == "intensities":
+        words += ["--labels", "labels.tsv", "--factor", "batch"]
+    assert gpuomics(*words, "--out", "out") == 0
+    assert abs(read_json(tmp_path / "out/summary.json")["median_r"]) < 0.03
+    assert gpuomics(*words, "--scale", "log", "--out", "raw") == 0
+    assert read_json(tmp_path / "raw/summary.json")["median_r"] > 0.05
+    assert gpuomics(*words, "--scale", "counts", "--counts", "rna", "--out", "twice") == 2
+    assert "both transform" in " ".join(capsys.readouterr().err.split())

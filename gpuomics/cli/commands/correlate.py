@@ -57,7 +57,10 @@ def correlate(
     ] = None,
     counts: Annotated[
         Literal["rna", "protein", "both"] | None,
-        Option(help="Which files hold counts, to be turned into log counts per million."),
+        Option(
+            help="Which files hold counts, to be turned into log counts per million. By default, "
+            "those that look like it."
+        ),
     ] = None,
     resamples: Annotated[int, Option(min=2, help="Bootstrap resamples.")] = 1000,
     interval: Annotated[
@@ -86,7 +89,17 @@ def correlate(
         columns[name].astype("category") if name in (factor or []) else columns[name]
         for name in names
     ]
-    cohort = Cohort(shared.read(rna), shared.read(protein))
+    paths = {"rna": rna, "protein": protein}
+    counted = [
+        name for name, path in paths.items() if _is_counted(shared, path, counts in (name, "both"))
+    ]
+    # A batch multiplies raw values, so a linear fit would leave much of it in both layers.
+    cohort = Cohort(
+        *(
+            shared.read(path, "log" if covariates and name not in counted else "any")
+            for name, path in paths.items()
+        )
+    )
     options = workflow.Options(
         method,
         resamples,
@@ -94,7 +107,7 @@ def correlate(
         confidence,
         permutations,
         fdr,
-        counts,
+        "both" if len(counted) == 2 else next(iter(counted), None),
         case,
         control,
         shared.seed,
@@ -103,6 +116,22 @@ def correlate(
     return workflow.correlate(
         cohort, options, columns.get(label or ""), columns.get(group or ""), covariates
     )
+
+
+def _is_counted(shared: Shared, path: Path, declared: bool) -> bool:
+    """Raw counts must be normalised, or sequencing depth passes for correlation."""
+    from gpuomics.tables.logarithms import scale_of
+
+    stated = shared.reader.settings_for(path).scale
+    if declared and stated not in (None, "log"):
+        raise InputError(f"--counts and --scale would both transform {path}. Give one of them.")
+    if declared or stated:
+        return declared
+    loaded = shared.reader.parsed(path)
+    found = scale_of(loaded.matrix, loaded.raw_scale) == "counts"
+    if found:
+        loaded.notes.append("It seems to hold raw counts; --scale log uses the values as given.")
+    return found
 
 
 def biomarker(
