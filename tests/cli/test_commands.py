@@ -168,6 +168,7 @@ def test_doctor_says_why_a_backend_is_not_usable(monkeypatch, capsys):
     assert re.search("numpy +usable.*\n.*cupy +not usable: .*wrong result", capsys.readouterr().out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("faulty", [False, True])
 def test_doctor_checks_kernels_against_numpy(monkeypatch, capsys, faulty):
     def launch(item, count, arguments, width):

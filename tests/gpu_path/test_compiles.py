@@ -29,6 +29,7 @@ def calls():
     return seen
 
 
+@pytest.mark.slow
 def test_the_standard_cases_reach_every_kernel(calls):
     assert {item.__name__ for item, _ in calls} == launched_in_source()
 

@@ -20,7 +20,7 @@ def test_permutation_importance_is_twice_the_variance_that_a_feature_explains(ba
 
 
 def test_importance_finds_the_planted_regulators_whatever_the_column_order(tmp_path):
-    rna, protein, _, truth = go.simulate_cohort(100, 300, 200)
+    rna, protein, _, truth = go.simulate_cohort(250, 200, 150)
     for name, order in (("forward", 1), ("backward", -1)):
         files = [tmp_path / f"{name}_{layer}.csv" for layer in ("rna", "protein")]
         for file, layer in zip(files, (rna, protein), strict=True):
@@ -35,8 +35,7 @@ def test_importance_finds_the_planted_regulators_whatever_the_column_order(tmp_p
             tmp_path / "backward" / file
         ).read_text()
     planted = truth["regulator"].dropna()
-    broad = planted.value_counts().loc[lambda count: count > 2].index  # one has just two targets
-    assert set(table(tmp_path / "forward/drivers.tsv").index[:9]) == set(broad)
+    assert set(table(tmp_path / "forward/drivers.tsv").index[:10]) == set(planted)
     edges = table(tmp_path / "forward/edges.tsv").query("not own_transcript").reset_index()
     assert (edges.groupby("protein")["regulator"].first()[planted.index] == planted).mean() > 0.9
 
