@@ -1,7 +1,8 @@
 """Cut work into batches and run them on threads or Dask, within a memory limit, resumably."""
 
+from gpuomics.engine.context import leaving_room
 from gpuomics.engine.job import Arrays, Job, as_given
 from gpuomics.engine.progress import Stages
 from gpuomics.engine.run import run, survey
 
-__all__ = ["Arrays", "Job", "Stages", "as_given", "run", "survey"]
+__all__ = ["Arrays", "Job", "Stages", "as_given", "leaving_room", "run", "survey"]

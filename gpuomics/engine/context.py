@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -53,6 +53,11 @@ def changed(**changes: Any) -> Iterator[None]:
         yield
     finally:
         _CONTEXT.reset(token)
+
+
+def leaving_room(later_bytes: int) -> AbstractContextManager[None]:
+    """Have jobs refused if what comes after them would not fit, so that no work is wasted."""
+    return changed(later_bytes=later_bytes)
 
 
 @contextmanager

@@ -83,7 +83,7 @@ def read_label(
     labels = pd.Series(
         table.iloc[:, place].array, pd.Index(list(table.iloc[:, names])), name=column
     )
-    absent = labels.str.lower().isin(_FOLDED_MISSING)
+    absent = labels.str.lower().isin(_FOLDED_MISSING - {"none"})  # a treatment may be none
     if not (labels == "+").any():
         absent |= labels.isin(_DASHES)
     unnamed = labels[(labels.index == "") & ~absent]

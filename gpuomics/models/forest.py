@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpuomics import engine
 from gpuomics.errors import InputError
 from gpuomics.kernels.forest.arrays import MAX_SAMPLES, UNLIMITED_DEPTH, Forests, Rules
+from gpuomics.kernels.forest.grow import stored_bytes_per_forest
 from gpuomics.models.base import ManyTargetRegressor, one_of, positive_integer, seed_of
 from gpuomics.models.forest_job import Plan, plan_forests
 from gpuomics.models.trees import FittedForests
@@ -101,6 +102,10 @@ class PerGeneForest(ManyTargetRegressor):
         plan = self._plan(x, y, held_out)
         return np.asarray(engine.run(plan.job, self.backend, self.n_jobs)["predictions"].T)
 
+    def stored_bytes(self, x: Matrix, y: Matrix) -> int:
+        """About how much memory the trees that `fit` gives would take."""
+        return len(y.features) * stored_bytes_per_forest(len(x.samples), self._rules(x))
+
     @property
     def feature_importances_(self) -> Any:
         """Impurity importance as in scikit-learn, targets x features."""
@@ -169,21 +174,25 @@ class PerGeneForest(ManyTargetRegressor):
         _refuse_missing(x)
         return x
 
-    def _plan(self, x: Matrix, y: Matrix, held_out: Matrix | None) -> Plan:
+    def _rules(self, x: Matrix) -> Rules:
         n_samples, n_features = x.values.shape
-        if n_samples > MAX_SAMPLES:
-            raise InputError(f"Forests take at most {MAX_SAMPLES:,} samples, not {n_samples:,}.")
-        _refuse_missing(x)
-        one_of("engine", self.engine, ("batched", "library"))
         one_of("bootstrap", self.bootstrap, (True, False))
         depth = UNLIMITED_DEPTH if self.max_depth is None else self.max_depth
-        rules = Rules(
+        return Rules(
             n_estimators=positive_integer("n_estimators", self.n_estimators),
             max_depth=min(positive_integer("max_depth", depth), UNLIMITED_DEPTH),
             max_features=_features_per_node(self.max_features, n_features),
             min_samples_leaf=_samples_per_leaf(self.min_samples_leaf, n_samples),
             bootstrap=int(self.bootstrap),
         )
+
+    def _plan(self, x: Matrix, y: Matrix, held_out: Matrix | None) -> Plan:
+        n_samples = len(x.samples)
+        if n_samples > MAX_SAMPLES:
+            raise InputError(f"Forests take at most {MAX_SAMPLES:,} samples, not {n_samples:,}.")
+        _refuse_missing(x)
+        one_of("engine", self.engine, ("batched", "library"))
+        rules = self._rules(x)
         seed = seed_of(self.random_state)
         library, permute = (
             self.engine == "library",

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gpuomics.engine import Stages
+from gpuomics.engine import Stages, leaving_room
 from gpuomics.errors import InputError
 from gpuomics.kernels.ridge.terms import TERMS
 from gpuomics.models.base import ManyTargetRegressor, one_of, seed_of
@@ -15,7 +15,7 @@ from gpuomics.models.forest import PerGeneForest
 from gpuomics.models.new_cohort import require_coverage, scores_of_new
 from gpuomics.models.proteome_terms import DEPTHS, Terms, blend
 from gpuomics.models.proteome_training import Training, prepare_training
-from gpuomics.models.ridge import FittedFormulas, fit_formulas
+from gpuomics.models.ridge import FittedFormulas, bytes_to_fit, fit_formulas
 from gpuomics.models.stack import LEVELS, STACKED, Calibration, calibrate
 from gpuomics.models.trees import FittedForests
 from gpuomics.tables.matrix import Matrix, as_matrix
@@ -229,14 +229,20 @@ class ProteomePredictor(ManyTargetRegressor):
         linear = self.model in ("stack", "ridge")
         stages = Stages([*costs, linear * (150_000 + sum(costs) / 10)])
         forests, predicted = {}, {}
-        for name, cohort in inputs.items():
-            with stages.next():
+        for name in list(inputs):
+            cohort = inputs.pop(name)
+            later = sum(self.forest(n).stored_bytes(*c) for n, c in inputs.items()) * (
+                held_out is None
+            )
+            later += linear * bytes_to_fit([training.main, *training.others], stack=True)
+            with stages.next(), leaving_room(later):
                 if held_out is None:
                     forests[name] = self.forest(name).fit(*cohort).forests_
                 else:
                     new = fill_with_mean(self.rna_scale_.standardise(held_out))
                     values = self.forest(name).predict_held_out(*cohort, new)
                     predicted[name] = Matrix(values, new.samples, cohort.protein.features, name)
+            del cohort
         self.formulas_ = self.calibration_ = self.cross_validated_r_ = None
         if linear:
             with stages.next():

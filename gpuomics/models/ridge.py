@@ -1,5 +1,6 @@
 """The ridge model, and the stack's other linear terms, as jobs for the engine."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from gpuomics.models.cohorts import Cohort
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text, positions, to_json
+from gpuomics.tables.order import name_order
 from gpuomics.tables.scale import fill_with_mean
 
 MOST_PARTNERS = 256
@@ -32,7 +34,7 @@ class FittedFormulas:
 
     def predict(self, scores: Matrix, backend: str | None, n_jobs: int | None) -> np.ndarray:
         """Formulas x samples x targets, for transcripts' z-scores."""
-        order = np.argsort(as_text(scores.samples), kind="stable")  # BLAS rounds by position
+        order = name_order(scores.samples)  # BLAS rounds by position
         scores = scores.take_samples(order)
         x, own = (
             fill_with_mean(scores.with_features(self.features)).values,
@@ -83,32 +85,16 @@ def fit_formulas(
 
     `blends` is formulas x `TERMS`, or a single 1 for the ridge alone. All proteins inform the fit.
     """
-    cohorts = [
-        cohort.take_samples(np.argsort(as_text(cohort.rna.samples), kind="stable"))
-        for cohort in cohorts
-    ]
-    xp = namespace(*(matrix.values for cohort in cohorts for matrix in cohort))
     features, proteins = cohorts[0].rna.features, cohorts[0].protein.features
-    in_kernel = xp.asarray(positions(features, kernel_features) >= 0)
-    parts = [
-        xp.asarray(fill_with_mean(rna).values).clip(-LIMIT, LIMIT) * in_kernel for rna, _ in cohorts
-    ]
-    # The kernel's diagonal averages 1 in each cohort, however many transcripts that has.
-    norms = [np.sqrt(max(float((part**2).sum()), 1.0) / len(part)) for part in parts]
-    x = xp.concatenate([part / float(norm) for part, norm in zip(parts, norms, strict=True)])
-    del parts
-    y = xp.concatenate([xp.asarray(protein.values) for _, protein in cohorts]).clip(
-        -OWN_LIMIT, OWN_LIMIT
-    )
-    own = xp.concatenate([xp.asarray(_own_transcripts(rna, proteins)) for rna, _ in cohorts])
-    sizes = [len(rna.samples) for rna, _ in cohorts]
+    shared, norm = _shared_arrays(cohorts, kernel_features)
+    x, y = shared["x"], shared["y"]
     stack, places = blends.shape[1] == len(TERMS), positions(targets, proteins)
     partners = _partners(complexes if stack else {}, proteins)[places]
     width = len(x) + stack * 260
     job = engine.Job(
         name="ridge models",
         count=len(targets),
-        shared={"x": x, "y": y, "own": own, "cohort": np.repeat(np.arange(len(sizes)), sizes)},
+        shared=shared,
         prepare=_prepare_stack if stack else _prepare_ridge,
         inputs=lambda start, stop: {
             "proteins": places[start:stop],
@@ -116,15 +102,50 @@ def fit_formulas(
         },
         compute=_fit_batch,
         options=blends.tolist(),
-        prepared_bytes=(14 if stack else 6) * y.nbytes + 64 * len(x) ** 2,
+        prepared_bytes=_prepared_bytes(*y.shape, stack),
         working_bytes=8
         * (len(x) ** 2 + 2 * blends.shape[1] * width + stack * (10 * len(proteins) + 128 * len(x))),
         result_bytes=8 * (len(blends) * width + 260),
     )
     formulas = Formulas(**engine.run(job, compute["backend"], compute["n_jobs"]))
 
-    basis = to_host(x) / norms[0]  # a new sample is scaled as the first cohort's were
+    basis = to_host(x) / norm  # a new sample is scaled as the first cohort's were
     return FittedFormulas(features, proteins, targets, basis, formulas)
+
+
+def bytes_to_fit(cohorts: Sequence[Cohort], stack: bool) -> int:
+    """About the most that `fit_formulas` holds at once."""
+    n_samples = sum(len(cohort.rna.samples) for cohort in cohorts)
+    n_features, n_proteins = (len(matrix.features) for matrix in cohorts[0])
+    return 8 * n_samples * (n_features + 2 * n_proteins) + _prepared_bytes(
+        n_samples, n_proteins, stack
+    )
+
+
+def _prepared_bytes(n_samples: int, n_proteins: int, stack: bool) -> int:
+    return 8 * n_samples * ((7 if stack else 5) * n_proteins + 8 * n_samples)
+
+
+def _shared_arrays(
+    cohorts: Sequence[Cohort], kernel_features: pd.Index
+) -> tuple[engine.Arrays, float]:
+    """All samples, by cohort and name, and what the first cohort's transcripts were divided by."""
+    xp = namespace(*(matrix.values for cohort in cohorts for matrix in cohort))
+    features, proteins = (matrix.features for matrix in cohorts[0])
+    in_kernel = xp.asarray(positions(features, kernel_features) >= 0)
+    sizes = [len(cohort.rna.samples) for cohort in cohorts]
+    x, y, own = (xp.empty((sum(sizes), len(names))) for names in (features, proteins, proteins))
+    norms = []
+    for (rna, protein), end in zip(cohorts, np.cumsum(sizes), strict=True):
+        start = end - len(rna.samples)
+        rows = xp.asarray(start + np.argsort(name_order(rna.samples)))
+        x[rows] = xp.asarray(fill_with_mean(rna).values).clip(-LIMIT, LIMIT) * in_kernel
+        y[rows] = xp.asarray(protein.values).clip(-OWN_LIMIT, OWN_LIMIT)
+        own[rows] = xp.asarray(_own_transcripts(rna, proteins))
+        # The kernel's diagonal averages 1 in each cohort, however many transcripts that has.
+        norms.append(math.sqrt(max(float((x[start:end] ** 2).sum()), 1.0) / len(rows)))
+        x[start:end] /= norms[-1]
+    return {"x": x, "y": y, "own": own, "cohort": np.repeat(np.arange(len(sizes)), sizes)}, norms[0]
 
 
 def _own_transcripts(scores: Matrix, proteins: pd.Index) -> Array:

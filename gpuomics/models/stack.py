@@ -60,10 +60,10 @@ def calibrate(
     proteins = protein.features[drawn]
 
     blends = np.eye(len(TERMS) if forest else 1)
-    x, y = training.forest_inputs(proteins)
     stages = Stages([10 * (forest is not None), *[1] * used])
     with stages.next("learning the weights"):
-        unseen = _unseen_by_forest(forest, Cohort(x, y), None if groups is None else folds)
+        grouped = None if groups is None else folds
+        unseen = _unseen_by_forest(forest, training.forest_inputs(proteins), grouped)
     columns, observed, spreads = [], [], []
     for fold in range(used):
         rows = np.flatnonzero(folds == fold)
@@ -83,6 +83,7 @@ def calibrate(
         columns.append(predicted)
         observed.append(np.where(learned[drawn], scores, np.nan))
         spreads.append(fitted.formulas.spread)
+        del inner, fitted  # before the next fold's are made
     weights = _weights(columns, observed)
     errors = np.concatenate(
         [

@@ -13,7 +13,7 @@ from gpuomics.models.proteome_terms import papers_blend
 from gpuomics.models.stack import LEAST_SAMPLES
 from gpuomics.stats.comparison import compare_models
 from gpuomics.stats.metrics import nrmse, pearson
-from gpuomics.tables.names import as_text, positions
+from gpuomics.tables.names import as_text, positions, seeded_order
 from gpuomics.workflows.proteome_text import TERM_NAMES
 from gpuomics.workflows.proteome_validation import Study
 from gpuomics.workflows.result import Bars, Lines, Result, Ternary
@@ -105,7 +105,11 @@ def add_comparison(
 
 def add_importance(result: Result, study: Study, predictor: ProteomePredictor) -> None:
     """Which transcripts the per-protein forests rely on."""
-    training = clone(predictor).training(*study.main, targets=study.proteins)
+    cohort = study.main
+    if study.groups is not None:  # a patient's other samples would be in the bag
+        drawn = seeded_order(cohort.rna.samples, study.seed, "importance")
+        cohort = cohort.take_samples(drawn[~study.groups.iloc[drawn].duplicated().to_numpy()])
+    training = clone(predictor).training(*cohort, targets=study.proteins)
     forest = predictor.forest().set_params(permutation_importance=True)
     forest.fit(*training.forest_inputs(as_text(training.targets).sort_values()))
     features, proteins = forest.forests_.features, forest.forests_.targets

@@ -23,8 +23,8 @@ def with_both_layers(cohort: Cohort, dropped: Dropped) -> Cohort:
     if not measured.any():
         raise InputError(f"No sample has values in both {rna.source} and {protein.source}.")
     dropped.add("sample", rna.samples[~measured], "all its RNA or protein values are missing")
-    kept = np.flatnonzero(measured)
-    return Cohort(rna.take_samples(kept), protein.take_samples(kept))
+    both = Cohort(rna, protein)
+    return both if measured.all() else both.take_samples(np.flatnonzero(measured))
 
 
 def with_labels(data: Matrix, labels: pd.Series, dropped: Dropped) -> tuple[Matrix, pd.Series]:

@@ -179,3 +179,8 @@ def test_too_many_cells_are_refused(tmp_path, monkeypatch):
     for name in ("m.tsv", "m.parquet"):
         with pytest.raises(go.InputError, match="the limit is 5"):
             go.read_matrix(tmp_path / name)
+
+
+def test_none_is_a_class_and_not_a_missing_label(tmp_path):
+    (tmp_path / "labels.csv").write_text("sample,therapy\na,None\nb,drug\nc,NULL\nd,NA\n")
+    assert read_label(tmp_path / "labels.csv", "therapy").to_dict() == {"a": "None", "b": "drug"}

@@ -6,7 +6,10 @@ import pytest
 from scipy import stats
 
 import gpuomics as go
+from gpuomics.models.cohorts import Cohort
 from gpuomics.stats import comparison
+from gpuomics.tables.matrix import as_matrix
+from gpuomics.workflows.proteome import Analyses, proteome
 from tests.support.commands import gpuomics, read_json, table
 
 
@@ -38,6 +41,15 @@ def test_importance_finds_the_planted_regulators_whatever_the_column_order(tmp_p
     assert set(table(tmp_path / "forward/drivers.tsv").index[:10]) == set(planted)
     edges = table(tmp_path / "forward/edges.tsv").query("not own_transcript").reset_index()
     assert (edges.groupby("protein")["regulator"].first()[planted.index] == planted).mean() > 0.9
+
+
+def test_repeated_samples_do_not_make_noise_important():
+    rna, protein = (pd.DataFrame(a) for a in np.random.default_rng(0).normal(size=(2, 30, 40)))
+    tripled = (pd.concat([t] * 3, ignore_index=True) for t in (rna, protein))
+    cohort = Cohort(*(as_matrix(t, "table") for t in tripled))
+    options = {"n_folds": 0, "groups": pd.Series([*range(30)] * 3), "analyses": Analyses(True)}
+    drivers = proteome(go.ProteomePredictor("forest"), cohort, **options).tables["drivers"]
+    assert abs(drivers["permutation"].sum() / 40) < 0.1
 
 
 def test_resampled_correlations_are_scipys():

@@ -76,3 +76,17 @@ def test_held_out_accuracy_is_scikit_learns(breast):
         r[engine] = np.mean([predicted.corrwith(protein) for predicted in halves])
     assert r["batched"] == pytest.approx(r["library"], abs=0.01)
     assert r["batched"] > 0.1
+
+
+def test_the_stack_beats_the_paper_with_honest_intervals(data, tmp_path):
+    rna, protein = files(data, "tcga_ov_panel")  # a cohort that the stack was not designed on
+    words = ["--rna", rna, "--protein", protein, "--compare", "paper", "--out", tmp_path]
+    assert gpuomics("proteome", *words) == 0
+    compared, summary = (
+        table(tmp_path / "comparison.tsv").loc["paper"],
+        read_json(tmp_path / "summary.json"),
+    )
+    print(compared, summary)
+    assert compared["patients_low"] > 0.02
+    assert summary["mean_nrmse"] < compared["mean_nrmse"]
+    assert 0.87 < summary["interval_90_coverage"] < 0.93

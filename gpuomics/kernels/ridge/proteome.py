@@ -47,32 +47,32 @@ def describe_proteome(
     observed: Array,
 ) -> Proteome:
     """`y` (zero where not `observed`) and `own` are samples x proteins; `blocks` are cohorts."""
-    measured = own * observed
-    residual = y - prior.slope * measured
-    evidence, weight = 0, 1 / (prior.slope_ratio * prior.noise)
-    white_y, white_own = [], []
-    for block in blocks:
-        counts = xp.maximum(observed[block].sum(axis=1), 1)
-        scaled = residual[block] / xp.sqrt(counts)[:, None]
-        weighted = xp.linalg.solve(_floored(xp, scaled @ scaled.T, 0.1), measured[block])
-        evidence = evidence + (weighted * residual[block]).sum(axis=0)
-        weight = weight + (weighted * measured[block]).sum(axis=0)
-        scaled = y[block] / xp.sqrt(counts)[:, None]
-        white_y.append(_whitened(xp, scaled @ scaled.T, y[block]))
-        white_own.append(_whitened(xp, kernel[block, block], own[block]))
-    slope = prior.slope + evidence / weight
-
+    counts = xp.sqrt(xp.maximum(observed.sum(axis=1), 1))[:, None]
+    slope = _refined_slopes(xp, blocks, prior, y, own * observed, counts)
     first = blocks[0]
-    own_kernel, y_first, measured = kernel[first, first], y[first], measured[first]
-    noise = xp.diag(prior.sample_noise[first] / prior.kernel_ratio)
-    smoother = xp.linalg.inv(own_kernel + noise)
-    return Proteome(
-        slope,
-        own[first].T @ smoother,
-        (y_first - slope * measured).T @ smoother,
-        _coupling(xp, own_kernel, prior, y_first, measured),
-        *(_unit_rows(xp, part) for part in (y, xp.concatenate(white_y), xp.concatenate(white_own))),
-    )
+    own_kernel, measured = kernel[first, first], own[first] * observed[first]
+    coupling = _coupling(xp, own_kernel, prior, y[first], measured)
+    smoother = xp.linalg.inv(own_kernel + xp.diag(prior.sample_noise[first] / prior.kernel_ratio))
+    rest = (y[first] - slope * measured).T @ smoother
+    del measured  # each of these arrays is as large as the protein table
+    covariances = [_gram(y[block] / counts[block]) for block in blocks]
+    white_y = _whitened_rows(xp, blocks, covariances, y)
+    white_own = _whitened_rows(xp, blocks, [kernel[block, block] for block in blocks], own)
+    protein = _to_unit_rows(xp, y.T.copy())
+    return Proteome(slope, own[first].T @ smoother, rest, coupling, protein, white_y, white_own)
+
+
+def _refined_slopes(
+    xp: ModuleType, blocks: list[slice], prior: Prior, y: Array, own: Array, counts: Array
+) -> Array:
+    """Generalised least squares, with the covariance that all proteins' residuals show."""
+    evidence, weight = 0, 1 / (prior.slope_ratio * prior.noise)
+    for block in blocks:
+        residual = y[block] - prior.slope * own[block]
+        weighted = xp.linalg.inv(_floored(xp, _gram(residual / counts[block]), 0.1)) @ own[block]
+        evidence = evidence + (weighted * residual).sum(axis=0)
+        weight = weight + (weighted * own[block]).sum(axis=0)
+    return prior.slope + evidence / weight
 
 
 def neighbourhoods(
@@ -133,10 +133,20 @@ def _floored(xp: ModuleType, covariance: Array, floor: float) -> Array:
     return covariance + floor * xp.eye(len(covariance))
 
 
-def _whitened(xp: ModuleType, covariance: Array, values: Array) -> Array:
-    root = xp.linalg.cholesky(_floored(xp, covariance, WHITENING_FLOOR))
-    return xp.linalg.solve(root, values)
+def _gram(rows: Array) -> Array:
+    return rows @ rows.T
 
 
-def _unit_rows(xp: ModuleType, columns: Array) -> Array:
-    return xp.ascontiguousarray((columns / (xp.sqrt((columns**2).sum(axis=0)) + 1e-12)).T)
+def _whitened_rows(
+    xp: ModuleType, blocks: list[slice], covariances: list[Array], values: Array
+) -> Array:
+    rows = xp.empty(values.shape[::-1])
+    for block, covariance in zip(blocks, covariances, strict=True):
+        root = xp.linalg.cholesky(_floored(xp, covariance, WHITENING_FLOOR))
+        rows[:, block] = values[block].T @ xp.linalg.inv(root).T
+    return _to_unit_rows(xp, rows)
+
+
+def _to_unit_rows(xp: ModuleType, rows: Array) -> Array:
+    rows /= xp.sqrt(xp.einsum("ps,ps->p", rows, rows))[:, None] + 1e-12
+    return rows

@@ -54,31 +54,30 @@ class Prepared(NamedTuple):
 
     y: Array
     own: Array
-    observed: Array
     system: System
     proteome: Proteome | None
 
 
 def prepare(xp: ModuleType, x: Array, y: Array, own: Array, cohort: Array, stack: bool) -> Prepared:
     """The kernel is x x'. `y` (NaN where missing) and its `own` transcripts are by sample too."""
-    observed = ~xp.isnan(y)
-    y, kernel = xp.where(observed, y, 0.0), x @ x.T
-    limited = y.clip(-LIMIT, LIMIT)
+    observed, kernel = ~xp.isnan(y), x @ x.T
+    limited = xp.where(observed, y, 0.0).clip(-LIMIT, LIMIT)
     prior = learn_prior(xp, kernel, cohort, limited, own * observed, observed)
     ends = to_host(xp.bincount(cohort)).cumsum().tolist()
     blocks = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
     proteome = (
         describe_proteome(xp, kernel, blocks, prior, limited, own, observed) if stack else None
     )
-    rows = (xp.ascontiguousarray(array.T) for array in (y, own * observed, observed))
-    return Prepared(*rows, build_system(xp, kernel, cohort, prior), proteome)  # type: ignore[call-arg]
+    return Prepared(y.T, own.T, build_system(xp, kernel, cohort, prior), proteome)
 
 
 def fit_formulas(
     xp: ModuleType, prepared: Prepared, proteins: Array, partners: Array, blends: Array
 ) -> Formulas:
     """A formula for each row of `blends`, which weighs `TERMS` (or, unstacked, the ridge alone)."""
-    y, own, observed = (array[proteins] for array in prepared[:3])
+    y, own = (xp.ascontiguousarray(array[proteins]) for array in prepared[:2])
+    observed = ~xp.isnan(y)
+    y, own = xp.where(observed, y, 0.0), own * observed
     ridge = fit_proteins(xp, prepared.system, y, own, observed)
     if prepared.proteome is None:
         terms = _blank(xp, ridge, 1, proteins[:, None])
