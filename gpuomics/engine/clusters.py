@@ -33,6 +33,8 @@ _QUIET = {
     "distributed.admin.system-monitor.gil.enabled": False,
 }
 
+_CONNECTION_LOGGERS = ("asyncio", "distributed", "distributed.client", "tornado.application")
+
 
 @contextmanager
 def cluster(scheduler: Any = "processes", n_jobs: int | None = None) -> Iterator[Any]:
@@ -67,6 +69,10 @@ def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack) -> Any:
     import dask
     from distributed import Client, LocalCluster
 
+    # A lost connection is reported once, as an error, and not also in these loggers' tracebacks.
+    for logger in map(logging.getLogger, _CONNECTION_LOGGERS):
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
     local = scheduler in ("processes", "cuda")
     if local:
         stack.enter_context(dask.config.set(_QUIET))
