@@ -9,7 +9,8 @@ from benchmarks.harness import real_data
 
 
 def main(n_proteins: int) -> None:
-    rna = go.read_matrix(real_data("tcga_brca/rna.tsv.gz")).sample(8738, axis=1, random_state=0)
+    rna = go.read_matrix(real_data("tcga_brca/rna.tsv.gz")).dropna(axis=1)
+    rna = rna.sample(8738, axis=1, random_state=0)
     protein = go.read_matrix(real_data("tcga_brca/protein.tsv.gz")).loc[rna.index].dropna(axis=1)
     protein = protein.sample(n_proteins, axis=1, random_state=0)
     training = np.arange(len(rna)) % 2 == 0

@@ -39,12 +39,13 @@ def run_on_local_workers(long_run, out, scheduler, **options):
     assert len(listening) >= 3
     assert all(ipaddress.ip_address(address).is_loopback for address in listening)
     _, log = command.communicate()
+    assert command.returncode == 0, log
     assert results_of(out) == expected
-    assert "Traceback" not in log
+    return log
 
 
 def test_a_local_cluster_gives_the_same_tables_and_listens_only_on_loopback(long_run, tmp_path):
-    run_on_local_workers(long_run, tmp_path, "processes")
+    assert "Traceback" not in run_on_local_workers(long_run, tmp_path, "processes")
 
 
 def test_ctrl_c_in_a_terminal_stops_local_workers_quietly(long_run, tmp_path):
@@ -65,6 +66,7 @@ def test_so_does_dask_cuda(long_run, tmp_path):
         "DASK_CUDA_TEST_DISABLE_DEVICE_SPECIFIC": "1",
         "CUDA_VISIBLE_DEVICES": "0,1",
     }
+    # Without a GPU, each of its workers logs that it has no CUDA context, and goes on.
     run_on_local_workers(long_run, tmp_path, "cuda", env=os.environ | switches)
 
 
