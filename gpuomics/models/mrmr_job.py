@@ -6,7 +6,6 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from gpuomics import engine
 from gpuomics.backend import Backend
@@ -15,7 +14,7 @@ from gpuomics.kernels.information import cuts, planes, ranking
 from gpuomics.kernels.information.samples import Samples
 from gpuomics.models.base import one_of, positive_integer
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import as_text
+from gpuomics.tables.order import name_order
 
 
 class Recipe(NamedTuple):
@@ -68,7 +67,7 @@ def rank_features(
     """
     n_samples, n_features = x.values.shape
     n_classes = int(codes.max()) + 1
-    by_name = _by_name(x.samples, x.labelled)  # so that sums do not depend on the rows' order
+    by_name = name_order(x.samples, x.labelled)  # so that sums do not depend on the rows' order
     transposed = not x.values.flags.c_contiguous and x.values.flags.f_contiguous
 
     def inputs(start: int, stop: int) -> engine.Arrays:
@@ -85,7 +84,7 @@ def rank_features(
         count=count,
         shared={
             "x": x.values.T if transposed else x.values,
-            "precedence": _by_name(x.features, x.labelled),
+            "precedence": name_order(x.features, x.labelled),
         },
         prepare=engine.as_given,
         inputs=inputs,
@@ -97,13 +96,6 @@ def rank_features(
         result_bytes=16 * top + whole * 9 * n_features,
     )
     return engine.run(job, *compute)
-
-
-def _by_name(names: pd.Index, labelled: bool) -> np.ndarray:
-    if not labelled:
-        return np.arange(len(names))
-    text = as_text(names).tolist()
-    return np.array(sorted(range(len(text)), key=text.__getitem__))
 
 
 def _rank_batch(

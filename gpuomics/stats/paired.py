@@ -12,6 +12,7 @@ from gpuomics.tables.align import join_samples
 from gpuomics.tables.arrays import Array, move, namespace, to_host
 from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.tables.names import as_text, examples, positions, require_unique
+from gpuomics.tables.order import name_order
 
 EXPLAINED = 1e-10
 """Residuals below this share of a gene's spread are rounding errors."""
@@ -78,7 +79,7 @@ def pair_layers(first: Any, second: Any, names: tuple[str, str] = ("rna", "prote
     genes, samples = np.arange(len(columns)), np.arange(len(left.samples))
     if left.labelled:
         require_unique(left.samples, "sample", left.source)
-        genes, samples = _by_name(left.features[columns]), _by_name(left.samples)
+        genes, samples = name_order(left.features[columns]), name_order(left.samples)
     xp = namespace(left.values, right.values)
     x, y = (
         move(move(table.values.T, xp).take(xp.asarray(places[genes]), axis=0), xp).take(
@@ -134,7 +135,3 @@ def residuals(values: Array, design: np.ndarray) -> tuple[np.ndarray, np.ndarray
             rest[abs(rest) <= EXPLAINED * spread] = 0
             left[np.ix_(genes, samples)], rank[genes] = rest, basis.shape[1]
     return left, rank
-
-
-def _by_name(names: pd.Index) -> np.ndarray:
-    return np.argsort(np.array([str(name) for name in names.tolist()]), kind="stable")

@@ -9,7 +9,10 @@ from gpuomics.tables.names import as_text
 
 def name_order(names: pd.Index, labelled: bool = True) -> np.ndarray:
     """The positions that sort `names` as text. Bare arrays keep their order."""
-    return np.asarray(np.argsort(as_text(names)) if labelled else np.arange(len(names)))
+    if not labelled:
+        return np.arange(len(names))
+    text = as_text(names).tolist()
+    return np.array(sorted(range(len(text)), key=text.__getitem__), int)
 
 
 def in_name_order(data: Matrix) -> Matrix:
