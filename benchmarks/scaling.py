@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,13 +53,31 @@ def whole_commands(repeats: int) -> None:
             tables.add((out / "predictions.tsv").read_bytes())
             batches = json.loads((out / "run.json").read_text())["work"]["batches"]
             print(f"{scheduler} x {jobs}: {seconds:.1f} s, {batches} batches", flush=True)
+    _print_ratios(times)
+    print(f"Identical predictions: {len(tables) == 1}")
+
+
+def running_workers(repeats: int) -> None:
+    """One fit through the Python call, on workers that have started and compiled."""
+    rna = go.read_matrix(real_data(RNA)).dropna(axis=1)
+    protein = go.read_matrix(real_data(PROTEIN)).sample(1000, axis=1, random_state=0)
+    times: dict[tuple[str, int], list[float]] = {setup: [] for setup in SETUPS}
+    for scheduler, jobs in SETUPS * repeats:
+        forest = go.PerGeneForest(backend="numpy", n_jobs=jobs)
+        with go.cluster(scheduler, jobs):
+            forest.fit(rna, protein.iloc[:, :60])
+            times[scheduler, jobs].append(best_of(1, partial(forest.fit, rna, protein))[0])
+        print(f"{scheduler} x {jobs}: {times[scheduler, jobs][-1]:.2f} s", flush=True)
+    _print_ratios(times)
+
+
+def _print_ratios(times: dict[tuple[str, int], list[float]]) -> None:
     median = {setup: statistics.median(values) for setup, values in times.items()}
     print(f"Two workers against one: {median['processes', 1] / median['processes', 2]:.2f}x")
     print(f"Two threads against one: {median['threads', 1] / median['threads', 2]:.2f}x")
     for jobs in (1, 2):
         cost = median["processes", jobs] / median["threads", jobs] - 1
         print(f"Dask against threads, {jobs} core(s): {cost:+.1%}")
-    print(f"Identical predictions: {len(tables) == 1}")
 
 
 def _nothing(backend: object, shared: engine.Arrays) -> None:
@@ -102,8 +121,12 @@ def task_costs() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["tasks", "fit", "command"])
     parser.add_argument("--repeats", type=int, default=3)
-    repeats = parser.parse_args().repeats
-    task_costs()
-    if repeats:
-        whole_commands(repeats)
+    options = parser.parse_args()
+    if "tasks" in options.parts:
+        task_costs()
+    if "fit" in options.parts:
+        running_workers(options.repeats)
+    if "command" in options.parts:
+        whole_commands(options.repeats)

@@ -26,11 +26,13 @@ _LOCAL: dict[str, Any] = {
     "silence_logs": logging.CRITICAL,
 }
 # Dask's self-monitoring wakes every process hundreds of times a second, to feed a dashboard.
-_QUIET = {
+_LOCAL_CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
     "distributed.admin.system-monitor.gil.enabled": False,
+    # Dask has malloc return freed memory at once, so each batch would fault its pages in anew.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
 _CONNECTION_LOGGERS = ("asyncio", "distributed", "distributed.client", "tornado.application")
@@ -75,7 +77,7 @@ def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack) -> Any:
         logger.setLevel(logging.CRITICAL)
     local = scheduler in ("processes", "cuda")
     if local:
-        stack.enter_context(dask.config.set(_QUIET))
+        stack.enter_context(dask.config.set(_LOCAL_CONFIG))
     where: dict[str, Any]
     if scheduler == "processes":
         where = {
