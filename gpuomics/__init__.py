@@ -16,15 +16,15 @@ if TYPE_CHECKING:
     from gpuomics.io.models import load as load
     from gpuomics.io.models import save as save
     from gpuomics.io.pairs import read_pairs as read_pairs
-    from gpuomics.models.bagged_svm import BaggedLinearSVC as BaggedLinearSVC
-    from gpuomics.models.biomarker import IntegrativeBiomarker as IntegrativeBiomarker
-    from gpuomics.models.forest import PerGeneForest as PerGeneForest
-    from gpuomics.models.ktsp import KTSPClassifier as KTSPClassifier
-    from gpuomics.models.mrmr import MRMR as MRMR
-    from gpuomics.models.panel import PanelClassifier as PanelClassifier
-    from gpuomics.models.proteome import ProteomePredictor as ProteomePredictor
-    from gpuomics.models.subtype_svm import SubtypeSVM as SubtypeSVM
-    from gpuomics.models.svm_rfe import SVMRFE as SVMRFE
+    from gpuomics.models.biomarker.estimator import IntegrativeBiomarker as IntegrativeBiomarker
+    from gpuomics.models.forest.estimator import PerGeneForest as PerGeneForest
+    from gpuomics.models.panel.estimator import PanelClassifier as PanelClassifier
+    from gpuomics.models.panel.mrmr import MRMR as MRMR
+    from gpuomics.models.prioritize.bagged_svm import BaggedLinearSVC as BaggedLinearSVC
+    from gpuomics.models.proteome.estimator import ProteomePredictor as ProteomePredictor
+    from gpuomics.models.subtype.ktsp import KTSPClassifier as KTSPClassifier
+    from gpuomics.models.subtype.svm import SubtypeSVM as SubtypeSVM
+    from gpuomics.models.subtype.svm_rfe import SVMRFE as SVMRFE
     from gpuomics.stats.correlation import bootstrap_correlation as bootstrap_correlation
     from gpuomics.stats.differential import moderated_t as moderated_t
     from gpuomics.stats.trend import trend_filter as trend_filter
@@ -32,18 +32,18 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `gpuomics --help` loads no numerical library.
 _HOMES = {
-    "BaggedLinearSVC": "models.bagged_svm",
+    "BaggedLinearSVC": "models.prioritize.bagged_svm",
     "GpuomicsError": "errors",
     "InputError": "errors",
-    "IntegrativeBiomarker": "models.biomarker",
-    "KTSPClassifier": "models.ktsp",
-    "MRMR": "models.mrmr",
-    "PanelClassifier": "models.panel",
-    "PerGeneForest": "models.forest",
-    "ProteomePredictor": "models.proteome",
+    "IntegrativeBiomarker": "models.biomarker.estimator",
+    "KTSPClassifier": "models.subtype.ktsp",
+    "MRMR": "models.panel.mrmr",
+    "PanelClassifier": "models.panel.estimator",
+    "PerGeneForest": "models.forest.estimator",
+    "ProteomePredictor": "models.proteome.estimator",
     "ResourceError": "errors",
-    "SVMRFE": "models.svm_rfe",
-    "SubtypeSVM": "models.subtype_svm",
+    "SVMRFE": "models.subtype.svm_rfe",
+    "SubtypeSVM": "models.subtype.svm",
     "bootstrap_correlation": "stats.correlation",
     "cluster": "engine.clusters",
     "load": "io.models",

@@ -10,15 +10,15 @@ from gpuomics.storage import read_archive, write_archive
 
 # A file names one of these, never a module of its own choosing.
 MODEL_HOMES = {
-    "BaggedLinearSVC": "gpuomics.models.bagged_svm",
-    "IntegrativeBiomarker": "gpuomics.models.biomarker",
-    "KTSPClassifier": "gpuomics.models.ktsp",
-    "MRMR": "gpuomics.models.mrmr",
-    "PanelClassifier": "gpuomics.models.panel",
-    "SVMRFE": "gpuomics.models.svm_rfe",
-    "SubtypeSVM": "gpuomics.models.subtype_svm",
-    "PerGeneForest": "gpuomics.models.forest",
-    "ProteomePredictor": "gpuomics.models.proteome",
+    "BaggedLinearSVC": "gpuomics.models.prioritize.bagged_svm",
+    "IntegrativeBiomarker": "gpuomics.models.biomarker.estimator",
+    "KTSPClassifier": "gpuomics.models.subtype.ktsp",
+    "MRMR": "gpuomics.models.panel.mrmr",
+    "PanelClassifier": "gpuomics.models.panel.estimator",
+    "SVMRFE": "gpuomics.models.subtype.svm_rfe",
+    "SubtypeSVM": "gpuomics.models.subtype.svm",
+    "PerGeneForest": "gpuomics.models.forest.estimator",
+    "ProteomePredictor": "gpuomics.models.proteome.estimator",
 }
 
 

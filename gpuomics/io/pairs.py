@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.io.text import read_table
-from gpuomics.models.ktsp import PAIR_COLUMNS, KTSPClassifier
+from gpuomics.models.subtype.ktsp import PAIR_COLUMNS, KTSPClassifier
 from gpuomics.tables.names import examples
 
 SUFFIXES = {".txt", ".tsv", ".csv", ".xlsx"}

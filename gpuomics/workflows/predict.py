@@ -9,13 +9,13 @@ from gpuomics.workflows.result import Result
 
 # Each module has a `predict(model, tables)`.
 _WORKFLOWS = {
-    "BaggedLinearSVC": "prioritize_predict",
-    "IntegrativeBiomarker": "biomarker_predict",
-    "KTSPClassifier": "subtype_predict",
-    "PanelClassifier": "ifs_predict",
-    "PerGeneForest": "proteome_predict",
-    "ProteomePredictor": "proteome_predict",
-    "SubtypeSVM": "subtype_predict",
+    "BaggedLinearSVC": "prioritize.predict",
+    "IntegrativeBiomarker": "biomarker.predict",
+    "KTSPClassifier": "subtype.predict",
+    "PanelClassifier": "panel.predict",
+    "PerGeneForest": "proteome.predict",
+    "ProteomePredictor": "proteome.predict",
+    "SubtypeSVM": "subtype.predict",
 }
 
 

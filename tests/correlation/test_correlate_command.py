@@ -5,7 +5,7 @@ import pytest
 import gpuomics as go
 from gpuomics.models.cohorts import Cohort
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.correlate import Options, correlate
+from gpuomics.workflows.correlate.run import Options, correlate
 from tests.support.commands import gpuomics, read_json, results_of, table
 
 QUICK = ["--resamples", 50, "--permutations", 50]

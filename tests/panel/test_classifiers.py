@@ -15,8 +15,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import gpuomics as go
 from gpuomics import storage
 from gpuomics.backend import estimators, get_backend
-from gpuomics.models.panel import CLASSIFIERS
 from gpuomics.models.panel.curve import Curve
+from gpuomics.models.panel.estimator import CLASSIFIERS
 from gpuomics.stats.splits import assign_folds
 from gpuomics.tables.names import name_keys, seeded_order
 

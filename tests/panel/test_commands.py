@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 import gpuomics as go
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.ifs import ifs
+from gpuomics.workflows.panel.ifs import ifs
 from tests.support.commands import gpuomics, read_json, results_of, table
 
 QUICK = ["--top", 6, "--folds", 4, "--trees", 3]

@@ -6,7 +6,7 @@ import pytest
 
 import gpuomics as go
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.coexpress import coexpress
+from gpuomics.workflows.prioritize.coexpress import coexpress
 
 
 def run(rna, **options):

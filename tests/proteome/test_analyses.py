@@ -9,7 +9,7 @@ import gpuomics as go
 from gpuomics.models.cohorts import Cohort
 from gpuomics.stats import comparison
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.proteome import Analyses, proteome
+from gpuomics.workflows.proteome.run import Analyses, proteome
 from tests.support.commands import gpuomics, read_json, table
 
 

@@ -11,7 +11,7 @@ from gpuomics.kernels.ridge.solve import build_system, solve_ridge
 from gpuomics.models.cohorts import Cohort
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.proteome import proteome
+from gpuomics.workflows.proteome.run import proteome
 
 
 def model(name="stack", **parameters):

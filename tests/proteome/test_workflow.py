@@ -7,7 +7,7 @@ import gpuomics as go
 from gpuomics.models.cohorts import Cohort
 from gpuomics.stats.metrics import nrmse, pearson
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.proteome import Analyses, proteome
+from gpuomics.workflows.proteome.run import Analyses, proteome
 
 
 def run(rna, protein, backend=None, trees=10, model="paper", **options):

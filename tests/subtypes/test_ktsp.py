@@ -9,9 +9,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuomics as go
 from gpuomics.io.pairs import read_pairs
-from gpuomics.models.ktsp import _baseline_noise
-from gpuomics.models.pair_search import _candidates, _dense_ranks
-from gpuomics.models.votes import count_votes
+from gpuomics.models.subtype.ktsp import _baseline_noise
+from gpuomics.models.subtype.pair_search import _candidates, _dense_ranks
+from gpuomics.models.subtype.votes import count_votes
 from gpuomics.tables.matrix import as_matrix
 
 CASES = {

@@ -10,7 +10,7 @@ from gpuomics.stats.differential import moderated_t
 from gpuomics.stats.prefilter import Evidence, Prefilter
 from gpuomics.stats.splits import held_out
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.subtype import Protocol, subtype
+from gpuomics.workflows.subtype.run import Protocol, subtype
 from tests.support.commands import gpuomics, read_json, results_of, table
 
 ROOT = Path(__file__).parents[2]

@@ -9,7 +9,7 @@ from gpuomics.cli.options import Shared, add_analysis
 from gpuomics.errors import InputError
 
 if TYPE_CHECKING:
-    from gpuomics.workflows.annotate import GeneSets
+    from gpuomics.workflows.downstream.annotate import GeneSets
     from gpuomics.workflows.result import Result
 
 
@@ -39,7 +39,7 @@ def annotate(
 ) -> "Result":
     """Mark the cancer- and driver-related proteins, and annotate them from gene lists."""
     from gpuomics.io.named_rows import read_groups
-    from gpuomics.workflows import annotate as workflow
+    from gpuomics.workflows.downstream import annotate as workflow
 
     cancer = [_read_sets(shared, path) for path in cancer_genes]
     functions = [_read_sets(shared, path) for path in annotation or []]

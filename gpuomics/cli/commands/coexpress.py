@@ -38,7 +38,7 @@ def coexpress(
     ] = None,
 ) -> "Result":
     """Build the co-expression matrix that `prioritize` needs, from any RNA matrix."""
-    from gpuomics.workflows import coexpress as workflow
+    from gpuomics.workflows.prioritize import coexpress as workflow
 
     rules = workflow.PanelRules(min_peak, min_median, quantile)
     names = shared.read_names(panel) if panel else None

@@ -72,7 +72,7 @@ def correlate(
 ) -> "Result":
     """Correlate each gene's RNA and protein, with bootstrap intervals, and compare two classes."""
     from gpuomics.models.cohorts import Cohort
-    from gpuomics.workflows import correlate as workflow
+    from gpuomics.workflows.correlate import run as workflow
 
     if (labels is None) == bool(label or group or covariate or factor):
         raise InputError(
@@ -156,9 +156,9 @@ def biomarker(
     ] = None,
 ) -> "Result":
     """Tell two classes apart by RNA and its coupling to protein, and cross-validate that."""
-    from gpuomics.models.biomarker import IntegrativeBiomarker
+    from gpuomics.models.biomarker.estimator import IntegrativeBiomarker
     from gpuomics.models.cohorts import Cohort
-    from gpuomics.workflows import biomarker as workflow
+    from gpuomics.workflows.biomarker import run as workflow
 
     estimator = IntegrativeBiomarker(
         layers, n_genes=genes, random_state=shared.seed, **shared.compute

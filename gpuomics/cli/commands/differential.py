@@ -54,7 +54,7 @@ def differential(
 ) -> "Result":
     """Test each protein between every two classes, with limma or DEqMS."""
     from gpuomics.stats.prefilter import Prefilter
-    from gpuomics.workflows import differential as workflow
+    from gpuomics.workflows.subtype import differential as workflow
 
     classes = shared.read_label(labels, label)
     evidence = read_evidence(shared, labels, counts, count_column, covariate, numeric_covariate)

@@ -65,8 +65,8 @@ def mrmr(
     group: Group = None,
 ) -> "Result":
     """Rank features by relevance to the classes and by redundancy."""
-    from gpuomics.models.mrmr import MRMR
-    from gpuomics.workflows import mrmr as workflow
+    from gpuomics.models.panel.mrmr import MRMR
+    from gpuomics.workflows.panel import mrmr as workflow
 
     matrix, classes, groups = _read(shared, data, labels, label, group, discrete)
     selector = MRMR(
@@ -120,8 +120,8 @@ def ifs(
     trees: Annotated[int, Option(min=1, help="Trees per forest.")] = 100,
 ) -> "Result":
     """Choose a panel by incremental feature selection, and test it."""
-    from gpuomics.models.panel import CLASSIFIERS, PanelClassifier
-    from gpuomics.workflows import ifs as workflow
+    from gpuomics.models.panel.estimator import CLASSIFIERS, PanelClassifier
+    from gpuomics.workflows.panel import ifs as workflow
 
     if target_mcc is not None and rule != "reach":
         raise InputError("--target-mcc needs --rule reach.")
@@ -173,7 +173,7 @@ def _read(
 def _states(
     matrix: "Matrix", threshold: float | None, bins: int | None, discrete: bool
 ) -> dict[str, Any]:
-    from gpuomics.workflows.ranking_inputs import looks_discrete
+    from gpuomics.workflows.panel.inputs import looks_discrete
 
     given = (threshold is not None) + (bins is not None) + discrete
     if given > 1:

@@ -45,7 +45,7 @@ def peptides(
 ) -> "Result":
     """Filter novel peptides, find their outlying samples, and annotate them."""
     from gpuomics.io.peptides import read_annotations, read_peptides
-    from gpuomics.workflows import peptides as workflow
+    from gpuomics.workflows.downstream import peptides as workflow
 
     if (labels is None) != (set is None):
         raise InputError("--labels and --set go together: a file, and its column of TMT sets.")

@@ -9,7 +9,7 @@ from gpuomics.cli.options import Shared, add_analysis
 from gpuomics.errors import InputError
 
 if TYPE_CHECKING:
-    from gpuomics.models.network_scores import Complexes, Network
+    from gpuomics.models.prioritize.network_scores import Complexes, Network
     from gpuomics.tables.matrix import Matrix
     from gpuomics.workflows.result import Result
 
@@ -104,7 +104,7 @@ def prioritize(
 ) -> "Result":
     """Score every protein, detected or not, for one sample or a whole cohort."""
     from gpuomics.io.gene_sets import read_identifiers
-    from gpuomics.models.bagged_svm import BaggedLinearSVC
+    from gpuomics.models.prioritize.bagged_svm import BaggedLinearSVC
     from gpuomics.workflows.prioritize import run
     from gpuomics.workflows.prioritize.lists import Names
     from gpuomics.workflows.prioritize.methods import PRESETS, Evidence, Scorer
@@ -169,7 +169,7 @@ def _read_networks(
 ) -> "tuple[Network | None, Complexes | None]":
     """A network in GMT also serves as complexes, if no others are given."""
     from gpuomics.io.gene_sets import is_gmt, read_edges, read_gene_sets
-    from gpuomics.models.network_scores import Complexes, Network
+    from gpuomics.models.prioritize.network_scores import Complexes, Network
 
     graph, sets = None, None
     if network and is_gmt(network):

@@ -96,9 +96,9 @@ def proteome(
     """Learn to predict each protein from RNA, and cross-validate that."""
     from gpuomics.io.gene_sets import read_gene_sets
     from gpuomics.models.cohorts import Cohort
-    from gpuomics.models.proteome import ProteomePredictor
-    from gpuomics.workflows import proteome as workflow
-    from gpuomics.workflows.proteome_across import Annotations
+    from gpuomics.models.proteome.estimator import ProteomePredictor
+    from gpuomics.workflows.proteome import run as workflow
+    from gpuomics.workflows.proteome.across import Annotations
 
     if (labels is None) != (group is None):
         raise InputError("--labels and --group go together: a file, and the column to group by.")

@@ -86,11 +86,11 @@ def subtype(
     min_pearson: Annotated[float, Option(help="A protein's Pearson with the reference.")] = 0.5,
 ) -> "Result":
     """Learn a subtype classifier, and cross-validate all of its steps."""
-    from gpuomics.models.ktsp import KTSPClassifier
-    from gpuomics.models.subtype_svm import SubtypeSVM
+    from gpuomics.models.subtype.ktsp import KTSPClassifier
+    from gpuomics.models.subtype.svm import SubtypeSVM
     from gpuomics.stats.agreement import Agreement
     from gpuomics.stats.prefilter import Prefilter
-    from gpuomics.workflows import subtype as workflow
+    from gpuomics.workflows.subtype import run as workflow
 
     paper, pairs = preset == "paper", method == "ktsp"
     others: dict[str, Any] = {"k": k, "missing": missing}

@@ -56,7 +56,7 @@ def tmb(
 ) -> "Result":
     """Count somatic mutations per megabase."""
     from gpuomics.io.variants import read_regions, read_variant_list, read_variants
-    from gpuomics.workflows import tmb as workflow
+    from gpuomics.workflows.downstream import tmb as workflow
 
     for name in set(skip or ()) - set(SKIPPABLE):
         raise InputError(f"--skip takes one of {', '.join(SKIPPABLE)}, not {name!r}.")

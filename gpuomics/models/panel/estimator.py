@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from gpuomics import engine
 from gpuomics.errors import InputError
 from gpuomics.models.base import LabelledModel, one_of, positive_integer, seed_of
-from gpuomics.models.mrmr_job import Recipe, rank_features
 from gpuomics.models.new_cohort import require_coverage
 from gpuomics.models.panel.curve import RULES, Curve
 from gpuomics.models.panel.folds import Folds, Learner, UnitScale
 from gpuomics.models.panel.forest import Forest
+from gpuomics.models.panel.mrmr_job import Recipe, rank_features
 from gpuomics.models.panel.neighbour import Neighbour
 from gpuomics.models.panel.voting import Voting
 from gpuomics.stats.case_bootstrap import groups_of

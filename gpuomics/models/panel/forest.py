@@ -11,8 +11,8 @@ from gpuomics.backend import Backend
 from gpuomics.kernels.forest.arrays import Forests
 from gpuomics.kernels.forest.library import classify_with_library
 from gpuomics.kernels.forest.predict import predict
+from gpuomics.models.forest.trees import FittedForests
 from gpuomics.models.panel.folds import Compute, Folds
-from gpuomics.models.trees import FittedForests
 from gpuomics.tables.arrays import Array, move, to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import name_keys

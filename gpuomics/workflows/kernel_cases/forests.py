@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpuomics.models.forest import PerGeneForest
-from gpuomics.models.proteome import ProteomePredictor
+from gpuomics.models.forest.estimator import PerGeneForest
+from gpuomics.models.proteome.estimator import ProteomePredictor
 from gpuomics.workflows.kernel_cases import Case, Compute
 from gpuomics.workflows.simulate import simulate_cohort
 

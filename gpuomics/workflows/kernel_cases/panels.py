@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpuomics.models.mrmr import MRMR
-from gpuomics.models.panel import PanelClassifier
+from gpuomics.models.panel.estimator import PanelClassifier
+from gpuomics.models.panel.mrmr import MRMR
 from gpuomics.workflows.kernel_cases import Case, Compute
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuomics.models.bagged_svm import BaggedLinearSVC
+from gpuomics.models.prioritize.bagged_svm import BaggedLinearSVC
 from gpuomics.workflows.kernel_cases import Case, Compute
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from gpuomics import engine
-from gpuomics.models.ktsp import KTSPClassifier
-from gpuomics.models.subtype_svm import SubtypeSVM
+from gpuomics.models.subtype.ktsp import KTSPClassifier
+from gpuomics.models.subtype.svm import SubtypeSVM
 from gpuomics.stats.prefilter import Evidence, Prefilter, prefilter_job
 from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.workflows.kernel_cases import Case, Compute

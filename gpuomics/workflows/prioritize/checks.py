@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.stats import ks_2samp, rankdata
 
 from gpuomics.errors import InputError
-from gpuomics.models.bagging import UNLISTED
+from gpuomics.models.prioritize.bagging import UNLISTED
 from gpuomics.stats.metrics import mean_of_known, pearson
 from gpuomics.tables.align import join_samples
 from gpuomics.tables.arrays import to_host

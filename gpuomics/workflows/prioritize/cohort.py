@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from gpuomics.engine.context import current
-from gpuomics.models import embedding
+from gpuomics.models.prioritize import embedding
 from gpuomics.tables.matrix import Matrix
 from gpuomics.workflows.prioritize.methods import Scorer
 from gpuomics.workflows.result import Dropped, Heatmap, Result, Scatter

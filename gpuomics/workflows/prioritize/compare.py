@@ -7,7 +7,7 @@ import pandas as pd
 
 from gpuomics import engine
 from gpuomics.errors import InputError
-from gpuomics.models.bagging import POSITIVE
+from gpuomics.models.prioritize.bagging import POSITIVE
 from gpuomics.stats.classification import auc
 from gpuomics.stats.metrics import mean_of_known
 from gpuomics.workflows.prioritize.lists import Lists

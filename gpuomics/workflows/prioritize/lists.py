@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.models.bagging import NEGATIVE, POSITIVE, UNLISTED, name_order
 from gpuomics.models.base import one_of
+from gpuomics.models.prioritize.bagging import NEGATIVE, POSITIVE, UNLISTED, name_order
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions, seeded_order

@@ -11,11 +11,11 @@ from scipy.stats import rankdata
 from sklearn.base import clone
 
 from gpuomics.errors import InputError
-from gpuomics.models import embedding, network_scores
-from gpuomics.models.bagged_svm import BaggedLinearSVC
-from gpuomics.models.bagging import POSITIVE, UNLISTED, name_order, refuse_unknown_values
 from gpuomics.models.base import one_of, seed_of
-from gpuomics.models.network_scores import Complexes, Network
+from gpuomics.models.prioritize import embedding, network_scores
+from gpuomics.models.prioritize.bagged_svm import BaggedLinearSVC
+from gpuomics.models.prioritize.bagging import POSITIVE, UNLISTED, name_order, refuse_unknown_values
+from gpuomics.models.prioritize.network_scores import Complexes, Network
 from gpuomics.stats.calibration import cross_validated_probability
 from gpuomics.stats.splits import assign_folds
 from gpuomics.tables.arrays import namespace, to_host

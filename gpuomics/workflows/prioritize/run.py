@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpuomics import engine
 from gpuomics.errors import InputError
-from gpuomics.models.bagging import NEGATIVE, POSITIVE, UNLISTED
+from gpuomics.models.prioritize.bagging import NEGATIVE, POSITIVE, UNLISTED
 from gpuomics.stats.calibration import calibration_error, reliability
 from gpuomics.stats.classification import roc_curve
 from gpuomics.stats.metrics import mean_of_known

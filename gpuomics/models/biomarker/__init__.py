@@ -1,0 +1,1 @@
+"""A two-class model of RNA, protein and their coupling."""

@@ -1,0 +1,1 @@
+"""Models that score the proteins missing from a sample."""

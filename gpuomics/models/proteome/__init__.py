@@ -1,0 +1,1 @@
+"""Models of protein from RNA, and their stack."""

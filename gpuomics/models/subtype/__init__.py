@@ -1,0 +1,1 @@
+"""Subtype classifiers: SVM-RFE and top-scoring pairs."""

@@ -1,0 +1,1 @@
+"""The integrative RNA-protein biomarker (Sharpnack 2018)."""

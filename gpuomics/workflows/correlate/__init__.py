@@ -1,0 +1,1 @@
+"""RNA-protein correlation (Sharpnack 2018)."""

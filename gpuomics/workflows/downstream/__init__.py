@@ -1,0 +1,1 @@
+"""Mutation burden, novel peptides and gene annotation (Lehtiö 2021)."""

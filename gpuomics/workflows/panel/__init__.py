@@ -1,0 +1,1 @@
+"""Feature ranking and incremental selection (Zhang 2015)."""

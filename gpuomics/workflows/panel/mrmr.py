@@ -1,0 +1,99 @@
+"""Rank features by mRMR."""
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from gpuomics.errors import InputError
+from gpuomics.models.panel.mrmr import MRMR
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import as_text
+from gpuomics.workflows.panel.inputs import drop_constants, ranking_methods, with_classes
+from gpuomics.workflows.result import Bars, Dropped, Figure, Histogram, Lines, Result
+from gpuomics.workflows.samples import for_every_sample
+
+SHOWN = 25
+
+
+def mrmr(
+    selector: MRMR, data: Matrix, labels: pd.Series, groups: pd.Series | None = None
+) -> Result:
+    """Fit `selector` on the samples that have a class."""
+    dropped = Dropped()
+    data, labels = with_classes(data, labels, dropped)
+    model = clone(selector).fit(data, labels, for_every_sample(data, groups))
+    if model.constant_.all():
+        raise InputError(
+            f"Every feature of {data.source} is constant once discretised. Check the file, or "
+            "lower the threshold."
+        )
+    drop_constants(data, model.constant_, dropped)
+    ranking = model.ranking()[~model.constant_[model.selected_]]
+    every = pd.DataFrame({"relevance": model.relevance_}, as_text(data.features).rename("feature"))
+    if model.frequency_ is not None:
+        every["frequency"] = model.frequency_
+    every = every[~model.constant_].sort_index()
+    every = every.sort_values("relevance", ascending=False, kind="stable")
+
+    methods = ranking_methods(model)
+    if model.frequency_ is not None:
+        units = "samples" if groups is None else f"whole groups ({groups.name})"
+        methods += (
+            f" Discretisation and ranking were repeated on {model.n_resamples:,} bootstrap "
+            f"resamples of {units}, drawn within each class."
+        )
+    return Result(
+        title=f"Features ranked by mRMR for {labels.name}",
+        answer=(
+            f"Ranked the top {len(ranking):,} of {len(every):,} features for "
+            f"{len(model.classes_)} classes in {len(labels):,} samples. The first: "
+            f"{', '.join(map(str, ranking.index[:3]))}."
+        ),
+        summary={
+            "scheme": model.scheme,
+            "threshold": None if model.bins else model.threshold,
+            "bins": model.bins,
+            "n_samples": len(labels),
+            "n_classes": len(model.classes_),
+            "n_candidates": len(every),
+            "n_features": len(ranking),
+            "n_resamples": model.n_resamples,
+        },
+        tables={"ranking": ranking, "features": every},
+        methods=methods,
+        dropped=dropped,
+        figures=_figures(ranking, every),
+        excerpts={"The top of the ranking": ranking.head(SHOWN)},
+        model=model,
+    )
+
+
+def _figures(ranking: pd.DataFrame, every: pd.DataFrame) -> list[Figure]:
+    ranks = ranking["rank"].to_numpy()
+    figures: list[Figure] = [
+        Lines(
+            "Relevance and redundancy",
+            "A feature ranks high if it says much about the class, and little about earlier ones.",
+            "rank",
+            "mutual information (bits)",
+            {name: (ranks, ranking[name].to_numpy()) for name in ("relevance", "redundancy")},
+        ),
+        Histogram(
+            "Relevance of all features",
+            "Noise has some relevance too, and more so in small cohorts. A ranking is no test.",
+            "mutual information with the class (bits)",
+            "features",
+            {"relevance": np.asarray(every["relevance"])},
+        ),
+    ]
+    if "frequency" in ranking:
+        figures.append(
+            Bars(
+                "Stability",
+                f"How often a feature is among the top {len(ranking)} of a bootstrap resample.",
+                "share of resamples",
+                "",
+                ranking[["frequency"]].head(SHOWN),
+            )
+        )
+    return figures

@@ -1,0 +1,1 @@
+"""Predict protein from RNA (Li 2019)."""

@@ -1,0 +1,1 @@
+"""Subtype classifiers and differential abundance (Lehtiö 2021)."""
