@@ -1,5 +1,6 @@
 """The CPU launcher: Numba compiles a loop over work items, and LLVM vectorises their lanes."""
 
+import gc
 import math
 from collections.abc import Callable
 from functools import cache
@@ -7,7 +8,7 @@ from typing import Any
 
 import numba
 from llvmlite import binding as llvm
-from numba.core import cgutils, types
+from numba.core import cgutils, compiler, ir, types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
@@ -17,7 +18,7 @@ ALIGNMENT = 64
 
 # No fast-math, which would let results depend on the width. Work items never allocate, so
 # reference counting, an atomic operation per array and call, is switched off.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 ITEM: Any = None
 
@@ -56,6 +57,23 @@ def _stack_array(typing_context: Any, shape: Any, dtype: Any) -> Any:
     return array_type(shape, dtype), emit
 
 
+class _QuickCompiler(compiler.Compiler):  # type: ignore[misc]
+    """Numba's own pipeline, in less than half the time. The machine code is the same."""
+
+    def compile_extra(self, function: Any) -> Any:
+        # The inliner would copy a helper's whole table of variables for each of its blocks, and
+        # the collector would scan those copies again and again. Numba's compiler lock is held.
+        collecting = gc.isenabled()
+        gc.disable()
+        ir.Scope.__deepcopy__ = lambda scope, memo: scope
+        try:
+            return super().compile_extra(function)
+        finally:
+            del ir.Scope.__deepcopy__
+            if collecting:
+                gc.enable()
+
+
 @cache
 def kernel(item: Callable[..., None], width: int) -> Any:
     """The compiled loop over `item`, cached on disk."""
@@ -63,7 +81,9 @@ def kernel(item: Callable[..., None], width: int) -> Any:
     compile_helper = numba.njit(inline="always", **_OPTIONS)
     compile_item = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     entry = bind(_entry, item, Dialect(width, _stack_array, compile_item, compile_helper))
-    return cached_if_possible(numba.njit, entry, nogil=True, **_OPTIONS)
+    return cached_if_possible(
+        numba.njit, entry, nogil=True, pipeline_class=_QuickCompiler, **_OPTIONS
+    )
 
 
 def launch(item: Callable[..., None], count: int, arguments: tuple[Any, ...], width: int) -> None:
