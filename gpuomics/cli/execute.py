@@ -143,9 +143,14 @@ def _publish(result: Result, folder: ResultFolder, record: dict[str, Any], reque
             writers[name] = table.to_parquet
         else:
             writers[f"{name}.tsv"] = partial(write_table, table)
+    writers |= {name: partial(_write_text, text) for name, text in result.texts.items()}
     writers["summary.json"] = partial(write_json, result.summary)
     if result.model is not None:
         writers["model.npz"] = partial(save, result.model)
     page = render(result, record, [*writers, "run.json"])
-    writers["report.html"] = lambda path: path.write_text(page, "utf-8")
+    writers["report.html"] = partial(_write_text, page)
     folder.publish(writers, record, request)
+
+
+def _write_text(text: str, path: Path) -> None:
+    path.write_text(text, "utf-8")

@@ -115,3 +115,4 @@ class Result:
     figures: list[Figure] = field(default_factory=list)
     excerpts: dict[str, pd.DataFrame] = field(default_factory=dict)  # short tables, by heading
     model: Any = None
+    texts: dict[str, str] = field(default_factory=dict)  # files that are not TSV, by name

@@ -12,22 +12,32 @@ import gpuomics as go
 from tests.support.commands import gpuomics
 
 ROOT = Path(__file__).parents[2]
+NOT_RUN = {"architecture", "enrichment", "input", "panels", "prioritize"}
+PAGES = ["README.md"] + [
+    f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")) if page.stem not in NOT_RUN
+]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/proteome.md", "docs/scaling.md"])
+@pytest.mark.parametrize("page", PAGES)
 def test_examples(page, tmp_path, monkeypatch):
+    """A page's blocks share one folder and, in Python, one namespace."""
     monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
     blocks = re.findall(r"```(sh|python|yaml)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert blocks
     for language, code in blocks:
         Path("example").write_text(code)
-        if language == "python":
-            subprocess.run([sys.executable, "example"], check=True)
-        elif language == "yaml":
+        if language == "yaml":
             assert gpuomics("run", "example") == 0
-        for line in re.findall(r"^gpuomics (.*)", code, re.MULTILINE):
-            assert gpuomics(*shlex.split(line, comments=True)) == 0
+        elif language == "sh":
+            for line in code.replace("\\\n", " ").splitlines():
+                program, *words = shlex.split(line, comments=True) or [None]
+                if program == "gpuomics":
+                    assert gpuomics(*words) == 0, line
+        elif "__main__" in code:  # its workers import the script
+            subprocess.run([sys.executable, "example"], check=True)
+        else:
+            exec(compile(code, "example", "exec"), names)
 
 
 def test_links_between_pages_lead_somewhere():

@@ -28,15 +28,16 @@ def simulate(
     ] = None,
     subtypes: Annotated[int, Option(min=1, help="Subtypes.")] = 3,
     missing: Annotated[float, Option(help="The share of protein values that are missing.")] = 0.1,
+    detection_bias: Annotated[
+        float,
+        Option(min=0, help="How much modules decide which proteins are detected; 3 is strong."),
+    ] = 0.0,
 ) -> "Result":
-    """Write a seeded cohort with planted coupling, modules and subtypes."""
-    from gpuomics.workflows.simulate import simulate_cohort, simulation_result
+    """Write a seeded cohort with planted structure, and an example of every other input."""
+    from gpuomics.workflows import simulate as workflow
 
-    return simulation_result(
-        simulate_cohort(
-            samples, genes, proteins, n_subtypes=subtypes, missing=missing, random_state=shared.seed
-        )
-    )
+    sizes = samples, genes, proteins, subtypes
+    return workflow.simulate(*sizes, missing, detection_bias, shared.seed)
 
 
 def demo(
@@ -60,9 +61,8 @@ def demo(
         "biomarker": {"protein": protein, "rna": rna, "folds": 5},
         "subtype": {"data": protein, "method": "ktsp", "splits": 20},
     }
-    steps = [
-        {"command": "simulate", "samples": 80, "genes": 500, "subtypes": 2, "out": out / "cohort"}
-    ]
+    cohort = {"samples": 80, "genes": 500, "subtypes": 2, "detection_bias": 3}
+    steps = [{"command": "simulate", "out": out / "cohort", **cohort}]
     for name, options in own_options.items():
         labelled = (
             {} if name in ("proteome", "coexpress") else {"labels": labels, "label": "subtype"}
