@@ -4,23 +4,26 @@ import math
 
 import numpy as np
 
-from gpuomics.engine.job import Arrays
+from gpuomics.engine.job import Arrays, Job
 
-SECONDS = 1.0
+SECONDS = {"numpy": 1.0, "cupy": 10.0}
 """A batch should dwarf its overhead, yet be little to lose or to wait for."""
 SHORTEST_SECONDS = 0.08
 GROWTH = 32
-FIRST_SIZE = {"numpy": 1, "cupy": 64}
+FIRST_GPU_ITEMS = 64
+FIRST_GPU_BYTES = 2**31
+"""A GPU that is not full takes as long for a small batch as for a large one, so it starts large."""
 
 
 class Sizer:
     """Batch sizes, adapted to the measured speed."""
 
-    def __init__(self, backend: str, largest: int, fixed: int | None) -> None:
+    def __init__(self, job: Job, backend: str, largest: int, fixed: int | None) -> None:
         self.largest = min(largest, fixed or largest)
         self._fixed = fixed is not None
-        self._size = self._smallest = FIRST_SIZE[backend]
-        self._first = self._size
+        self._count, self._seconds = job.count, SECONDS[backend]
+        filling = max(FIRST_GPU_ITEMS, FIRST_GPU_BYTES // (job.working_bytes or 1))
+        self._size = self._smallest = self._first = filling if backend == "cupy" else 1
 
     def next(self, remaining: int, threads: int) -> int:
         """Sizes shrink towards the end, so that workers finish together."""
@@ -29,13 +32,13 @@ class Sizer:
         share = (
             remaining if threads == 1 else max(self._smallest, math.ceil(remaining / (3 * threads)))
         )
-        return min(self._size, share, self.largest)
+        return min(self._size, share, math.ceil(self._count / threads), self.largest)
 
     def observe(self, size: int, seconds: float) -> None:
         """Learn from a finished batch."""
         per_second = size / max(seconds, 1e-6)
         self._size = max(
-            self._first, min(max(GROWTH * size, self._size), int(SECONDS * per_second))
+            self._first, min(max(GROWTH * size, self._size), int(self._seconds * per_second))
         )
         self._smallest = max(self._first, int(SHORTEST_SECONDS * per_second))
 

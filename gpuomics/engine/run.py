@@ -27,7 +27,7 @@ def run(job: Job, backend: str | None = None, n_jobs: int | None = None) -> Arra
         budget = fit_in_memory(job, pool.workers, pool.in_process, context, record)
         record.bytes_needed = max(record.bytes_needed, budget.least_bytes)
         record.items[job.name] = record.items.get(job.name, 0) + job.count
-        sizer = Sizer(pool.workers[0].backend, budget.largest_batch, context.batch_size)
+        sizer = Sizer(job, pool.workers[0].backend, budget.largest_batch, context.batch_size)
         if context.dry_run:
             return _rehearse(job, pool, sizer.largest, record)
         folder, library = context.checkpoints, pool.workers[0].library

@@ -18,6 +18,23 @@ from tests.support.cupy_api import listed
 API = listed()
 traffic = Counter()
 """Bytes moved, under "to_device" and "to_host"."""
+events = Counter()
+"""By kind and the line that caused it: each "upload", "download", other "wait" and "launch"."""
+
+# The host must learn the size of these results, or check their input, before it can go on.
+_WAITING = {
+    *("argwhere", "bincount", "compress", "delete", "extract", "flatnonzero", "histogram"),
+    *("nonzero", "trim_zeros", "unique", "ndarray.compress", "ndarray.nonzero"),
+}
+_FREE = {"broadcast_to", "empty", "empty_like", "ndarray.ravel", "ndarray.reshape", "ndarray.view"}
+_PLUMBING = {__name__, "gpuomics.tables.arrays", "gpuomics.backend.choice"}
+
+
+def note(kind):
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals["__name__"] in _PLUMBING:
+        frame = frame.f_back
+    events[kind, f"{frame.f_globals['__name__']}:{frame.f_lineno}"] += 1
 
 
 class ndarray:
@@ -39,24 +56,35 @@ class ndarray:
 
     def get(self):
         traffic["to_host"] += self._values.nbytes
+        note("download")
         return self._values.copy()
 
     def __len__(self):
         return len(self._values)
 
     def __getitem__(self, index):
-        return wrap(self._values[unwrap(index, host=True)])
+        return wrap(self._values[_index(index, reading=True)])
 
     def __setitem__(self, index, value):
-        self._values[unwrap(index, host=True)] = unwrap(value)
+        self._values[_index(index, reading=not np.isscalar(value))] = unwrap(value)
+
+
+def _index(index, reading):
+    """An index from the host is uploaded, and what a mask selects has to be counted."""
+    for part in index if isinstance(index, tuple) else [index]:
+        if isinstance(part, np.ndarray | list):
+            note("upload")
+        if reading and isinstance(part, ndarray | np.ndarray) and part.dtype == bool:
+            note("wait")
+    return unwrap(index, host=True)
 
 
 def _add_operators():
     def forward(function):
-        return lambda self, *other: wrap(function(self._values, *unwrap(other)))
+        return _strict(function, "add")
 
     def reflected(function):
-        return lambda self, other: wrap(function(unwrap(other), self._values))
+        return _strict(lambda self, other: function(other, self), "add")
 
     arithmetic = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"]
     arithmetic += ["and", "or", "xor", "lshift", "rshift"]
@@ -67,9 +95,6 @@ def _add_operators():
         setattr(ndarray, f"__{name}__", forward(getattr(operator, f"__{name}__")))
     for kind in (bool, int, float):
         setattr(ndarray, f"__{kind.__name__}__", lambda self, kind=kind: kind(self.get()))
-
-
-_add_operators()
 
 
 def wrap(value):
@@ -94,9 +119,19 @@ def _strict(function, name):
         for keyword in kwargs.keys() - API[name]:
             raise TypeError(f"CuPy's {name} takes no {keyword!r}")
         result = function(*unwrap(args), **{key: unwrap(v) for key, v in kwargs.items()})
-        return result if name in ("ndarray.tolist", "ndarray.item") else wrap(result)
+        if name in ("ndarray.tolist", "ndarray.item"):
+            note("download")
+            return result
+        if name in _WAITING or (name == "where" and len(args) == 1):
+            note("wait")
+        elif name not in _FREE:
+            note("launch")
+        return wrap(result)
 
     return call
+
+
+_add_operators()
 
 
 def _asarray(values, dtype=None):
@@ -104,6 +139,7 @@ def _asarray(values, dtype=None):
         return ndarray(np.asarray(values._values, dtype))
     copy = np.array(values, dtype)
     traffic["to_device"] += copy.nbytes
+    note("upload")
     return ndarray(copy)
 
 
@@ -143,8 +179,14 @@ def install(monkeypatch, launch=launch_on_cpu, gpus=1, free_bytes=2**31):
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     for library in ("cuml", "cudf"):
         monkeypatch.setitem(sys.modules, library, None)
-    monkeypatch.setattr(backend, "cuda", SimpleNamespace(launch=launch), raising=False)
+
+    def noted_launch(*arguments):
+        note("launch")
+        launch(*arguments)
+
+    monkeypatch.setattr(backend, "cuda", SimpleNamespace(launch=noted_launch), raising=False)
     chosen = choice._cupy_backend.__wrapped__()
     monkeypatch.setattr(choice, "_cupy_backend", lambda: chosen)
     traffic.clear()
+    events.clear()
     return cupy

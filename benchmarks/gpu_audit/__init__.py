@@ -1,0 +1,1 @@
+"""Tune for a GPU without one."""

@@ -1,0 +1,49 @@
+"""Compile a work item for a GPU that is not here."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
+from unittest import mock
+
+
+class Compiled(NamedTuple):
+    ptx: str
+    registers: int
+    local_bytes: int  # per thread
+    spilled_bytes: int
+
+
+def types_of(arguments):
+    from numba.cuda.typing.typeof import typeof
+
+    return typeof(arguments)
+
+
+def compile_for(item, types, capability, lineinfo=False):
+    import nvidia
+    from numba import cuda as compiler
+
+    from gpuomics.backend import cuda
+
+    device = SimpleNamespace(compute_capability=capability)
+    with (
+        mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device),
+        mock.patch.object(compiler, "jit", partial(compiler.jit, lineinfo=lineinfo)),
+    ):
+        entry = cuda.kernel.__wrapped__(item).py_func
+        ptx, _ = compiler.compile_ptx(entry, (types_of(1), types), cc=capability, lineinfo=lineinfo)
+    # The assembler must be as new as the compiler, so the wheels' own comes first.
+    wheels = [tool for folder in nvidia.__path__ for tool in Path(folder).glob("*/bin/ptxas")]
+    command = [wheels[0] if wheels else shutil.which("ptxas"), "-v", "kernel.ptx"]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.ptx").write_text(ptx)
+        target = "-arch=sm_{}{}".format(*capability)
+        log = subprocess.run([*command, target], cwd=folder, capture_output=True, text=True)
+    assert log.returncode == 0, log.stderr
+    patterns = (r"Used (\d+) registers", r"(\d+) bytes stack frame", r"(\d+) bytes spill")
+    return Compiled(ptx, *(max(map(int, re.findall(each, log.stderr))) for each in patterns))

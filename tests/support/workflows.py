@@ -1,0 +1,57 @@
+"""Every command that computes, on a tiny cohort."""
+
+from collections import Counter
+
+import pytest
+
+from tests.support import strict_cupy
+from tests.support.commands import gpuomics
+
+# {n} is a number of models: proteins, genes, lists, resamples, folds or splits.
+_LABELS = "--labels {in}/labels.tsv --label subtype"
+_LAYERS = "--rna {in}/rna.tsv --protein {in}/protein.tsv"
+_DATA = f"--data {{in}}/protein.tsv {_LABELS}"
+COMMANDS = {
+    "proteome": f"proteome {_LAYERS} --folds 2 --trees 4",
+    "predict": "predict {in}/proteome/model.npz --rna {in}/rna.tsv",
+    "coexpress": "coexpress --rna {in}/rna.tsv",
+    "prioritize": "prioritize --coexpression {in}/coexpress/coexpression.parquet "
+    "--protein {in}/protein.tsv --bags {n} --embedding pca",
+    "mrmr": f"mrmr {_DATA} --top 5 --resamples {{n}}",
+    "ifs": f"ifs {_DATA} --top 5 --folds {{n}}",
+    "correlate": f"correlate {_LAYERS} {_LABELS} --resamples 100",
+    "biomarker": f"biomarker {_LAYERS} {_LABELS} --folds 2",
+    "differential": f"differential {_DATA}",
+    "subtype svm-rfe": f"subtype {_DATA} --method svm-rfe --splits {{n}}",
+    "subtype ktsp": f"subtype {_DATA} --method ktsp --splits {{n}}",
+}
+
+
+def words_of(name, folder, models):
+    return [word.format(n=models, **{"in": folder}) for word in COMMANDS[name].split()]
+
+
+def write_inputs(folder, models):
+    """A cohort with 20 proteins for each of `models`, and what other commands make of it."""
+    sizes = ["--samples", 40, "--genes", 60 * models, "--proteins", 20 * models, "--subtypes", 2]
+    assert gpuomics("simulate", *sizes, "--out", folder) == 0
+    for name in ("proteome", "coexpress"):
+        words = words_of(name, folder, models)
+        assert gpuomics(*words, "--backend", "numpy", "--out", folder / name) == 0
+    return folder
+
+
+def events_on_stand_in(name, folder, models):
+    """What the host would send to a GPU with room to spare, fetch from it and wait for."""
+    with pytest.MonkeyPatch.context() as patch:
+        strict_cupy.install(patch, free_bytes=80 * 10**9)
+        out = folder / f"{name} on the stand-in"
+        assert gpuomics(*words_of(name, folder, models), "--backend", "cupy", "--out", out) == 0
+    return Counter(strict_cupy.events)
+
+
+def by_kind(events):
+    totals = Counter()
+    for (kind, _), count in events.items():
+        totals[kind] += count
+    return totals
