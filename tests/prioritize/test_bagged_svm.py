@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuomics as go
 from gpuomics.backend import get_backend
-from gpuomics.kernels.svm import newton
+from gpuomics.kernels.newton import solve as newton
 from tests.prioritize.bags import objective_gaps
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -42,10 +42,11 @@ def test_each_bag_reaches_liblinears_objective(table, backend, settings):
     assert abs(objective_gaps(model, *map(np.asarray, table))).max() < 1e-4
 
 
+@pytest.mark.parametrize("rows", [150, 30], ids=["tall", "wide"])
 @pytest.mark.parametrize("loss", ["squared_hinge", "hinge"])
-def test_scores_are_means_of_all_bags_or_of_those_that_did_not_draw_a_row(table, loss):
-    x, y = map(np.asarray, table)
-    model = svm(3, max_samples=80, loss=loss).fit(x, y)
+def test_scores_are_means_of_all_bags_or_of_those_that_did_not_draw_a_row(table, loss, rows):
+    x, y = (np.asarray(part)[:rows] for part in table)
+    model = svm(3, max_samples=rows // 2, max_features=35, loss=loss).fit(x, y)
     values, drawn = np.zeros((3, len(x))), np.zeros((3, len(x)), bool)
     for bag, (rows, counts, features, *_) in enumerate(zip(*model.bags_, strict=True)):
         rows = rows.repeat(abs(counts))
@@ -115,7 +116,7 @@ def test_arrays_on_the_device_stay_there(table, backend):
 
 
 def test_unconverged_bags_are_reported(table, monkeypatch):
-    monkeypatch.setattr(newton, "TOLERANCE", -1.0)
+    monkeypatch.setattr(newton, "MOST_STEPS", 1)
     with pytest.warns(ConvergenceWarning, match="8 of 8 bags"):
         svm().fit(*table)
 

@@ -3,12 +3,14 @@ import pytest
 from sklearn.svm import SVC, LinearSVC
 
 from gpuomics.backend import get_backend
+from gpuomics.kernels.newton import solve as newton
+from gpuomics.kernels.newton import space as spaces
 from gpuomics.kernels.svm import batch, dual
 from gpuomics.kernels.svm.dual import solve_features, solve_gram, update_gram
 from gpuomics.kernels.svm.vectors import padded_zeros
 from gpuomics.tables.arrays import to_host
 
-KINDS = [("hinge", True), ("hinge", False), ("squared_hinge", True), ("squared_hinge", False)]
+KINDS = [(loss, how) for loss in batch.LOSSES for how in ("free", "dual", "newton")]
 
 
 def problems(seed, count, samples, features):
@@ -20,10 +22,31 @@ def problems(seed, count, samples, features):
     return x, y, cost
 
 
-def fit(x, y, cost, *kind, backend="numpy", **options):
+def fit(x, y, cost, loss="hinge", how="free", backend="numpy"):
+    """Unless the intercept is free, it is liblinear's: a constant feature's weight."""
     chosen = get_backend(backend)
-    found = batch.fit(chosen, *map(chosen.xp.asarray, (x, y, cost)), *kind, **options)
-    return batch.Solution(*map(to_host, found))
+    x = x if how == "free" else np.concatenate([x, np.ones((*y.shape, 1))], axis=2)
+    if how == "newton":
+        found = by_newton(chosen, x, y, cost, loss)
+    else:
+        found = batch.fit(chosen, *map(chosen.xp.asarray, (x, y, cost)), loss, how == "free")
+    found = batch.Solution(*map(to_host, found))
+    if how == "free":
+        return found
+    return found._replace(weights=found.weights[:, :-1], intercept=found.weights[:, -1])
+
+
+def by_newton(backend, x, y, cost, loss):
+    count, samples, features = x.shape
+    space, (rows, columns) = spaces.allocate(backend, *x.shape), spaces.padded_shape(*x.shape[1:])
+    signed = np.pad(x * y[:, :, None], ((0, 0), (0, rows - samples), (0, columns - features)))
+    space.x[:] = backend.xp.asarray(signed.reshape(count, rows, -1, spaces.PANEL).swapaxes(1, 2))
+    space.per_sample[:, spaces.COST, :samples] = backend.xp.asarray(cost)
+    space.counts[:, spaces.SIZE] = samples
+    converged = newton.solve(backend, space, features, loss)
+    pull, slack = (to_host(space.per_sample[:, r, :samples]) for r in (spaces.PULL, spaces.SLACK))
+    weights = space.per_feature[:, spaces.WEIGHTS, :features]
+    return weights, np.zeros(count), y * pull, y * (1 - slack), converged
 
 
 def primal(x, y, cost, weights, intercept, loss, free):
@@ -32,11 +55,14 @@ def primal(x, y, cost, weights, intercept, loss, free):
     return penalty / 2 + cost @ slack ** (1 if loss == "hinge" else 2)
 
 
-def assert_optimal(x, y, cost, found, loss, free):
+def assert_optimal(x, y, cost, found, loss, how):
     """A feasible dual point whose value meets the primal's proves both optimal."""
     assert found.converged.all()
-    for x_, y_, cost_, weights, intercept, beta, _ in zip(x, y, cost, *found, strict=True):
+    free = how == "free"
+    for x_, y_, cost_, weights, intercept, beta, fitted, _ in zip(x, y, cost, *found, strict=True):
         alpha, used = y_ * beta, cost_ > 0
+        values = x_ @ weights + (0 if free else intercept)
+        np.testing.assert_allclose(fitted[used], values[used], atol=1e-6)
         assert (alpha >= 0).all()
         assert not alpha[~used].any()
         value = alpha.sum() - ((beta @ x_) ** 2).sum() / 2 - (0 if free else beta.sum() ** 2 / 2)
@@ -51,7 +77,7 @@ def assert_optimal(x, y, cost, found, loss, free):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("shape", [(2, 1), (90, 1), (150, 7), (70, 66), (20, 300)])
+@pytest.mark.parametrize("shape", [(2, 1), (90, 1), (150, 31), (70, 66), (20, 130)])
 def test_solutions_are_optimal(backend, kind, shape):
     x, y, cost = problems(0, 12, *shape)
     assert_optimal(x, y, cost, fit(x, y, cost, *kind, backend=backend), *kind)
@@ -80,17 +106,19 @@ def test_degenerate_problems_are_solved(kind, spoil):
 def test_the_free_intercept_is_libsvms(scale):
     x, y, _ = problems(2, 5, 60, 6)
     y[:] = np.where(x[:, :, 0] > np.median(x[:, :, 0], axis=1, keepdims=True), 1, -1)
-    found = fit(x, y, np.full(y.shape, scale), "hinge", True)
+    found = fit(x, y, np.full(y.shape, scale), "hinge", "free")
     for problem in range(len(x)):
         peer = SVC(kernel="linear", C=scale, tol=1e-9).fit(x[problem], y[problem])
         np.testing.assert_allclose(found.weights[problem], peer.coef_[0], atol=1e-4)
         np.testing.assert_allclose(found.intercept[problem], peer.intercept_[0], atol=1e-4)
 
 
+@pytest.mark.parametrize("how", ["dual", "newton"])
 @pytest.mark.parametrize("loss", batch.LOSSES)
-def test_the_penalised_intercept_is_liblinears(loss):
+def test_the_penalised_intercept_is_liblinears(loss, how, monkeypatch):
+    monkeypatch.setitem(newton.TOLERANCE, loss, 1e-10)
     x, y, cost = problems(3, 4, 60, 6)
-    found = fit(x, y, cost / 10, loss, False, tolerance=1e-10)
+    found = fit(x, y, cost / 10, loss, how)
     for problem in range(len(x)):
         peer = LinearSVC(loss=loss, C=0.1, tol=1e-9, max_iter=10**6, random_state=0)
         peer.fit(x[problem], y[problem], cost[problem])
@@ -99,25 +127,15 @@ def test_the_penalised_intercept_is_liblinears(loss):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_warm_start_may_have_other_costs_and_features(backend, kind):
-    x, y, cost = problems(4, 10, 60, 8)
-    start = fit(x, y, cost, *kind)
-    start = batch.Solution(*map(get_backend(backend).xp.asarray, start))
-    other = problems(5, 10, 60, 8)[2]
-    for new in (x, x[:, :, :3]):
-        assert_optimal(
-            new, y, other, fit(new, y, other, *kind, backend=backend, start=start), *kind
-        )
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_failure_is_reported_and_spares_the_other_problems(kind):
+def test_failure_is_reported_and_spares_the_other_problems(kind, monkeypatch):
     x, y, cost = problems(6, 3, 30, 4)
-    assert not fit(x, y, cost, *kind, tolerance=-1.0).converged.any()
     x[1, 0, 0] = np.nan
     found = fit(x, y, cost, *kind)
     assert found.converged.tolist() == [True, False, True]
     assert (found.weights[2] == fit(x[2:], y[2:], cost[2:], *kind).weights[0]).all()
+    monkeypatch.setattr(dual, "TOLERANCE", -1.0)
+    monkeypatch.setitem(newton.TOLERANCE, kind[0], -1.0)
+    assert not fit(x, y, cost, *kind).converged.any()
 
 
 def test_one_class_gets_its_label_as_intercept():
@@ -159,6 +177,6 @@ def test_chains_of_warm_starts_match_cold_starts_in_few_pivots(chain):
     assert not duals.failures.any()
     assert np.median(pivots) < 8
     for count in range(1, 71):
-        cold = fit(x[:, :, :count], y, cost, tolerance=1e-8)
+        cold = fit(x[:, :, :count], y, cost)
         expected = np.einsum("psf,pf->ps", x[:, :, :count], cold.weights) + cold.intercept[:, None]
         np.testing.assert_allclose(values[:, count - 1], expected, atol=1e-5)

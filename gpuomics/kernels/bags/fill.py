@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array
-from gpuomics.backend.items import helper
+from gpuomics.backend.items import WIDTH, local_array
 from gpuomics.kernels.draws import below, draw
-from gpuomics.kernels.svm.newton import COST, WEIGHTS, Space
+from gpuomics.kernels.newton.space import COST, SIZE, Space, own_columns
 
 # Columns of a bag's plan: where its list starts among the members, the sizes of its positive and
 # negative class, and the draws from each.
 START, POSITIVES, NEGATIVES, DRAWS = range(4)
-ORIGIN, MEAN, FACTOR = range(3)  # rows of a bag's scale
+MEAN, FACTOR = range(2)  # rows of a bag's scale
 
 
 class Source(NamedTuple):
@@ -33,72 +33,71 @@ class Drawn(NamedTuple):
     features: Array
 
 
-def draw_bag(bag: int, source: Source, plans: Any, keys: Any, marks: Any, drawn: Drawn) -> None:
-    """Draw samples from each class with replacement, and features without."""
-    plan, mark, taken = plans[bag], marks[bag], 0
+def draw_bag(
+    bag: int, source: Source, plans: Any, keys: Any, marks: Any, drawn: Drawn, sizes: Any
+) -> None:
+    """Draw samples from each class with replacement, and features without. Marks are left 0."""
+    plan, mark, rows, counts, taken = plans[bag], marks[bag], drawn.rows[bag], drawn.counts[bag], 0
     for side in range(2):
         first, size = plan[START] + side * plan[POSITIVES], plan[POSITIVES + side]
-        key = draw(keys[bag], side)
+        key, before = draw(keys[bag], side), taken
         for turn in range(plan[DRAWS]):
-            mark[below(draw(key, turn), size)] += 1 - 2 * side
-        taken = _collect(
-            mark, source.members[first:], size, drawn.rows[bag], drawn.counts[bag], taken
-        )
+            pick = np.uint64(below(draw(key, turn), size))
+            if mark[pick] == 0:
+                rows[taken] = pick
+                mark[pick] = taken = taken + 1
+            counts[mark[pick] - 1] += 1 - 2 * side
+        for place in range(before, taken):
+            mark[rows[place]] = 0
+            rows[place] = source.members[first + rows[place]]
+    sizes[bag, SIZE] = taken
 
     size, wanted, key = len(source.columns), drawn.features.shape[1], draw(keys[bag], 2)
     for last in range(size - wanted, size):  # Floyd's algorithm
-        pick = below(draw(key, last), last + 1)
-        mark[last if mark[pick] else pick] = 1
-    _collect(mark, source.columns, size, drawn.features[bag], mark, 0)
-    for place in range(wanted):
-        mark[place] = 0
-
-
-@helper
-def _collect(mark: Any, names: Any, size: Any, chosen: Any, counts: Any, taken: Any) -> Any:
-    """Move the marked `names` and their marks to `chosen` and `counts`, from `taken` on."""
+        other = below(draw(key, last), last + 1)
+        mark[last if mark[other] else other] = 1
+    taken = 0
     for place in range(size):
-        count = mark[place]
-        if count != 0:
-            mark[place] = 0
-            chosen[taken], counts[taken] = names[place], count
+        if mark[place]:
+            mark[place], drawn.features[bag, taken] = 0, source.columns[place]
             taken += 1
-    return taken
 
 
-def load_bag(bag: int, source: Source, drawn: Drawn, c: float, space: Space, scales: Any) -> None:
-    """Fill `space` for a cold start. A feature's z-score is (x - origin - mean) * factor."""
-    x, rows, counts = space.x[bag], drawn.rows[bag], drawn.counts[bag]
-    origin, mean, factor = scales[bag, ORIGIN], scales[bag, MEAN], scales[bag, FACTOR]
-    features, size, total = drawn.features[bag], 0, 0
-    row_stride, column_stride = source.strides[0], source.strides[1]
-    for place in range(len(counts)):
-        space.per_sample[bag, COST, place] = c * abs(counts[place])
-        size, total = size + (1 if counts[place] else 0), total + abs(counts[place])
+def load_bag(item: int, source: Source, drawn: Drawn, c: float, space: Space, scales: Any) -> None:
+    """Fill `WIDTH` columns with z-scores, (x - mean) * factor, and a constant, times the labels."""
+    features = drawn.features.shape[1]
+    bag, start, panel, offset = own_columns(item, features + 1)
+    x, rows, counts = space.x[bag, panel], drawn.rows[bag], drawn.counts[bag]
+    size, stride, total = np.uint64(space.counts[bag, SIZE]), source.strides[0], 0.0
+    places, sums = local_array(WIDTH, np.int64), local_array((3, WIDTH), np.float64)
+    origin, mean, factor = sums[0], sums[1], sums[2]
+    for lane in range(WIDTH):
+        column = min(np.int64(start) + lane, features - 1)
+        places[lane] = drawn.features[bag, column] * source.strides[1]
+        # The origin makes a constant's deviation exactly zero, and one pass accurate.
+        origin[lane] = source.flat[rows[0] * stride + places[lane]]
+        mean[lane] = factor[lane] = 0.0
     for place in range(size):
-        first = rows[place] * row_stride
-        for column in range(len(features)):
-            x[place, column] = source.flat[np.uint64(first + features[column] * column_stride)]
-
-    # Whole padded rows vectorise best. The origin makes a constant's deviation exactly zero.
-    for column in range(len(mean)):
-        origin[column], mean[column], factor[column] = x[0, column], 0.0, 0.0
-        space.per_feature[bag, WEIGHTS, column] = 0.0
+        first, total = rows[place] * stride, total + abs(counts[place])
+        for at in range(np.uint64(WIDTH)):
+            x[place, offset + at] = source.flat[np.uint64(first + places[at])]
     for place in range(size):
         share = abs(counts[place]) / total
-        for column in range(len(mean)):
-            mean[column] += share * (x[place, column] - origin[column])
-    for place in range(size):
-        share = abs(counts[place]) / total
-        for column in range(len(mean)):
-            centred = x[place, column] - origin[column] - mean[column]
-            x[place, column] = centred
-            factor[column] += share * centred * centred
-    for column in range(len(mean)):
-        varies = factor[column] > 0 and column < len(features)
-        factor[column] = 1.0 / math.sqrt(factor[column]) if varies else 0.0
-    for place in range(size):
-        label = 1.0 if counts[place] > 0 else -1.0
-        for column in range(len(mean)):
-            x[place, column] *= label * factor[column]
-        x[place, len(features)] = label
+        for at in range(np.uint64(WIDTH)):
+            value = x[place, offset + at] - origin[at]
+            mean[at] += share * value
+            factor[at] += share * value * value
+    for at in range(np.uint64(WIDTH)):
+        variance = factor[at] - mean[at] * mean[at]
+        varies = variance > 0 and np.int64(start + at) < features
+        mean[at], factor[at] = mean[at] + origin[at], 1.0 / math.sqrt(variance) if varies else 0.0
+        scales[bag, MEAN, start + at], scales[bag, FACTOR, start + at] = mean[at], factor[at]
+        origin[at] = np.int64(start + at) == features  # from here on, the constant
+    for place in range(min(len(x), space.counts[bag, SIZE] + 3)):
+        count = counts[place] if place < len(counts) else 0
+        label = np.float64(count > 0) - np.float64(count < 0)
+        if start == 0:
+            space.per_sample[bag, COST, place] = c * abs(count)
+        for at in range(np.uint64(WIDTH)):
+            value = (x[place, offset + at] - mean[at]) * factor[at] + origin[at]
+            x[place, offset + at] = label * value if count else 0.0

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.kernels.bags.fill import FACTOR, MEAN, ORIGIN, Drawn, Source, draw_bag, load_bag
-from gpuomics.kernels.svm import batch, newton
-from gpuomics.kernels.svm.newton import COST, SLACK, WEIGHTS, Space
+from gpuomics.kernels.bags.fill import FACTOR, MEAN, Drawn, Source, draw_bag, load_bag
+from gpuomics.kernels.newton import solve as newton
+from gpuomics.kernels.newton import space as spaces
+from gpuomics.kernels.newton.space import COST, PANEL, SIZE, SLACK, WEIGHTS, Space
+from gpuomics.kernels.svm import batch
 
 CACHE_BYTES = 2**22
 """A CPU loads and solves this much at a time, in the same memory."""
@@ -18,7 +20,7 @@ class Rules(NamedTuple):
 
     samples: int  # the most distinct ones in a bag
     features: int
-    largest_class: int
+    marks: int  # the largest class or the matrix's features, whichever is more
     c: float
     loss: str
 
@@ -42,8 +44,12 @@ def stored_bytes(rules: Rules) -> int:
 
 def working_bytes(rules: Rules) -> int:
     """For one bag."""
-    solver = batch.bytes_per_problem(rules.samples, rules.features, rules.loss, False)
-    return solver + 16 * rules.samples * (rules.features + newton.LANES) + 4 * rules.largest_class
+    loaded = spaces.bytes_per_problem(rules.samples, rules.features + 1)
+    if _by_newton(rules):
+        solver = newton.bytes_per_problem(rules.features + 1)
+    else:
+        solver = batch.bytes_per_problem(rules.samples, rules.features + 1) + 2 * loaded
+    return loaded + solver + 4 * rules.marks
 
 
 def fit_bags(backend: Backend, source: Source, plans: Array, keys: Array, rules: Rules) -> Bags:
@@ -51,40 +57,48 @@ def fit_bags(backend: Backend, source: Source, plans: Array, keys: Array, rules:
     xp, count, features = backend.xp, len(keys), rules.features
     at_once = CACHE_BYTES // working_bytes(rules) if backend.name == "numpy" else count
     step = min(count, max(1, at_once))
-    space = newton.allocate(backend, step, rules.samples, features + 1, _by_newton(rules))
-    marks = xp.zeros((step, max(rules.largest_class, len(source.columns))), np.int32)
+    room = spaces.allocate(backend, step, rules.samples, features + 1)
+    marks = xp.zeros((step, rules.marks), np.int32)
     drawn = Drawn(*(xp.zeros((count, n), np.int32) for n in (*[rules.samples] * 2, features)))
-    scales = xp.zeros((count, 3, space.x.shape[2]), np.float64)
+    scales = xp.zeros((count, 2, room.per_feature.shape[2]), np.float64)
     weights, slack = xp.zeros((count, features + 1)), xp.zeros((count, rules.samples))
-    converged = xp.zeros(count, np.bool_)
+    converged, each = xp.zeros(count, np.bool_), spaces.column_items(backend, features + 1)
     for start in range(0, count, step):
         some, size = slice(start, start + step), min(step, count - start)
-        part = Drawn(*(array[some] for array in drawn))
-        backend.launch(draw_bag, size, source, plans[some], keys[some], marks, part, width=1)
-        backend.launch(load_bag, size, source, part, rules.c, space, scales[some], width=1)
-        weights[some], slack[some], converged[some] = _solve(backend, space, size, rules)
+        part, space = Drawn(*(a[some] for a in drawn)), Space(*(a[:size] for a in room))
+        backend.launch(
+            draw_bag, size, source, plans[some], keys[some], marks, part, space.counts, width=1
+        )
+        backend.launch(
+            load_bag, size * each, source, part, rules.c, space, scales[some], width=PANEL
+        )
+        solver = _newton if _by_newton(rules) else _dual
+        weights[some], slack[some], converged[some] = solver(backend, space, rules)
 
     own_units = weights[:, :features] * scales[:, FACTOR, :features]
-    centre = scales[:, ORIGIN, :features] + scales[:, MEAN, :features]
-    intercept = weights[:, features] - (own_units * centre).sum(axis=1)
+    intercept = weights[:, features] - (own_units * scales[:, MEAN, :features]).sum(axis=1)
     fitted = xp.where(drawn.counts != 0, xp.sign(drawn.counts) * (1 - slack), 0.0)
     return Bags(drawn.rows, drawn.counts, drawn.features, own_units, intercept, fitted, converged)
 
 
 def _by_newton(rules: Rules) -> bool:
-    return batch.suits_newton(rules.samples, rules.features, rules.loss, False)
+    """Its matrices are features x features, and the dual's are samples x samples."""
+    return rules.features <= rules.samples
 
 
-def _solve(backend: Backend, space: Space, size: int, rules: Rules) -> tuple[Array, Array, Array]:
+def _newton(backend: Backend, space: Space, rules: Rules) -> tuple[Array, Array, Array]:
     """The weights with the intercept last, each sample's slack, and which bags converged."""
-    xp, features = backend.xp, rules.features
-    if _by_newton(rules):
-        converged = batch.solve_space(backend, space, size, features + 1, newton.TOLERANCE)
-        weights = space.per_feature[:size, WEIGHTS, : features + 1]
-        return weights, space.per_sample[:size, SLACK], converged
-    cost = space.per_sample[:size, COST]
-    signed = xp.where(cost[:, :, None] > 0, space.x[:size, :, : features + 1], 0.0)
-    y = signed[:, :, features]
-    found = batch.fit(backend, signed[:, :, :features] * y[:, :, None], y, cost, rules.loss, False)
-    weights = xp.concatenate([found.weights, found.intercept[:, None]], axis=1)
-    return weights, 1 - (signed * weights[:, None]).sum(axis=2), found.converged
+    converged = newton.solve(backend, space, rules.features + 1, rules.loss)
+    weights = space.per_feature[:, WEIGHTS, : rules.features + 1]
+    return weights, space.per_sample[:, SLACK, : rules.samples], converged
+
+
+def _dual(backend: Backend, space: Space, rules: Rules) -> tuple[Array, Array, Array]:
+    """As `_newton`."""
+    xp, samples = backend.xp, rules.samples
+    used = xp.arange(samples) < space.counts[:, SIZE, None]
+    x = space.x[:, :, :samples].transpose(0, 2, 1, 3).reshape(len(used), samples, -1)
+    x = xp.where(used[:, :, None], x[:, :, : rules.features + 1], 0.0)
+    cost = xp.where(used, space.per_sample[:, COST, :samples], 0.0)
+    found = batch.fit(backend, x, xp.ones(cost.shape), cost, rules.loss, free_intercept=False)
+    return found.weights, 1 - found.fitted, found.converged

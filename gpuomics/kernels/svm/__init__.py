@@ -1,10 +1,6 @@
-"""Linear SVMs, many small problems at once.
+"""Linear SVMs in the dual, many small problems at once.
 
-`batch.fit` takes arrays of problems x samples x features, and returns every problem's weights:
-
-    found = batch.fit(backend, x, y, cost, loss="hinge", free_intercept=True)
-    found = batch.fit(backend, x[:, :, 1:], y, cost, "hinge", True, start=found)  # a warm start
-
+`batch.fit` takes arrays of problems x samples x features, and returns every problem's weights.
 `y` is +1 or -1, and `cost` is C times the sample's weight, so a cost of 0 leaves a sample out.
 
 A method that solves a chain of problems writes a work item around the helpers of `dual`, which
@@ -22,7 +18,6 @@ start from where the last call ended:
             update_gram(duals, problem, x[problem, feature], -1.0)
             solve_gram(duals, problem, TOLERANCE)
 
-Import helpers by name, or they are not compiled. Two exact methods serve: `dual`, an active-set
-method for any loss and intercept, and `newton`, which is much quicker for the squared hinge with
-more samples than features.
+Import helpers by name, or they are not compiled. With more samples than features and no free
+intercept, `kernels.newton` is much quicker.
 """

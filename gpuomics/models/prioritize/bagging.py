@@ -99,7 +99,8 @@ def _job(x: Matrix, labels: np.ndarray, settings: Bagging) -> engine.Job:
     keys = np.tile(name_keys(range(settings.bags), settings.seed, "bag"), len(labels))
     # Room for all draws, or for all of a class if that is less.
     samples = int(np.minimum(sizes, draws[:, None]).sum(axis=1).max())
-    rules = Rules(samples, settings.features, int(sizes.max()), settings.c, settings.loss)
+    marks = max(int(sizes.max()), len(columns))
+    rules = Rules(samples, settings.features, marks, settings.c, settings.loss)
     flat, strides = _flattened(x.values)
     source = Source(flat, strides, np.concatenate(classes).astype(np.int32), columns)
     return engine.Job(
