@@ -12,7 +12,8 @@ from numba.core import cgutils, compiler, ir, types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from gpuomics.backend.items import Dialect, bind, cached_if_possible
+from gpuomics.backend.cache import cached
+from gpuomics.backend.items import Dialect, bind
 
 ALIGNMENT = 64
 
@@ -81,9 +82,7 @@ def kernel(item: Callable[..., None], width: int) -> Any:
     compile_helper = numba.njit(inline="always", **_OPTIONS)
     compile_item = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     entry = bind(_entry, item, Dialect(width, _stack_array, compile_item, compile_helper))
-    return cached_if_possible(
-        numba.njit, entry, nogil=True, pipeline_class=_QuickCompiler, **_OPTIONS
-    )
+    return cached(numba.njit, entry, nogil=True, pipeline_class=_QuickCompiler, **_OPTIONS)
 
 
 def launch(item: Callable[..., None], count: int, arguments: tuple[Any, ...], width: int) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 
 from numba import config, cuda
 
-from gpuomics.backend.items import Dialect, bind, cached_if_possible, local_array
+from gpuomics.backend.cache import cached
+from gpuomics.backend.items import Dialect, bind, local_array
 
 THREADS_PER_BLOCK = 128
 
@@ -33,7 +34,7 @@ def kernel(item: Callable[..., None]) -> Any:
         device_function = cuda.jit(device=True, forceinline=True)
         scratch = cuda.jit(device=True, inline="always")(_local_array)  # its shape stays a literal
     entry = bind(_entry, item, Dialect(1, scratch, device_function, device_function))
-    return cached_if_possible(cuda.jit, entry)
+    return cuda.jit(entry) if config.ENABLE_CUDASIM else cached(cuda.jit, entry)
 
 
 def launch(item: Callable[..., None], count: int, arguments: tuple[Any, ...], width: int) -> None:

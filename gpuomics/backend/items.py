@@ -7,7 +7,6 @@ copy in which those names are bound for its device.
 
 import hashlib
 import inspect
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,16 +72,6 @@ def bind(entry: Callable[..., None], item: Callable[..., None], dialect: Dialect
         f"{item.__name__}_w{dialect.width}_{digest.hexdigest()[:12]}"
     )
     return bound
-
-
-def cached_if_possible(jit: Callable[..., Any], entry: FunctionType, **options: Any) -> Any:
-    """`jit(entry)`, cached on disk unless there is nowhere to write, as in some containers."""
-    try:
-        return jit(cache=True, **options)(entry)
-    except RuntimeError:
-        message = "Compiled kernels cannot be cached. Set NUMBA_CACHE_DIR to a writable folder."
-        warnings.warn(message, stacklevel=1)
-        return jit(**options)(entry)
 
 
 def _with_globals(function: Callable[..., Any], names: dict[str, Any]) -> FunctionType:

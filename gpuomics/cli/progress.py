@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from gpuomics.engine.context import changed
 
 LOG_SECONDS = 10.0
+LEAST_TIMED_SECONDS = 2.0
+"""A job's first batches are tiny, and mostly overhead."""
 
 
 @contextmanager
@@ -16,8 +18,8 @@ def show_progress() -> Iterator[None]:
     clock = _Clock()
     with _bar() if sys.stderr.isatty() else _log() as show:
 
-        def listener(fraction: float, label: str, resumed: bool) -> None:
-            show(fraction, label, clock.remaining(fraction, resumed))
+        def listener(fraction: float, label: str, typical: bool) -> None:
+            show(fraction, label, clock.remaining(fraction, typical))
 
         with changed(on_progress=listener):
             yield
@@ -30,25 +32,26 @@ def format_duration(seconds: float) -> str:
 
 
 class _Clock:
-    """Extrapolates from computed work alone: neither compiling nor reloading says much."""
+    """Extrapolates from typical steps alone: neither compiling nor reloading says much."""
 
     def __init__(self) -> None:
-        self._fraction = self._computed = 0.0
-        self._began: float | None = None
+        self._fraction = self._computed = self._seconds = 0.0
+        self._stepped: float | None = None
 
-    def remaining(self, fraction: float, resumed: bool) -> str:
-        step, self._fraction = fraction - self._fraction, fraction
+    def remaining(self, fraction: float, typical: bool) -> str:
+        step, self._fraction, now = fraction - self._fraction, fraction, time.monotonic()
         if step < -1e-9:  # another fit in the same block
-            self._began, self._computed = None, 0.0
-        elif step > 0 and not resumed:
-            if self._began is None:
-                self._began = time.monotonic()
-            else:
+            self._stepped, self._computed, self._seconds = None, 0.0, 0.0
+        elif step > 0:
+            if typical and self._stepped is not None:
                 self._computed += step
-        if self._began is None or self._computed == 0:
+                self._seconds += now - self._stepped
+            self._stepped = now
+        if fraction > 1 - 1e-9:
+            return "done"
+        if self._seconds < LEAST_TIMED_SECONDS:
             return "estimating the time"
-        seconds = (time.monotonic() - self._began) / self._computed * (1 - fraction)
-        return f"{format_duration(seconds)} remaining"
+        return f"{format_duration(self._seconds / self._computed * (1 - fraction))} remaining"
 
 
 Show = Callable[[float, str, str], None]

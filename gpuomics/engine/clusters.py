@@ -31,8 +31,6 @@ _LOCAL_CONFIG = {
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
     "distributed.admin.system-monitor.gil.enabled": False,
-    # Dask has malloc return freed memory at once, so each batch would fault its pages in anew.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
 _CONNECTION_LOGGERS = ("asyncio", "distributed", "distributed.client", "tornado.application")

@@ -1,11 +1,12 @@
 """Batches on a Dask cluster. Dask schedules, retries and transports them."""
 
+import asyncio
 import os
 import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
@@ -13,9 +14,10 @@ import dask
 import distributed
 
 from gpuomics.backend.blas import one_blas_thread
-from gpuomics.engine.job import Arrays, Job, Station, on_host, require_same_source
+from gpuomics.engine.job import Arrays, Job, Outcome, Station, on_host, require_same_source
 from gpuomics.engine.pools import Batch, Pool
 from gpuomics.engine.progress import report
+from gpuomics.engine.resources import keep_freed_memory
 from gpuomics.engine.workers import Worker, describe_worker
 from gpuomics.errors import ResourceError
 from gpuomics.version import source_digest
@@ -41,7 +43,7 @@ class DaskPool:
         self.workers = self._survey(backend)
         self._resize(sum(worker.threads for worker in self.workers))
         self._numbers = count()
-        self._executor = client.get_executor()
+        self._tasks: dict[Batch, Any] = {}
         self._station: Any = None
 
     def load(self, job: Job) -> None:
@@ -55,7 +57,10 @@ class DaskPool:
                 self._station = self._client.submit(_keep, station, key=f"shared-{self._name}")
             # Keys of one group, more of them than threads, are spread over all workers.
             key = (self._name, next(self._numbers))
-            batch: Batch = self._executor.submit(_run, self._station, _Sealed(inputs), key=key)
+            task = self._client.submit(_run, self._station, _Sealed(inputs), key=key)
+        # Dask's own executor never finishes a future whose result cannot be fetched.
+        batch = asyncio.run_coroutine_threadsafe(_fetch(task), self._client.loop.asyncio_loop)
+        self._tasks[batch] = task
         return batch
 
     def watch(self) -> None:
@@ -63,7 +68,8 @@ class DaskPool:
         if threads:
             self._resize(threads)
 
-    def result(self, batch: Batch) -> tuple[Arrays, float]:
+    def result(self, batch: Batch) -> Outcome:
+        task = self._tasks.pop(batch)
         try:
             return batch.result()
         except distributed.KilledWorker as error:
@@ -73,12 +79,24 @@ class DaskPool:
             ) from error
         except CancelledError as error:
             raise _scheduler_lost() from error
+        except OSError as error:
+            if task.status == "error":  # it is the batch's own
+                raise
+            self._threads_by_worker()
+            raise ResourceError(
+                f"A finished batch of {self._job.name} could not be fetched from the cluster "
+                f"({error}). Check the network, and run again."
+            ) from error
+        finally:
+            task.release()
 
     def close(self) -> None:
         """Let the cluster forget this job."""
         if self._client.status == "running":
-            with suppress(OSError):
-                self._executor.shutdown(wait=False)
+            for batch, task in self._tasks.items():
+                batch.cancel()
+                task.release()
+        self._tasks.clear()
         self._station = None
 
     def _resize(self, threads: int) -> None:
@@ -151,17 +169,23 @@ class _Sealed:
 def _describe(backend: str, source: str, dask_worker: Any) -> Worker:
     require_same_source(source)
     one_blas_thread()  # each of the worker's threads runs a batch
+    keep_freed_memory()
     limit = dask_worker.memory_manager.memory_limit
     return describe_worker(
         backend, dask_worker.state.nthreads, limit and int(limit * PAUSING_SHARE)
     )
 
 
+async def _fetch(task: Any) -> Outcome:
+    outcome: Outcome = await task
+    return outcome
+
+
 def _keep(station: Station) -> Station:
     return station
 
 
-def _run(station: Station, inputs: _Sealed) -> tuple[Arrays, float]:
+def _run(station: Station, inputs: _Sealed) -> Outcome:
     return station.run_batch(inputs.arrays)
 
 

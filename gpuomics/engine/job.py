@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from gpuomics.backend import Array, Backend, get_backend
+from gpuomics.backend.cache import compiling_seconds
 from gpuomics.errors import ResourceError
 from gpuomics.tables.arrays import move, to_host
 from gpuomics.version import source_digest
@@ -39,6 +40,14 @@ class Job:
         return sum(int(array.nbytes) for array in self.shared.values())
 
 
+class Outcome(NamedTuple):
+    """Of one batch."""
+
+    results: Arrays  # on the host
+    seconds: float  # of computing
+    compiling_seconds: float
+
+
 class Station:
     """A job's shared data, which is moved to the device and prepared where it is first used."""
 
@@ -55,19 +64,21 @@ class Station:
     def __sizeof__(self) -> int:
         return self._job.shared_bytes
 
-    def run_batch(self, inputs: Arrays) -> tuple[Arrays, float]:
-        """The batch's results on the host, and the seconds that they took."""
+    def run_batch(self, inputs: Arrays) -> Outcome:
+        """Compute a batch."""
         if self._source is not None:  # a worker may have joined since all were checked
             require_same_source(self._source)
         backend, job = get_backend(self._backend), self._job
+        at_first = compiling_seconds()
         with self._lock:
             if not self._prepared:
                 self._prepared.append(job.prepare(backend, _on(backend, job.shared)))
-        began = time.perf_counter()
+        began = time.perf_counter() - compiling_seconds()
         results = on_host(
             job.compute(backend, self._prepared[0], _on(backend, inputs), job.options)
         )
-        return results, time.perf_counter() - began
+        seconds = time.perf_counter() - compiling_seconds() - began
+        return Outcome(results, seconds, compiling_seconds() - at_first)
 
 
 def as_given(backend: Backend, shared: Arrays) -> Arrays:

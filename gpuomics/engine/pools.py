@@ -7,11 +7,11 @@ from typing import Protocol
 
 from gpuomics.backend import get_backend
 from gpuomics.backend.blas import one_blas_thread
-from gpuomics.engine.job import Arrays, Job, Station
+from gpuomics.engine.job import Arrays, Job, Outcome, Station
 from gpuomics.engine.resources import allowed_cores
 from gpuomics.engine.workers import Worker, describe_worker
 
-Batch = Future[tuple[Arrays, float]]
+Batch = Future[Outcome]
 
 
 class Pool(Protocol):
@@ -31,7 +31,7 @@ class Pool(Protocol):
     def watch(self) -> None:
         """Raise an error if waiting for batches has become pointless."""
 
-    def result(self, batch: Batch) -> tuple[Arrays, float]:
+    def result(self, batch: Batch) -> Outcome:
         """What a finished batch returned, or its failure as a clear error."""
 
 
@@ -49,9 +49,10 @@ class ThreadPool:
 
     def load(self, job: Job) -> None:
         self._station = Station(self.workers[0].backend, job)
+        self._concurrent = min(self.threads, job.count) > 1
 
     def submit(self, inputs: Arrays) -> Batch:
-        if self.threads > 1:
+        if self._concurrent:
             return self.executor.submit(self._station.run_batch, inputs)
         # The calling thread holds the user's choice of GPU and stream.
         batch: Batch = Future()
@@ -64,7 +65,7 @@ class ThreadPool:
     def watch(self) -> None:
         """Threads do not vanish."""
 
-    def result(self, batch: Batch) -> tuple[Arrays, float]:
+    def result(self, batch: Batch) -> Outcome:
         return batch.result()
 
 

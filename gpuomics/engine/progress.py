@@ -6,11 +6,14 @@ from contextlib import contextmanager
 from gpuomics.engine.context import changed, current
 
 
-def report(fraction: float, label: str, resumed: bool = False) -> None:
-    """Say how much of the current stage is done, and whether the last of it was only reloaded."""
+def report(fraction: float, label: str, typical: bool = True) -> None:
+    """Say how much of the current stage is done, and whether its last step tells the pace.
+
+    One that was reloaded, or that waited for the compiler, does not.
+    """
     listener = current().on_progress
     if listener is not None:
-        listener(fraction, label, resumed)
+        listener(fraction, label, typical)
 
 
 class Stages:
@@ -27,9 +30,9 @@ class Stages:
         outer, start, share = current().on_progress, self._done, next(self._shares)
         self._done += share
 
-        def listener(fraction: float, label: str, resumed: bool) -> None:
+        def listener(fraction: float, label: str, typical: bool) -> None:
             if outer is not None:
-                outer(start + share * fraction, f"{name}: {label}" if name else label, resumed)
+                outer(start + share * fraction, f"{name}: {label}" if name else label, typical)
 
         with changed(on_progress=listener):
             yield

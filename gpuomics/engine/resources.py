@@ -1,6 +1,8 @@
 """The cores and memory that this process may use."""
 
+import ctypes
 import os
+import platform
 import re
 import socket
 import sys
@@ -20,10 +22,17 @@ def allowed_cores(n_jobs: int | None = None) -> int:
         raise InputError("The number of jobs cannot be 0. Leave it out to use all cores.")
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
+    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    cores = min(_cpu_count(affinity), int(os.environ.get("SLURM_CPUS_PER_TASK", UNLIMITED)))
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+@cache
+def _cpu_count(affinity: int | None) -> int:
+    """Reading the cgroup's quota takes as long as a small job, and only the affinity changes."""
     from joblib import cpu_count
 
-    cores = min(cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK", UNLIMITED)))
-    return max(1, int(cores) + 1 + (n_jobs or -1))
+    return int(cpu_count())
 
 
 def host_memory_limit() -> int:
@@ -58,6 +67,18 @@ def _cgroup_limits() -> list[int]:
                 if file.exists() and (limit := file.read_text().strip()).isdigit():
                     limits.append(int(limit))
     return limits
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Dask has malloc return freed memory at once, so each batch would fault its pages in anew.
+
+    This sets the thresholds that glibc reaches by itself in any other process.
+    """
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536" and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 64 * 2**20)
+        mallopt(mmap_threshold, 32 * 2**20)
 
 
 def resident_bytes() -> int:

@@ -63,8 +63,8 @@ class _Run:
 
     def finish(self) -> Arrays:
         watched = time.monotonic()
+        self._report()
         while self.unstarted or self.running:
-            report(self.collector.done / self.job.count, self.job.name)
             while self.unstarted and len(self.running) < self.pool.window:
                 self._start_next()
             finished = wait(self.running, WATCH_SECONDS, FIRST_COMPLETED).done
@@ -73,6 +73,7 @@ class _Run:
                 self._collect(batch, *self.running.pop(batch))
             if time.monotonic() - watched > WATCH_SECONDS:
                 self.pool.watch()
+                self._report()
                 watched = time.monotonic()
         report(1.0, self.job.name)
         return self.collector.joined()
@@ -84,7 +85,7 @@ class _Run:
             stop, results = resumed
             self.collector.add(start, stop, results)
             self.record.resumed_items += stop - start
-            report(self.collector.done / self.job.count, self.job.name, resumed=True)
+            self._report(typical=False)
         else:
             stop = min(end, start + self.sizer.next(self.job.count - start, self.pool.threads))
             stop = min(stop, (self.kept and self.kept.next_start(start)) or stop)
@@ -94,7 +95,7 @@ class _Run:
 
     def _collect(self, batch: Batch, start: int, stop: int) -> None:
         try:
-            results, seconds = self.pool.result(batch)
+            results, seconds, compiling = self.pool.result(batch)
         except MemoryError as error:
             if stop - start == 1:
                 raise ResourceError(
@@ -109,20 +110,24 @@ class _Run:
         self.sizer.observe(stop - start, seconds)
         self.collector.add(start, stop, results)
         self.record.batches += 1
+        self._report(typical=compiling < seconds / 4)
+
+    def _report(self, typical: bool = True) -> None:
+        report(self.collector.done / self.job.count, self.job.name, typical)
 
 
 def _rehearse(job: Job, pool: Pool, largest: int, record: Record) -> Arrays:
     """Time a small batch, and repeat its results so that the workflow can go on to its end."""
-    single, _ = pool.result(pool.submit(job.inputs(0, 1)))  # also compiles
+    single, _, compiling = pool.result(pool.submit(job.inputs(0, 1)))
     began = time.perf_counter()
     most, size = min(job.count, largest), 1
     while True:
-        results, seconds = pool.result(pool.submit(job.inputs(0, size)))
+        results, seconds, _ = pool.result(pool.submit(job.inputs(0, size)))
         if seconds >= TRIAL_SECONDS or size == most:
             break
         size = min(most, GROWTH * size, int(size * 1.5 * TRIAL_SECONDS / seconds) + 1)
     expected = seconds / size * job.count / min(pool.threads, job.count)
-    record.unspent_seconds += expected - (time.perf_counter() - began)
+    record.unspent_seconds += expected - (time.perf_counter() - began) - compiling  # now cached
     collector = Collector()
     while collector.done < job.count:
         step, repeated = (size, results) if collector.done + size <= job.count else (1, single)

@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import gpuomics as go
 from gpuomics import engine
-from gpuomics.backend import choice, cpu
 from gpuomics.cli import progress
 from gpuomics.engine import resources, workers
 from gpuomics.engine.clusters import default_scheduler
@@ -143,14 +142,6 @@ def test_a_worker_with_other_code_refuses_the_work(monkeypatch):
         pickle.loads(sent).run_batch({})
 
 
-def test_kernels_run_where_nothing_can_be_cached(monkeypatch):
-    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
-    output = np.zeros(3, np.int64)
-    with pytest.warns(UserWarning, match="NUMBA_CACHE_DIR"):
-        cpu.kernel.__wrapped__(choice._write_index, 1)(3, (output,))
-    assert list(output) == [0, 1, 2]
-
-
 def test_progress_rises_through_nested_stages_to_one():
     seen, stages = [], engine.Stages([3, 1])
     with changed(on_progress=lambda *event: seen.append(event)), go.settings(batch_size=25):
@@ -159,15 +150,16 @@ def test_progress_rises_through_nested_stages_to_one():
                 squares()
     fractions = [fraction for fraction, _, _ in seen]
     assert fractions == sorted(fractions)
-    assert (0.75, "first: squares", False) in seen
-    assert seen[-1] == (1.0, "second: squares", False)
+    assert (0.75, "first: squares", True) in seen
+    assert seen[-1] == (1.0, "second: squares", True)
 
 
 def test_time_remaining_leaves_out_compiling_and_reloading(monkeypatch):
     clock = progress._Clock()
-    for now, fraction, resumed in [(0, 0.5, True), (30, 0.6, False), (40, 0.7, False)]:
+    steps = [(0, 0.4, False), (30, 0.5, False), (40, 0.6, True), (99, 0.7, False)]
+    for now, fraction, typical in steps:
         monkeypatch.setattr(progress.time, "monotonic", lambda now=now: now)
-        remaining = clock.remaining(fraction, resumed)
+        remaining = clock.remaining(fraction, typical)
     assert remaining == "0:00:30 remaining"
 
 

@@ -1,0 +1,121 @@
+"""Kernels are compiled once, wherever they can be kept."""
+
+import errno
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+
+import gpuomics
+from gpuomics import engine
+from gpuomics.backend import cache, cpu
+from gpuomics.engine.context import Record, changed
+
+ITEM = "def scaled(index, output):\n    output[index] = {} * index\n"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path
+
+
+def item_from(folder, factor=2):
+    (folder / "item.py").write_text(ITEM.format(factor))
+    return runpy.run_path(str(folder / "item.py"))["scaled"]
+
+
+def compiles(item, factor=2):
+    """How often a new process would, to run `item`."""
+    kernel, output = cpu.kernel.__wrapped__(item, 1), np.zeros(3, np.int64)
+    kernel(3, (output,))
+    assert list(output) == [0, factor, 2 * factor]
+    return kernel.stats.cache_misses.total()
+
+
+def test_a_changed_source_replaces_its_compiled_kernel(folder):
+    for factor in (2, 3):
+        item = item_from(folder, factor)
+        assert [compiles(item, factor), compiles(item, factor)] == [1, 0]
+        assert sorted(path.suffix for path in folder.rglob("*scaled*")) == [".nbc", ".nbi"]
+
+
+def test_threads_that_meet_a_new_kernel_compile_it_once(folder):
+    with ThreadPoolExecutor(4) as threads:
+        assert sum(threads.map(compiles, [item_from(folder)] * 4)) == 1
+
+
+def test_a_full_disk_costs_only_the_cache(folder, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile._save_data", full)
+    with pytest.warns(UserWarning, match="quota.*NUMBA_CACHE_DIR"):
+        assert compiles(item_from(folder)) == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_a_temporary_folder_that_others_can_write_to_is_not_used(folder, monkeypatch):
+    only_given = [numba.core.caching.UserProvidedCacheLocator]
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", only_given)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    cache._private_temporary_folder().chmod(0o777)
+    with pytest.warns(UserWarning, match="NUMBA_CACHE_DIR"):
+        assert compiles(item_from(folder)) == 1
+    assert not list(folder.rglob("*.nbi"))
+
+
+def launch_once(backend, shared, inputs, item):
+    output = np.zeros(3, np.int64)
+    backend.launch(item, 3, output, width=1)
+    return {"output": output[:1]}
+
+
+def test_compiling_counts_in_no_estimate(folder):
+    def run(**context):
+        item = item_from(folder, len(context))
+        job = engine.Job("items", 3, {}, engine.as_given, lambda *_: {}, launch_once, item, 0, 8, 8)
+        with changed(batch_size=1, **context):
+            engine.run(job, n_jobs=1)
+
+    steps = {}
+    run(on_progress=lambda fraction, _, typical: steps.setdefault(fraction, typical))
+    assert [steps[done / 3] for done in (1, 2, 3)] == [False, True, True]
+    record, before = Record(), cache.compiling_seconds()
+    run(dry_run=True, record=record)
+    assert record.unspent_seconds < (before - cache.compiling_seconds()) / 2 < 0
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's cache folders")
+@pytest.mark.parametrize("kept_in", ["home", "temporary"])
+def test_a_second_run_from_a_read_only_install_compiles_nothing(tmp_path, kept_in):
+    """Root ignores permissions, so a file stands where each forbidden folder would be made."""
+    package, script = Path(gpuomics.__file__).parent, "import gpuomics.engine as e; e.survey()"
+    shutil.copytree(package, tmp_path / "gpuomics", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "gpuomics/backend/__pycache__").touch()
+    (tmp_path / "temporary").mkdir()
+    (Path.mkdir if kept_in == "home" else Path.touch)(tmp_path / "home")
+    folders = {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "temporary")}
+    environment = folders | {"NUMBA_DEBUG_CACHE": "1", "GPUOMICS_BACKEND": "numpy"}
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-W", "error::UserWarning", "-c", script],
+            cwd=tmp_path,
+            env=environment,
+            text=True,
+        )
+        for _ in range(2)
+    )
+    assert f"data saved to '{tmp_path / kept_in}" in first
+    assert f"data loaded from '{tmp_path / kept_in}" in second
+    assert "saved" not in second
