@@ -40,7 +40,7 @@ def main() -> None:
     heading = "case | kernel | threads | registers | local bytes | sectors a request | active lanes"
     heading += f" | busiest loop: instructions | {' | '.join(loops.KINDS)}"
     print_table(heading, rows)
-    print_table(f"command | {' | '.join(f'{kind}s' for kind in EVENTS)}", audit_commands(commands))
+    print_table("command | uploads | downloads | other waits | launches", audit_commands(commands))
 
 
 def audit_case(name: str, case: Case, compiled: dict) -> list[list]:
@@ -112,7 +112,7 @@ def audit_commands(names: list[str]) -> list[list]:
         print(f"\n== {name}, with {MODELS[1] // MODELS[0]} times the models")
         for (kind, line), growth in (more - fewer).most_common():
             if kind != "launch" or growth > 20:
-                print(f"  {kind}s at {line}: {fewer[kind, line]} -> {more[kind, line]}")
+                print(f"  {kind} at {line}: {fewer[kind, line]} -> {more[kind, line]}")
         totals = [workflows.by_kind(events) for events in (fewer, more)]
         rows.append([name, *(f"{totals[0][kind]:,} -> {totals[1][kind]:,}" for kind in EVENTS)])
     return rows

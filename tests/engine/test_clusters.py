@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import signal
+from unittest import mock
 
 import dask
 import numpy as np
@@ -140,6 +141,12 @@ def test_a_running_cluster_from_python(dask_cluster, monkeypatch):
                 go.ResourceError, match=r"worker at tcp://127.0.0.1.*cupy backend cannot run"
             ):
                 go.PerGeneForest(backend="cupy").fit(rna, protein)
+        lost = OSError("Connection reset")
+        with (
+            mock.patch.object(cluster.client, "_gather_remote", side_effect=lost),
+            pytest.raises(go.ResourceError, match=r"could not be fetched.*Connection reset"),
+        ):
+            go.PerGeneForest().fit(rna, protein)
     np.testing.assert_array_equal(
         found.oob_prediction_, go.PerGeneForest().fit(rna, protein).oob_prediction_
     )

@@ -10,6 +10,7 @@ import pytest
 from tests.support.commands import (
     checkpoints_of,
     gpuomics,
+    items_in,
     read_json,
     results_of,
     start,
@@ -17,10 +18,6 @@ from tests.support.commands import (
 )
 
 pytestmark = pytest.mark.slow
-
-
-def items_in(checkpoints):
-    return sum(int(b) - int(a) for a, b in (path.stem.split("-") for path in checkpoints))
 
 
 def test_the_same_command_continues_after_any_signal(long_run, tmp_path):

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from distributed import Client
+from distributed import Client, WorkerPlugin
 
 from tests.support.commands import wait_until
 
@@ -35,3 +35,25 @@ class Cluster:
         command = [sys.executable, "-m", "dask", *words, *LOOPBACK, "--scheduler-file", self.file]
         self.processes.append(subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL))
         return self.processes[-1]
+
+
+def batches_and_compilations(client):
+    """What the workers have done since this was last called."""
+
+    class Tally(WorkerPlugin):
+        def setup(self, worker):
+            from numba.core import event
+
+            self.batches, self.compiled = 0, event.RecordingListener()
+            event.register("numba:compile", self.compiled)
+
+        def transition(self, key, start, finish, **details):
+            self.batches += isinstance(key, tuple) and (start, finish) == ("executing", "memory")
+
+    def read(dask_worker):
+        tally = dask_worker.plugins.get("tally")
+        return (tally.batches, len(tally.compiled.buffer)) if tally else (0, 0)
+
+    counts = client.run(read).values()
+    client.register_plugin(Tally(), name="tally")
+    return tuple(map(sum, zip(*counts, strict=True)))

@@ -51,8 +51,13 @@ def read_json(path):
 def results_of(folder):
     """The bytes of every file that must not depend on how the work was run."""
     files = [*folder.glob("*.tsv"), folder / "summary.json", *folder.glob("model.npz")]
+    files += folder.glob("*.parquet")
     return {file.name: file.read_bytes() for file in files}
 
 
 def checkpoints_of(folder):
     return sorted(folder.glob(".gpuomics/checkpoints/*/[0-9]*.npz"))
+
+
+def items_in(checkpoints):
+    return sum(int(b) - int(a) for a, b in (path.stem.split("-") for path in checkpoints))

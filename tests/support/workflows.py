@@ -1,6 +1,8 @@
 """Every command that computes, on a tiny cohort."""
 
+import signal
 from collections import Counter
+from unittest import mock
 
 import pytest
 
@@ -39,6 +41,14 @@ def write_inputs(folder, models):
         words = words_of(name, folder, models)
         assert gpuomics(*words, "--backend", "numpy", "--out", folder / name) == 0
     return folder
+
+
+def stopped_before_writing(*words):
+    """Run a command, with Ctrl-C once it has computed everything. Returns its exit status."""
+    from gpuomics.cli.app import _Stopped
+
+    with mock.patch("gpuomics.cli.execute._publish", side_effect=_Stopped(signal.SIGINT)):
+        return gpuomics(*words)
 
 
 def events_on_stand_in(name, folder, models):
