@@ -1,5 +1,7 @@
 """The `gpuomics` command: its subcommands, and how failures reach the user."""
 
+import atexit
+import gc
 import pkgutil
 import signal
 import sys
@@ -22,6 +24,15 @@ app = typer.Typer(
 
 for module in pkgutil.iter_modules(commands.__path__):
     import_module(f"{commands.__name__}.{module.name}").register(app)
+
+_FIRST = (
+    "demo simulate inspect run proteome coexpress prioritize mrmr ifs correlate biomarker "
+    "differential subtype predict enrich modules tmb peptides annotate"
+)
+for name in reversed(_FIRST.split()):
+    app.registered_commands.sort(key=lambda command: command.callback.__name__ != name)  # type: ignore[union-attr]
+for command in app.registered_commands:
+    command.short_help = command.callback.__doc__  # which would be cut to one line
 
 
 def _show_version(asked: bool) -> None:
@@ -46,6 +57,9 @@ class _Stopped(BaseException):
 
 def main() -> None:
     """Run the command line. What a user can fix gets one message and exit status 2."""
+    # Searching the libraries' objects for garbage would take a quarter of a short command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     try:

@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure as Canvas
@@ -49,7 +50,8 @@ def image_url(figure: Figure) -> str:
         canvas = Canvas(figsize=(4.8, 3.6), dpi=150, layout="constrained")
         axes = canvas.add_subplot(xlabel=figure.x_label, ylabel=figure.y_label)
         _draw(figure, axes)
-        canvas.savefig(image, format="png")
+        # savefig would draw everything twice.
+        FigureCanvasAgg(canvas).print_png(image)  # type: ignore[no-untyped-call]
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
 
 
