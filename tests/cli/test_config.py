@@ -13,9 +13,9 @@ SIMULATE = "command: simulate\nout: a\n"
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run_text(text):
+    def run_text(text, *words):
         Path("config.yaml").write_text(text)
-        return gpuomics("run", "config.yaml")
+        return gpuomics("run", "config.yaml", *words)
 
     return run_text
 
@@ -71,6 +71,26 @@ def test_a_mistake_is_named_before_any_step_runs(run, capsys, text, message):
     assert run(text) == 2
     assert message in capsys.readouterr().err
     assert not Path("a").exists()
+
+
+@pytest.mark.parametrize("flag", [False, True])
+def test_a_dry_run_passes_over_steps_whose_inputs_are_still_to_come(
+    run, cohort_files, capsys, flag
+):
+    _, rna, _, protein = cohort_files
+    text = f"""
+    dry_run: {not flag}
+    rna: {rna}
+    steps:
+      - {{command: proteome, protein: {protein}, model: forest, trees: 5, out: fit}}
+      - {{command: predict, model: fit/model.npz, out: new}}
+      - {{command: simulate, out: cohort}}
+    """
+    assert run(text, *["--dry-run"] * flag) == 0
+    said = capsys.readouterr().out
+    assert said.count("Estimated time") == 1
+    assert "until an earlier step has written fit/model.npz" in said
+    assert [path.name for path in Path().glob("*/")] == ["cohort"] * (not flag)
 
 
 def test_the_laptop_example(run):

@@ -18,6 +18,13 @@ def register(app: typer.Typer) -> None:
 def run(
     context: typer.Context,
     config: Annotated[Path, typer.Argument(help="A YAML file; configs/ has examples.")],
+    dry_run: Annotated[
+        bool,
+        typer.Option(
+            "--dry-run",
+            help="Check every step, estimate those whose inputs exist, and write nothing.",
+        ),
+    ] = False,
 ) -> None:
     """Run the commands in a config file, in order. Steps that are up to date are skipped."""
     import yaml
@@ -38,10 +45,10 @@ def run(
             content = yaml.load(file, Loader)
     except yaml.YAMLError as error:
         raise InputError(f"{config} is not valid YAML: {' '.join(str(error).split())}") from error
-    run_steps(context, content, str(config))
+    run_steps(context, content, str(config), dry_run)
 
 
-def run_steps(context: typer.Context, content: Any, source: str) -> None:
+def run_steps(context: typer.Context, content: Any, source: str, dry_run: bool = False) -> None:
     """Check every step before running the first. Top-level options apply to all that have them."""
     root = context.find_root()
     commands = {
@@ -72,6 +79,8 @@ def run_steps(context: typer.Context, content: Any, source: str) -> None:
         _refuse_unknown(options, parameters, where)
         used |= parameters.keys()
         options = {key: value for key, value in defaults.items() if key in parameters} | options
+        if dry_run and "dry_run" in parameters:
+            options["dry_run"] = "true"
         arguments = [
             word for key, value in options.items() for word in _words(parameters[key], value, where)
         ]
@@ -81,9 +90,18 @@ def run_steps(context: typer.Context, content: Any, source: str) -> None:
             raise InputError(f"{where}: {error.format_message()}") from error
     _refuse_unknown(defaults, used, f"In {source}")
     _check_together([step.params for step in planned], source)
-    for step in planned:
-        with step:
-            step.command.invoke(step)
+    for number, step in enumerate(planned, 1):
+        if len(planned) > 1:
+            typer.echo(f"\nStep {number} of {len(planned)}: {step.info_name}", err=True)
+        rehearsing = dry_run or any(s.params.get("dry_run") for s in planned[:number])
+        absent = [path for path in _inputs(step.params) if not path.exists()]
+        if rehearsing and absent:
+            typer.echo(f"Dry run: no estimate until an earlier step has written {absent[0]}.")
+        elif dry_run and "dry_run" not in step.params:
+            typer.echo("Dry run: this command makes no estimate.")
+        else:
+            with step:
+                step.command.invoke(step)
 
 
 def _check_together(steps: list[dict[str, Any]], source: str) -> None:
@@ -97,14 +115,17 @@ def _check_together(steps: list[dict[str, Any]], source: str) -> None:
             raise InputError(f"In {source}, two steps write to {out}. Give each its own `out`.")
         if options.get("memory_limit"):
             parse_bytes(options["memory_limit"])
-        for path in paths_in([value for name, value in options.items() if name != "out"]):
+        for path in _inputs(options):
             if not path.exists() and path.resolve().parent not in written:
                 raise InputError(
                     f"In {source}, step {number} reads {path}, which neither exists nor comes "
                     "from an earlier step."
                 )
-        if not options.get("dry_run"):
-            written.append(out)
+        written.append(out)
+
+
+def _inputs(options: dict[str, Any]) -> Iterable[Path]:
+    return paths_in([value for name, value in options.items() if name != "out"])
 
 
 def _parameters(command: Any) -> dict[str, Any]:
