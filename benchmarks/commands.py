@@ -23,6 +23,7 @@ LABELS = "--labels simulate/labels.tsv --label subtype"
 BOTH = "--rna simulate/rna.tsv --protein simulate/protein.tsv"
 DATA = f"--data simulate/protein.tsv {LABELS}"
 TRUTH = "--table simulate/truth.tsv --column coupling --gene-sets simulate/sets.gmt"
+MOTIFS = "--motifs simulate/motifs.txt --utrs simulate/utrs.fa"
 MATRIX = "--coexpression coexpress/coexpression.parquet"
 # By the name of the output folder, which later rows may read.
 COMMANDS = {
@@ -43,7 +44,7 @@ COMMANDS = {
     "subtype-ktsp": f"subtype {DATA} --method ktsp",
     "enrich-lists": f"enrich {TRUTH} --quantiles 4",
     "enrich-gsea": f"enrich {TRUTH}",
-    "enrich-motifs": f"enrich {TRUTH} --top 50 --motifs simulate/motifs.txt --utrs simulate/utrs.fa",
+    "enrich-motifs": f"enrich {TRUTH} --top 50 {MOTIFS}",
     "modules": f"modules {TRUTH} --above 0.3 --network simulate/network.tsv",
     "tmb": "tmb --variants simulate/variants.maf --megabases 1.1",
     "peptides": "peptides --data simulate/peptides.tsv",

@@ -25,7 +25,7 @@ from gpuomics.engine.resources import format_bytes, peak_resident_bytes
 from gpuomics.io.files import require_file
 from gpuomics.io.models import save
 from gpuomics.io.results import ResultFolder, result_folder, sha256_of, write_json
-from gpuomics.io.text import write_table
+from gpuomics.io.tsv import write_table
 from gpuomics.version import __version__, source_digest
 from gpuomics.workflows.result import Result
 

@@ -14,6 +14,7 @@ from gpuomics.io.cells import (
     heads_samples,
     is_numeral,
     is_row_count,
+    is_word,
 )
 from gpuomics.io.parsing import place_of
 from gpuomics.io.settings import Settings
@@ -23,6 +24,8 @@ from gpuomics.tables.names import examples, require_unique
 
 _FOLDED_MISSING = frozenset(map(str.lower, MISSING))
 _DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
+# A row name, a space, and more: a row number, or else a quoted name or a number after it.
+_R_ROW = re.compile(r'\d+ [^\t]+|\S+ ("[^\t]*|[-+.e\d]+)')
 
 
 def read_names(path: Path, settings: Settings | None = None) -> list[str]:
@@ -30,14 +33,19 @@ def read_names(path: Path, settings: Settings | None = None) -> list[str]:
     settings = settings or Settings()
     lines = Lines(path, settings.sheet, among="\t,;")
     rows = [row for row in lines.rows() if not is_comment(row.cells)]
+    if len(rows) > 1 and all(_R_ROW.fullmatch("\t".join(row.cells)) for row in rows[1:]):
+        rows = [row for row in Lines(path, settings.sheet, " ").rows() if not is_comment(row.cells)]
     # A title is set apart by an empty line; a heading says what follows.
     if len(rows) > 1 and " " in rows[0].cells[0] and rows[1].line > rows[0].line + 1:
         rows = rows[1:]
     cells = [row.cells for row in rows]
+    if len(cells) > 1 and lines.delimiter != ";" and _lacks_corner(cells):
+        cells[0] = ["", *cells[0]]
     place = place_of(settings.id_column, cells[0], path) if settings.id_column and cells else 0
     headed = bool(cells) and (settings.id_column is not None or heads_names(cells[0][0]))
-    if not headed and len(cells) > 1 and cells[0][1:] and not cells[0][0]:
-        headed, place = True, int(is_row_count([row[0] for row in cells[1:]]))
+    if not headed and len(cells) > 1 and cells[0][1:]:
+        headed = not cells[0][0]
+        place = int(_are_row_numbers(cells[headed:], headed))
     if len(cells) == 1 and not headed:
         names = cells[0]
     elif lines.delimiter == ";" and not headed:  # protein groups
@@ -49,7 +57,21 @@ def read_names(path: Path, settings: Settings | None = None) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def read_pairs(path: Path, sheet: str | None = None) -> dict[str, list[str]]:
+def _lacks_corner(rows: list[list[str]]) -> bool:
+    """R's write.table leaves out the cell above the row names."""
+    header, *body = rows
+    is_r = header == ["x"] or all(row[0].isdigit() for row in body)
+    return is_r and all(len(row) == len(header) + 1 and row[-1] for row in body)
+
+
+def _are_row_numbers(rows: list[list[str]], headed: bool) -> bool:
+    """A subset's have gaps, and then only the names beside them tell them from Entrez IDs."""
+    first, second = [row[0] for row in rows], ["".join(row[1:2]) for row in rows]
+    subset = headed and all(map(str.isdigit, first)) and all(map(is_word, second))
+    return all(second) and (is_row_count(first) or subset)
+
+
+def read_name_map(path: Path, sheet: str | None = None) -> dict[str, list[str]]:
     """For each name in the first column, the names beside it in the second."""
     pairs: dict[str, dict[str, None]] = {}
     for _, (old, *rest) in Lines(path, sheet).rows():
@@ -65,6 +87,7 @@ def read_label(
     column: str,
     settings: Settings | None = None,
     count_known: Callable[[pd.Index], int] | None = None,
+    kind: str = "sample",
 ) -> pd.Series:
     """One column, as text, of a table with a row per sample. Missing labels are left out.
 
@@ -79,7 +102,7 @@ def read_label(
     else:
         names = sample_column(table, count_known, but=place)
     if table.empty or names == place:
-        raise InputError(f"{path} needs a header, and a row per sample with its name and label.")
+        raise InputError(f"{path} needs a header, and a row per {kind} with its name and label.")
     labels = pd.Series(
         table.iloc[:, place].array, pd.Index(list(table.iloc[:, names])), name=column
     )
@@ -89,10 +112,10 @@ def read_label(
     unnamed = labels[(labels.index == "") & ~absent]
     if len(unnamed):
         raise InputError(
-            f"{path} has the {column!r} {examples(unnamed)} on a row without a sample's name. "
-            "Name the sample, or remove the row."
+            f"{path} has the {column!r} {examples(unnamed)} on a row without a {kind}'s name. "
+            f"Name the {kind}, or remove the row."
         )
-    require_unique(labels.index[labels.index != ""], "sample", str(path))
+    require_unique(labels.index[labels.index != ""], kind, str(path))
     return _with_decimal_points(labels[~absent], path, settings)
 
 

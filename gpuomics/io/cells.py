@@ -4,6 +4,9 @@ import re
 import unicodedata
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 MISSING = [
     *("", ".", "NA", "N/A", "n/a", "na", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NAN", "#N/A"),
     *("NULL", "null", "None", "Filtered", "missing", "[Not Available]", "[Not Applicable]"),
@@ -17,7 +20,7 @@ MISSING_NUMBER = [
 """As labels, some of these would mean something."""
 
 _FOLDED_MISSING = frozenset(map(str.lower, MISSING_NUMBER))
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMERAL = re.compile(
     r"[<>(]?[-+\N{MINUS SIGN}]?([.,]?\d[\d\s.,']*(e[-+]?\d+)?[-%)]?|inf|infinity)", re.IGNORECASE
 )
@@ -69,9 +72,16 @@ def heads_names(heading: str) -> bool:
     return general or heads_samples(heading) or heads_features(heading)
 
 
+def plain(cell: str) -> str:
+    """A cell on one line, and with the ordinary minus if it is a number."""
+    if cell.startswith("\N{MINUS SIGN}") and is_numeral(cell):
+        return cell.replace("\N{MINUS SIGN}", "-")
+    return " ".join(cell.splitlines())
+
+
 def guard(name: Any) -> Any:
     """Spreadsheets run text that starts like a formula, unless an apostrophe precedes it."""
-    return f"'{name}" if isinstance(name, str) and _FORMULA.match(name) else name
+    return f"'{name}" if isinstance(name, str) and FORMULA.match(name) else name
 
 
 def clean_name(text: str) -> str:
@@ -79,4 +89,19 @@ def clean_name(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
     text = text.strip().rstrip("\0")
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
+
+
+def clean_row(cells: list[str]) -> list[str]:
+    """`clean_name` of each cell. Most rows need no more than stripping."""
+    whole = "".join(cells)
+    ordinary = whole.isascii() and "'" not in whole and "\0" not in whole
+    return list(map(str.strip if ordinary else clean_name, cells))
+
+
+def clean_column(column: pa.ChunkedArray) -> pa.Array:
+    """`clean_name` of each cell. Most need nothing."""
+    cells = column.combine_chunks()
+    odd = pc.match_substring_regex(cells, r"^[' ]| $|[^ -~]")
+    cleaned = pa.array(map(clean_name, cells.filter(odd).to_pylist()), cells.type)
+    return pc.replace_with_mask(cells, odd, cleaned)

@@ -1,6 +1,5 @@
 """Chosen columns of a table, as text and as numbers, from delimited text or from Parquet."""
 
-import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,11 +9,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from gpuomics.backend.parquet import read_parquet
 from gpuomics.errors import InputError
-from gpuomics.io.cells import MISSING_NUMBER, clean_name, is_missing, is_numeral, is_word
+from gpuomics.io.body import Body, Unparsed
+from gpuomics.io.cells import (
+    MISSING_NUMBER,
+    clean_column,
+    clean_name,
+    is_missing,
+    is_numeral,
+    is_word,
+    plain,
+)
 from gpuomics.io.files import reading_as, require_few_cells
 from gpuomics.io.settings import Settings
 from gpuomics.io.sheet import Sheet
@@ -22,9 +29,10 @@ from gpuomics.io.text import cell_texts, check_parquet_size
 from gpuomics.tables.arrays import Array
 from gpuomics.tables.matrix import numbers_of, row_names
 
-_CHUNK_CHARACTERS = 2**24
-_LEAST_BLOCK_BYTES = 2**21
-_FOLDED_MISSING = pa.array(sorted(set(map(str.lower, MISSING_NUMBER))))
+_MISSING = sorted(
+    {case(mark) for mark in MISSING_NUMBER for case in (str, str.lower, str.upper, str.title)}
+    | set(map(str.capitalize, MISSING_NUMBER))
+)
 _NUMBER = r"^[-+]?((\d+{0}?\d*|{0}\d+)(e[-+]?\d+)?|inf|infinity)$"
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
@@ -38,7 +46,7 @@ class Columns(NamedTuple):
 
 
 class TextColumns:
-    """Arrow parses a chunk of lines at a time. A chunk that it refuses is read cell by cell."""
+    """Arrow parses a chunk of lines at a time."""
 
     def __init__(self, path: Path, settings: Settings) -> None:
         self.sheet = Sheet(path, settings.sheet)
@@ -52,20 +60,20 @@ class TextColumns:
 
     def read(self, texts: list[int], candidates: list[int]) -> Columns:
         """Of `candidates`, those are numbers whose cells are mostly meant as such."""
-        plain = [place for place in candidates if self._starts_with_number(place)]
-        doubtful = sorted(set(candidates) - set(plain))
-        self._mark = self._mark or self._decimal_mark(plain)
+        sure = [place for place in candidates if self._starts_with_number(place)]
+        doubtful = sorted(set(candidates) - set(sure))
+        self._mark = self._mark or self._decimal_mark(sure)
         schema = pa.schema(
             [(str(place), pa.string()) for place in [*texts, *doubtful]]
-            + [(str(place), pa.float64()) for place in plain]
+            + [(str(place), pa.float64()) for place in sure]
         )
         row_of = {place: row for row, place in enumerate(candidates)}
-        table, values = self._gather(schema, [row_of[place] for place in plain], len(candidates))
+        table, values = self._gather(schema, [row_of[place] for place in sure], len(candidates))
         words = {place for place in doubtful if _holds_words(table[str(place)])}
         for place in sorted(set(doubtful) - words):
             values[row_of[place], : len(table)] = self._numbers(table[str(place)], place).to_numpy()
         numbers = [place for place in candidates if place not in words]
-        names = {place: list(map(clean_name, table[str(place)].to_pylist())) for place in texts}
+        names = {place: clean_column(table[str(place)]).to_pylist() for place in texts}
         pa.default_memory_pool().release_unused()
         return Columns(names, numbers, _packed(values, [row_of[k] for k in numbers], len(table)))
 
@@ -115,79 +123,25 @@ class TextColumns:
         return pa.concat_tables(texts), values
 
     def _chunks(self, schema: pa.Schema) -> Iterator[pa.Table]:
-        with self.sheet.file.open() as text:
-            for _ in range(self.sheet.start):
-                text.readline()
-            while chunk := text.read(_CHUNK_CHARACTERS):
-                chunk += text.readline()
-                try:
-                    table = self._parse(chunk, schema)
-                except pa.ArrowInvalid:
-                    table = self._parse_by_cell(chunk, schema)
-                if '"' in chunk and chunk.count("\n") > len(table):
-                    self._refuse_swallowed_rows(chunk, len(table))
-                yield table
-
-    def _refuse_swallowed_rows(self, chunk: str, parsed: int) -> None:
-        """After a quote that is never closed, a row would get the values of a later one."""
-        mark, least = self.sheet.delimiter, len(self.header) - 1
-        lines = [line for line in chunk.split("\n") if line.strip(f'{mark}" \r')]
-        if sum(line.count(mark) >= least for line in lines) > parsed:
-            line = next((line for line in lines if line.count('"') % 2), "")
-            raise InputError(
-                f"In {self.sheet.path}, the line that starts with {line[:40]!r} opens a quote and "
-                "does not close it. Close or remove it."
-            )
-
-    def _parse(self, chunk: str, schema: pa.Schema) -> pa.Table:
-        # Every block costs time for every column, so wide tables get one block a thread.
-        block = max(len(chunk) // pa.cpu_count() + 1, _LEAST_BLOCK_BYTES)
-        return pyarrow.csv.read_csv(
-            pa.py_buffer(chunk.encode()),
-            pyarrow.csv.ReadOptions(
-                block_size=block, column_names=list(map(str, range(len(self.header))))
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.sheet.delimiter, newlines_in_values='"' in chunk
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=schema,
-                include_columns=schema.names,
-                null_values=MISSING_NUMBER,
-                decimal_point=self._mark,
-            ),
-        )
-
-    def _parse_by_cell(self, chunk: str, schema: pa.Schema) -> pa.Table:
-        sheet, width = self.sheet, len(self.header)
-        least = max(map(int, schema.names)) + 1 if self.trimmed_rows else sheet.least_width
-
-        def misfit(cells: list[str]) -> bool:
-            return len(cells) < least or any(cells[width:])
-
-        lines = sheet.split(io.StringIO(chunk, newline=""))
-        rows = [row.cells for row in lines if not sheet.is_remark(row.cells)]
-        if any(map(misfit, rows)):
-            whole = next((row for row in sheet.body() if misfit(row.cells)), None)
-            raise sheet.ragged(whole) if whole else self._broken_cell()
-        columns = []
-        for field in schema:
-            place = int(field.name)
-            cells = pa.array([row[place] if place < len(row) else "" for row in rows], pa.string())
-            columns.append(cells if field.type == pa.string() else self._numbers(cells, place))
-        return pa.table(columns, schema=schema)
+        least = max(map(int, schema.names)) + 1 if self.trimmed_rows else self.sheet.least_width
+        body = Body(self.sheet, least)
+        try:
+            yield from body.tables(schema, null_values=_MISSING, decimal_point=self._mark)
+        except Unparsed as error:
+            for place in (int(field.name) for field in schema if field.type != pa.string()):
+                self._numbers(pa.array([cells[place] for cells in error.rows], pa.string()), place)
+            raise
 
     def _numbers(self, cells: Any, place: int) -> Any:
-        folded = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
-        folded = pc.replace_substring(folded, "\N{MINUS SIGN}", "-")
-        known = pc.if_else(pc.is_in(folded, _FOLDED_MISSING), None, folded)
+        known = pc.utf8_lower(pc.if_else(pc.is_in(cells, pa.array(_MISSING)), None, cells))
         valid = pc.match_substring_regex(known, _NUMBER.format(re.escape(self._mark)))
         if (first := pc.index(valid, False).as_py()) >= 0:
             raise self._not_a_number(clean_name(cells[first].as_py()), place)
         return pc.replace_substring(known, ",", ".").cast(pa.float64())
 
     def _not_a_number(self, cell: str, place: int) -> InputError:
-        line, cells = next(r for r in self.sheet.body() if r.cells[place : place + 1] == [cell])
+        rows = self.sheet.body()
+        line, cells = next(r for r in rows if [*map(plain, r.cells[place : place + 1])] == [cell])
         if is_numeral(cell):
             fix = (
                 f"The file's decimal mark was taken to be {self._mark!r} (--per-file FILE "
@@ -205,9 +159,6 @@ class TextColumns:
             f"Line {line} of {self.sheet.path} has {cell!r} for {cells[0][:40]!r} in column "
             f"{self.header[place]!r}. {fix}"
         )
-
-    def _broken_cell(self) -> InputError:
-        return InputError(f"{self.sheet.path} has line breaks inside cells. Remove them.")
 
 
 def _packed(values: np.ndarray, rows: list[int], length: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gpuomics.io.annotations import read_names, read_pairs
+from gpuomics.io.annotations import read_name_map, read_names
 from gpuomics.io.cells import heads_names, is_numeral
 from gpuomics.io.gene_sets import is_gmt
 from gpuomics.io.sheet import Lines, is_comment
@@ -33,7 +33,7 @@ def read_genes(path: Path) -> list[str]:
 
 def read_id_map(path: Path) -> dict[str, set[str]]:
     """The genes in the second column, by the identifier in the first. A header is optional."""
-    return {name: set(genes) for name, genes in read_pairs(path).items()}
+    return {name: set(genes) for name, genes in read_name_map(path).items()}
 
 
 def read_set_descriptions(path: Path) -> dict[str, str]:

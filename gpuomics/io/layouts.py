@@ -111,7 +111,7 @@ _ANNOTATION = re.compile(
     | n(proteotypic)?sequences | proteotypic | precursorcharge | maxpepprob | referenceintensity
     | (unique)?(razor)?(sequence)?coverage | (mw|molweight|molecularweight)(kda)? | calcpi
     | score | [pq]val(ue)? | fdr | padj | (protein|toppeptide)probability
-    | id | index | ibaqpeptides
+    | id | index | ibaqpeptides | (note|comment|remark|annotation)s?
     """,
     re.VERBOSE,
 )

@@ -1,17 +1,15 @@
 """Tables with a row per protein or peptide: counts, ratios and annotations."""
 
 import re
-from collections.abc import Callable
 from fnmatch import filter as matching
 from pathlib import Path
 
 import pandas as pd
 
 from gpuomics.errors import InputError
+from gpuomics.io.gene_sets import Rename
 from gpuomics.io.text import MISSING, read_table
 from gpuomics.tables.names import examples, require_unique
-
-Rename = Callable[[list[str]], list[str]]
 
 
 def numbers_in(table: pd.DataFrame, path: Path) -> pd.DataFrame:

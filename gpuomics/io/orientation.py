@@ -11,7 +11,7 @@ from gpuomics.errors import InputError
 from gpuomics.io.cells import heads_features, heads_samples
 from gpuomics.io.settings import Loaded
 from gpuomics.tables.align import match_samples
-from gpuomics.tables.names import examples, positions
+from gpuomics.tables.names import as_text, examples, positions
 
 # Symbols that nearly every table has, and Ensembl's identifiers.
 _KNOWN_GENE = re.compile(
@@ -54,7 +54,7 @@ def by_features(loaded: Loaded, names: pd.Index, whose: str) -> Verdict | None:
 def by_own_names(loaded: Loaded) -> Verdict | None:
     """From well-known genes on one side alone."""
     in_columns = sum(map(is_known_gene, loaded.matrix.samples))
-    if any(map(is_known_gene, loaded.matrix.features)):
+    if any(map(is_known_gene, as_text(loaded.matrix.features))):
         return None if in_columns else Verdict(False, "")
     return Verdict(True, "its columns are named like genes") if in_columns >= 3 else None
 

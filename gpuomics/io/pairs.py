@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from gpuomics.errors import InputError
+from gpuomics.io.gene_sets import Rename
 from gpuomics.io.text import read_table
 from gpuomics.models.subtype.ktsp import PAIR_COLUMNS, KTSPClassifier
 from gpuomics.tables.names import examples
@@ -14,12 +15,14 @@ from gpuomics.tables.names import examples
 SUFFIXES = {".txt", ".tsv", ".csv", ".xlsx"}
 
 
-def read_pairs(path: str | os.PathLike[str], features: Iterable[str] = ()) -> KTSPClassifier:
+def read_pairs(
+    path: str | os.PathLike[str], features: Iterable[str] = (), rename: Rename = list
+) -> KTSPClassifier:
     """A classifier in which gene1 > gene2 votes for the second class.
 
     The table has the columns class_a, class_b, gene1 and gene2, and perhaps `selected`; or, as
     Lehtiö et al. (2021) publish theirs, `Pairs` ("MKI67-CRYM") and `pair` ("1-2"). Known
-    `features` settle where to split a pair like "HLA-A-CRYM".
+    `features` settle where to split a pair like "HLA-A-CRYM". `rename` gives genes new names.
     """
     table = read_table(Path(path))
     if "selected" in table:
@@ -38,8 +41,9 @@ def read_pairs(path: str | os.PathLike[str], features: Iterable[str] = ()) -> KT
         )
     if (table[PAIR_COLUMNS] == "").any(axis=None):
         raise InputError(f"In {path}, a pair lacks a gene or a class. Fill it in, or remove it.")
+    renamed = {column: rename(table[column].tolist()) for column in ("gene1", "gene2")}
     try:
-        return KTSPClassifier.from_pairs(table[PAIR_COLUMNS])
+        return KTSPClassifier.from_pairs(table[PAIR_COLUMNS].assign(**renamed))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 

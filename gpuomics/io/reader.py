@@ -11,7 +11,7 @@ import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.io import orientation
-from gpuomics.io.annotations import read_label, read_names, read_pairs
+from gpuomics.io.annotations import read_label, read_name_map, read_names
 from gpuomics.io.identifiers import IdMap, feature_name, name_features, spreadsheet_dates
 from gpuomics.io.orientation import Verdict
 from gpuomics.io.parsing import parse_matrix
@@ -19,7 +19,7 @@ from gpuomics.io.settings import Loaded, Settings
 from gpuomics.io.treatment import Treatment, put_on_scale
 from gpuomics.tables.align import match_samples
 from gpuomics.tables.matrix import Matrix, refuse_infinities
-from gpuomics.tables.names import examples, require_unique
+from gpuomics.tables.names import as_text, examples, require_unique
 
 
 @dataclass
@@ -70,6 +70,8 @@ class Reader:
         name_features(loaded, settings, id_map)
         if loaded.matrix.values.size == 0:
             raise InputError(f"{path} holds no values. {' '.join(loaded.remarks())}".strip())
+        if len(empty := loaded.matrix.samples[loaded.matrix.observed(axis=1) == 0]):
+            loaded.notes.append(f"{len(empty):,} sample(s) have no values: {examples(empty)}.")
         applied = put_on_scale(loaded, settings.scale, scale == "log", trained)
         role = next((role for role, own in self.context.matrices.items() if own == path), "")
         self.treatments[path] = Treatment.of(role, applied, loaded, settings, id_map)
@@ -84,7 +86,7 @@ class Reader:
         known = [name for loaded in self.files.values() for name in loaded.matrix.samples]
         if not known and self.context.labels and path == self.context.labels[0]:
             matrices = (self._mapped(other).matrix for other in self.context.matrices.values())
-            known = [name for matrix in matrices for name in (*matrix.samples, *matrix.features)]
+            known = [name for matrix in matrices for name in _both_sides(matrix)]
         labels = self._label(path, column, known)
         spellings = labels.drop_duplicates().sort_values()
         folded = spellings.str.normalize("NFKC").str.casefold().str.rstrip(".")
@@ -110,9 +112,20 @@ class Reader:
         groups = self._settings.protein_groups
         return [feature_name(label, self._id_map, groups) or label for label in labels]
 
+    def feature_aliases(self, features: Iterable[str]) -> dict[str, str]:
+        """Every name that stands for one of `features`, before or after the identifier map."""
+        own = {name: name for name in features}
+        return {old: new for old, new in self._id_map.pairs.items() if new in own} | own
+
+    def feature_column(self, path: Path, column: str) -> pd.Series:
+        """One column, as text, of a table with a row per feature. A feature's first row counts."""
+        values = read_label(path, column, self._own_settings(path), kind="feature")
+        values = values.set_axis(self.feature_names(values.index))
+        return values[~values.index.duplicated()]
+
     def sample_names(self, names: Iterable[str]) -> pd.Index:
         """`names` under the sample map."""
-        return pd.Index([self._sample_map.get(name, name) for name in names])
+        return pd.Index([self._sample_map.get(name, name) for name in as_text(names)])
 
     def count_known(self, known: Iterable[str], names: pd.Index) -> int:
         """How many of `names`, under the sample map, are among the `known` samples."""
@@ -174,7 +187,7 @@ class Reader:
             return Verdict(bool(stated) and not loaded.oriented, "--samples-in-rows says so")
         verdict, model = None, self.context.model
         if self.context.labels and path in self.context.matrices.values():
-            known = [*loaded.matrix.samples, *loaded.matrix.features]
+            known = _both_sides(loaded.matrix)
             names = self._label(*self.context.labels, known).index
             verdict = orientation.by_samples(loaded, names, str(self.context.labels[0]))
         if verdict is None and getattr(model, "named_features_", False):
@@ -184,6 +197,8 @@ class Reader:
     def _mapped(self, path: Path) -> Loaded:
         """With the sample map applied to both sides, since either may be the samples."""
         loaded = self.parsed(path)
+        if self._sample_map_path is None:
+            return loaded
         columns, rows = map(self.sample_names, (loaded.matrix.samples, loaded.matrix.features))
         return replace(loaded, matrix=replace(loaded.matrix, samples=columns, features=rows))
 
@@ -229,7 +244,7 @@ class Reader:
     def _id_map(self) -> IdMap:
         if self._id_map_path is None:
             return IdMap()
-        pairs = read_pairs(self._id_map_path, self._own_settings(self._id_map_path).sheet)
+        pairs = read_name_map(self._id_map_path, self._own_settings(self._id_map_path).sheet)
         if several := sorted(old for old, new in pairs.items() if len(new) > 1):
             self._note(
                 self._id_map_path,
@@ -242,7 +257,9 @@ class Reader:
     def _sample_map(self) -> dict[str, str]:
         if self._sample_map_path is None:
             return {}
-        pairs = read_pairs(self._sample_map_path, self._own_settings(self._sample_map_path).sheet)
+        pairs = read_name_map(
+            self._sample_map_path, self._own_settings(self._sample_map_path).sheet
+        )
         for old in (old for old, new in pairs.items() if len(new) > 1):
             raise InputError(
                 f"{self._sample_map_path} gives {old!r} several new names: {examples(pairs[old])}. "
@@ -255,3 +272,7 @@ class Reader:
                 "applies to every file, so it cannot swap samples: rename them in that one file."
             )
         return names
+
+
+def _both_sides(matrix: Matrix) -> list[str]:
+    return [*as_text(matrix.samples), *as_text(matrix.features)]

@@ -3,16 +3,17 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpuomics.errors import InputError
-from gpuomics.io.cells import clean_name, heads_names, is_numeral, is_word
+from gpuomics.io.cells import clean_row, heads_names, is_numeral, is_word
 from gpuomics.io.files import TextFile
 
 _DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", " ": "space"}
-_HEAD_ROWS, _HEAD_CELLS, _SNIFFED_CHARACTERS = 100, 20_000, 30_000
+_HEAD_ROWS, _HEAD_CELLS, _SNIFFED_CHARACTERS = 100, 20_000, 5_000
 
 
 class Row(NamedTuple):
@@ -22,6 +23,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+@lru_cache(maxsize=16)  # a table of labels is opened for each of its columns
 def delimiter_of(text: str, among: str = "\t,;") -> str:
     """What separates the cells of some lines. A single column counts as tab-separated."""
     import clevercsv
@@ -56,9 +58,9 @@ class Lines:
 
     def split(self, lines: Iterable[str]) -> Iterator[Row]:
         """The rows that are not empty among some `lines` of this file."""
-        reader = csv.reader(lines, delimiter=self.delimiter)
+        reader = self.csv_reader(lines)
         for cells in reader:
-            cells = [clean_name(cell) for cell in cells]
+            cells = clean_row(cells)
             if any(cells):
                 yield Row(reader.line_num, cells)
 
@@ -72,6 +74,10 @@ class Lines:
             if counted >= _HEAD_ROWS or (counted > 4 and cells > _HEAD_CELLS):
                 break
         return rows
+
+    def csv_reader(self, lines: Iterable[str]) -> Any:
+        """Their cells as written."""
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.delimiter != " ")
 
     def _opening(self) -> str:
         opening = ""

@@ -1,25 +1,25 @@
-"""Tables of text, read from any format and written as TSV."""
+"""Tables of text, read from any format."""
 
 import io
+from collections import deque
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet
 
-from gpuomics.io.cells import MISSING, clean_name, guard
+from gpuomics.io.body import Body
+from gpuomics.io.cells import MISSING, clean_column, clean_name, clean_row
 from gpuomics.io.files import TextFile, as_written, reading_as, require_few_cells
-from gpuomics.io.sheet import Row, Sheet, delimiter_of
+from gpuomics.io.sheet import Sheet
 
 __all__ = [
     "MISSING",
     "clean_name",
-    "delimiter_of",
-    "guard",
     "open_text",
     "read_table",
-    "write_table",
 ]
 
 
@@ -44,20 +44,21 @@ def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
 
             return _as_text(anndata.read_h5ad(path, backed="r").obs)
     source = Sheet(path, sheet)
-    width = len(source.header)
-    rows: list[Row] = []
-    for row in source.body():
-        if any(row.cells[width:]):
-            raise source.ragged(row)
-        rows.append(row)
-        require_few_cells(path, len(rows) * width / source.file.share_read)
+    schema = pa.schema((str(place), pa.large_string()) for place in range(len(source.header)))
+    body, chunks = Body(source, least_width=1), [schema.empty_table()]
+    for chunk in body.tables(schema):
+        chunks.append(chunk)
+        require_few_cells(path, sum(map(len, chunks)) * len(schema) / source.file.share_read)
+    columns = pa.table(list(map(clean_column, pa.concat_tables(chunks).columns)), schema=schema)
+    table = columns.to_pandas().set_axis(source.header, axis=1)
     # Some programs leave out the empty cells at the end of a row, but not in the last row alone.
-    short = [row for row in rows if len(row.cells) < source.least_width]
-    if len(rows) > 2 and short == rows[-1:]:
-        raise source.ragged(rows[-1])
-    cells = [row.cells[:width] + [""] * (width - len(row.cells)) for row in rows]
-    table = pd.DataFrame(cells, columns=source.header, dtype=str)
-    return table.loc[:, (table.columns != "") | (table != "").any().to_numpy()]
+    if body.short_rows == 1 and len(table) > 2:
+        (last,) = deque(source.body(), 1)
+        if len(last.cells) < source.least_width:
+            raise source.ragged(last)
+    filled = (table != "").to_numpy(bool)
+    table = table.loc[filled.any(axis=1), (table.columns != "") | filled.any(axis=0)]
+    return table.reset_index(drop=True)
 
 
 def check_parquet_size(path: Path) -> None:
@@ -68,7 +69,8 @@ def check_parquet_size(path: Path) -> None:
 
 def cell_texts(cells: Any) -> list[str]:
     """A typed column as a delimited file would hold it."""
-    return ["" if pd.isna(cell) is True else clean_name(as_written(cell)) for cell in cells]
+    cells = pd.Series(cells, dtype=object)
+    return clean_row(list(map(as_written, cells.mask(cells.isna(), "").tolist())))
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:
@@ -76,12 +78,3 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
         table = table.reset_index(allow_duplicates=True)
     columns = [cell_texts(cells) for _, cells in table.items()]
     return pd.DataFrame(dict(enumerate(columns))).set_axis(cell_texts(table.columns), axis=1)
-
-
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """TSV with the index first, `NA` for missing, and every digit of each number."""
-    table = table.rename(index=guard, columns=guard)
-    table.index.names = [guard(name) for name in table.index.names]
-    for column in table.select_dtypes(exclude=["number", "bool"]):
-        table[column] = table[column].map(guard)
-    table.to_csv(path, sep="\t", na_rep="NA", lineterminator="\n")

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
+from gpuomics.io.reader import Reader
 from tests.support.commands import gpuomics, read_json, table
 
 
@@ -159,6 +160,22 @@ def test_names_stay_text_and_negative_numbers_stay_numbers(cohort, tmp_path):
     predictions = go.read_matrix("fit/predictions.tsv")
     assert list(predictions) == list(names.values())
     assert (predictions < 0).all(axis=None)
+
+
+def test_the_identifier_map_reaches_tables_of_features_and_of_pairs(cohort, tmp_path):
+    (tmp_path / "ids.csv").write_text("P-1,GENE001\nP2,GENE002\n")
+    (tmp_path / "classes.csv").write_text("protein,kind\nP2,kinase\nGENE003,other\n")
+    reader = Reader(id_map=tmp_path / "ids.csv")
+    found = reader.feature_column(tmp_path / "classes.csv", "kind")
+    assert found.to_dict() == {"GENE002": "kinase", "GENE003": "other"}
+    assert reader.feature_aliases(["GENE002"]) == {"P2": "GENE002", "GENE002": "GENE002"}
+
+    (tmp_path / "pairs.csv").write_text("Pairs,pair\nP-1-P2,a-b\n")
+    cohort.rna.T.to_csv("rna.csv")
+    words = ["--data", "rna.csv", "--id-map", "ids.csv", "--out", "calls"]
+    assert gpuomics("predict", "pairs.csv", *words) == 0
+    expected = np.where(cohort.rna["GENE001"] > cohort.rna["GENE002"], "b", "a")
+    assert table("calls/predictions.tsv").iloc[:, 0].tolist() == expected.tolist()
 
 
 def test_inspect(cohort, tmp_path, capsys):

@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
-from gpuomics.io import columns, files
+from gpuomics.io import body, files
 from gpuomics.io.annotations import read_label, read_names
-from gpuomics.io.text import read_table, write_table
+from gpuomics.io.text import read_table
+from gpuomics.io.tsv import write_table
 
 CLEAN = "gene\t001\tB\nNA\t1.5\tNA\nnan\t-2e3\t\n007\t0\t4\n"
 EXPECTED = pd.DataFrame(
@@ -29,6 +30,9 @@ EXPECTED = pd.DataFrame(
         CLEAN.replace("B", '"B"').replace("007", " 007 ").replace("1.5", " 1.5"),
         CLEAN.replace("\n", "\t\n") + "\t\t\t\n\n",
         CLEAN.rstrip(),
+        '"gene", "001", "B"\n"NA", "1.5", "NA"\n"nan", "-2e3", ""\n"007", "0", "4"\n',
+        CLEAN.replace("-", "\N{MINUS SIGN}").replace("1.5\tNA", "+1.5\t   n/a"),
+        CLEAN.replace("\t", ",").replace("4\n", "4,,\n"),
     ],
 )
 @pytest.mark.parametrize("name", ["matrix.txt", "matrix.tsv.gz"])
@@ -65,6 +69,8 @@ def test_parquet(tmp_path, names_in_index):
         (b"Hugo_Symbol\tVariant_Classification\tt_depth\nTP53\tSilent\t9\n", "mutations"),
         (b"gene\tA\tB\ng\t1\t2\nh\t1\n", "Line 3 .*header has 3.*truncated"),
         (b"gene\tA\tB\nf\t1\t2\ng\t1\tlow\n", "Line 3 .*'low' for 'g' in column 'B'"),
+        (b'gene\tA\tB\n"g\t1\t2\nh"\t3\t4\ni\t5\t6\n', "opens a quote"),
+        (b'gene,A,B\nf,1,2\ng,1,2\n"h,i",3\n', "Line 4 .*2 cell"),
         (b"gene\tA\ng\t-Inf\n", "infinite.*'g' in sample 'A'"),
         (gzip.compress(CLEAN.encode() * 99)[:-20], "truncated or damaged"),
     ],
@@ -75,6 +81,38 @@ def test_a_bad_file_gets_its_name_and_the_cause(tmp_path, content, cause):
     with pytest.raises(go.InputError, match=cause) as raised:
         go.read_matrix(path)
     assert str(path) in str(raised.value)
+
+
+def test_notes_are_no_sample_and_may_span_lines(tmp_path):
+    path = tmp_path / "noted.tsv"
+    for note in ("", '"checked\ttwice,\nby hand"'):
+        path.write_text(
+            CLEAN.replace("\n", "\t\n")
+            .replace("B\t", "B\tNotes")
+            .replace("NA\t\n", f"NA\t{note}\n")
+        )
+        with pytest.warns(UserWarning, match="1 column.*annotation"):
+            pd.testing.assert_frame_equal(go.read_matrix(path), EXPECTED)
+
+
+def test_tables_are_written_as_pandas_writes_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuomics.io.tsv._BLOCK_CELLS", 20)
+    columns = {
+        "a": [1.0, -0.0, 0.1 + 0.2, np.nan],
+        "b": [np.inf, 1e30, -2.5, 1e-300],
+        "single": np.float32([0.1, 2, 3, 4]),
+        "whole": [-1, 2, 3, 2**60],
+        "flag": [True, False, True, True],
+        "text": ["a\tb", None, 'say "x"', "é"],
+        "mixed": [-1.5, None, "x", ["y"]],
+        "optional": pd.array([-1, None, 3, 4], "Int64"),
+    }
+    table = pd.DataFrame(
+        columns, pd.MultiIndex.from_product([["p", "q"], [-1, 2]], names=["k", None])
+    )
+    for part in (table, table[:0], table[[]], table.droplevel(0).assign(text=None)):
+        write_table(part, tmp_path / "table.tsv")
+        assert (tmp_path / "table.tsv").read_text() == part.to_csv(sep="\t", na_rep="NA")
 
 
 def test_names_never_become_formulas_and_read_back_unchanged(tmp_path):
@@ -105,6 +143,14 @@ def test_lists_and_labels(tmp_path):
         ("Proteins of interest\n\nHLA A\nTP53\n", ["HLA A", "TP53"]),
         ("gene;note\nTP53;x\nEGFR;y\n", ["TP53", "EGFR"]),
         ("TP53, EGFR, MYC\n", ["TP53", "EGFR", "MYC"]),
+        ('"TP53", "EGFR", "MYC"\n', ["TP53", "EGFR", "MYC"]),
+        ('"x"\n"1" "TP53"\n"2" "HLA A"\n', ["TP53", "HLA A"]),
+        ("x\n1 TP53\n2 MYC\n", ["TP53", "MYC"]),
+        ('"1" "TP53"\n"2" "MYC"\n', ["TP53", "MYC"]),
+        ("x\n1\t7157\n2\t4609\n", ["7157", "4609"]),
+        ('"gene" "score"\n"5" "TP53" 1.5\n"17" "MYC" 2\n', ["TP53", "MYC"]),
+        ('"x"\n"TP53" 1.5\n"MYC" 2\n', ["TP53", "MYC"]),
+        ("7157\tTP53\n4609\tMYC\n", ["7157", "4609"]),
     ],
 )
 def test_lists_as_people_write_them(tmp_path, text, names):
@@ -136,7 +182,7 @@ def test_any_table_as_text(tmp_path):
 
 
 def test_chunks_join_up_and_errors_name_the_line_in_the_whole_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(columns, "_CHUNK_CHARACTERS", 200)
+    monkeypatch.setattr(body, "_CHUNK_CHARACTERS", 200)
     lines = ["gene\tA\tB", *(f"g{row}\t{row}\t{row}.5" for row in range(300))]
     lines[150:150] = ["   ", "# a remark"]
     path = tmp_path / "long.tsv"

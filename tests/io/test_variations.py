@@ -11,7 +11,7 @@ import pytest
 
 import gpuomics as go
 from gpuomics.io.annotations import read_label, read_names
-from gpuomics.io.text import write_table
+from gpuomics.io.tsv import write_table
 
 NAMES = ["NA", "nan", "001", "C1orf226", "Müller", "HLA-A", "a, b", "5' UTR", "1e5", "NULL", "µ"]
 TITLES = [

@@ -58,8 +58,8 @@ def test_mrmr_reads_pengs_layout_and_knows_discrete_data(golden, tmp_path):
     ("text", "message"),
     [
         ("gene,S1\nA,1\n", "give --labels"),
-        ("class,a,b\n1,0\n", "row 1 has 1 values for 2"),
-        ("class,a\n1,0\n2,high\n", "row 2: could not convert"),
+        ("class,a,b\n1,0\n", "has 2 cell(s), but the header has 3"),
+        ("class,a\n1,0\n2,high\n", "has 'high' for '2' in column 'a'"),
         ("class,a\n", "no samples"),
         ("class,a\n1,0\n1,0\n2,0\n2,0\n", "Every feature"),
     ],

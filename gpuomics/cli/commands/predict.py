@@ -72,9 +72,10 @@ def predict(
     tables = {name: shared.read(path) for name, path in paths.items() if path}
     if model.suffix != ".npz" and pairs.SUFFIXES.intersection(model.suffixes):
         features = (name for table in tables.values() for name in table.features)
-        fitted = pairs.read_pairs(model, features)
+        aliases = shared.reader.feature_aliases(features)
+        fitted = pairs.read_pairs(model, aliases, shared.feature_names)
     else:
-        fitted = load(model)
+        fitted = load(model) if known is None else known
     given = {
         "rescale": rescale or None,
         "min_coverage": min_coverage,

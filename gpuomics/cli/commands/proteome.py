@@ -119,8 +119,10 @@ def proteome(
     groups = shared.read_label(labels, group) if labels and group else None
     annotations = Annotations(
         shared.read(copy_number) if copy_number else None,
-        _sequences(sequences, set(main.protein.features)) if sequences else None,
-        shared.read_label(*classes) if classes else None,
+        _sequences(sequences, shared.reader.feature_aliases(main.protein.features))
+        if sequences
+        else None,
+        shared.reader.feature_column(*classes) if classes else None,
     )
     compared = [other.value for other in compare or []]
     analyses = workflow.Analyses(importance, weight_grid, learning_curve, compared, annotations)
@@ -128,11 +130,12 @@ def proteome(
     return workflow.proteome(predictor, main, others, names, folds, groups, sets, analyses)
 
 
-def _sequences(path: Path, proteins: set[str]) -> "pd.Series":
-    """The longest sequence of each protein."""
+def _sequences(path: Path, proteins: dict[str, str]) -> "pd.Series":
+    """The longest sequence of each protein. `proteins` are given by each of their names."""
     import pandas as pd
 
     from gpuomics.io.fasta import fasta_records, name_in_header
 
     records = sorted(fasta_records(path), key=lambda record: (len(record[1]), record[1]))
-    return pd.Series({name_in_header(header, proteins) or header: text for header, text in records})
+    named = ((name_in_header(header, proteins) or header, text) for header, text in records)
+    return pd.Series({proteins.get(name, name): text for name, text in named})
