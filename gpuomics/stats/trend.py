@@ -10,8 +10,8 @@ from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.errors import InputError
 from gpuomics.kernels.trend.evaluate import evaluate
-from gpuomics.kernels.trend.solve import ROWS, solve
-from gpuomics.kernels.trend.tune import sort_points, tune, unsort, working_bytes
+from gpuomics.kernels.trend.solve import solve, sort_points, working_bytes
+from gpuomics.kernels.trend.tune import SHARES, tune, tuning_bytes
 from gpuomics.stats.paired import Paired, pair_layers
 from gpuomics.stats.splits import assign_folds
 from gpuomics.tables.arrays import move
@@ -60,9 +60,12 @@ def trend_filter(
     """
     pairs = pair_layers(x, y, ("x", "y"))
     grouped = None if groups is None else pairs.per_sample(groups, "groups")
-    shared = {"folds": assign_folds(pairs.samples, n_folds, random_state, grouped)}
+    shared = {
+        "folds": assign_folds(pairs.samples, n_folds, random_state, grouped),
+        "shares": SHARES,
+    }
     points, rows = len(pairs.samples), {"x": pairs.x, "y": pairs.y}
-    job = _job(rows, shared, _tune, n_folds, working_bytes(points, n_folds), 16 * points + 8)
+    job = _job(rows, shared, _tune, n_folds, tuning_bytes(points, n_folds), 16 * points + 8)
     found = engine.run(job, backend, n_jobs) | {"x": move(pairs.x, np)}
     order, genes = _given_samples(pairs), pairs.genes[pairs.given_order]
     tables = (
@@ -86,9 +89,10 @@ def trend_filter_path(
         raise InputError(f"penalties must be a list of numbers from 0 up, not {penalties}.")
     pairs = pair_layers(x, y, ("x", "y"))
     descending = np.argsort(-penalties, kind="stable")
-    shared = {"penalties": penalties[descending], "given": np.argsort(descending)}
+    shared = {"penalties": penalties[descending][None], "given": np.argsort(descending)}
     size = 8 * len(pairs.samples) * len(penalties)
-    rows, working = {"x": pairs.x, "y": pairs.y}, 3 * size + 8 * ROWS * len(pairs.samples)
+    rows = {"x": pairs.x, "y": pairs.y}
+    working = size + working_bytes(len(pairs.samples), len(penalties), 0)
     fits = engine.run(_job(rows, shared, _path, None, working, size), backend, n_jobs)["fits"]
     if pairs.labelled:
         fits = fits[pairs.given_order][:, :, _given_samples(pairs)]
@@ -123,19 +127,16 @@ def _job(
 
 
 def _tune(backend: Backend, shared: Any, rows: engine.Arrays, n_folds: int) -> engine.Arrays:
-    tuned = tune(backend, rows["x"], rows["y"], shared["folds"], n_folds)
-    fitted = evaluate(backend, tuned.x, tuned.fitted, rows["x"])
-    fitted = backend.xp.where(backend.xp.isnan(rows["y"]), np.nan, fitted)
-    return {"fitted": fitted, "held_out": tuned.held_out, "penalty": tuned.penalty}
+    tuned = tune(backend, rows["x"], rows["y"], shared["shares"], shared["folds"], n_folds)
+    return {"fitted": tuned.fitted, "held_out": tuned.held_out, "penalty": tuned.penalty}
 
 
 def _path(backend: Backend, shared: Any, rows: engine.Arrays, _: None) -> engine.Arrays:
-    xp = backend.xp
-    x, y, order = sort_points(xp, rows["x"], rows["y"])
-    fits = solve(backend, x, y, xp.ones(x.shape)[:, None], shared["penalties"], False)[0][:, 0]
-    return {"fits": unsort(xp, fits.take(shared["given"], axis=1), order[:, None])}
+    curves = sort_points(backend.xp, rows["x"], rows["y"])
+    fits = solve(backend, curves, shared["penalties"], False)[0]
+    return {"fits": fits.take(shared["given"], axis=1)}
 
 
 def _predict(backend: Backend, shared: Any, rows: engine.Arrays, _: None) -> engine.Arrays:
-    x, fitted, _order = sort_points(backend.xp, rows["x"], rows["y"])
+    x, fitted, _samples = sort_points(backend.xp, rows["x"], rows["y"])
     return {"values": evaluate(backend, x, fitted, rows["new"])}

@@ -7,7 +7,7 @@ from scipy.optimize import lsq_linear
 
 import gpuomics as go
 from gpuomics.backend import get_backend
-from gpuomics.kernels.trend.solve import solve
+from gpuomics.kernels.trend.solve import solve, sort_points
 from gpuomics.kernels.trend.tune import SHARES
 from gpuomics.stats.splits import assign_folds
 from gpuomics.stats.trend import trend_filter, trend_filter_path
@@ -48,12 +48,13 @@ def test_fits_equal_genlasso(backend, case):
 def test_genlassos_folds_give_its_errors(case):
     points, path = golden("input", case), golden("path_cv", case)
     x, y = (points[name].to_numpy(copy=True)[None] for name in "xy")
-    inside = np.r_[-1, np.arange(x.size - 2) % 5, -1] == np.arange(6)[:, None]
-    penalties = path["lambda"].to_numpy(copy=True)
-    fits, straight = solve(get_backend("numpy"), x, y, 1.0 - inside[None], penalties, False)
-    errors = [((fits[0, fold] - y)[:, inside[fold]] ** 2).mean(axis=1) for fold in range(5)]
+    folds = np.r_[5, np.arange(x.size - 2) % 5, 5]
+    penalties = path["lambda"].to_numpy(copy=True)[None]
+    problem = get_backend("numpy"), sort_points(np, x, y), penalties, False
+    fits, straight = solve(*problem, folds, 5)[0], solve(*problem)[1]
+    errors = [((fits[0] - y)[:, folds == fold] ** 2).mean(axis=1) for fold in range(5)]
     np.testing.assert_allclose(np.mean(errors, axis=0), path["cv_err"], atol=1e-8)
-    assert straight[0, 5] == pytest.approx(golden("summary", case)["lambda_max"])
+    assert straight[0] == pytest.approx(golden("summary", case)["lambda_max"])
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -129,3 +130,20 @@ def test_predictions_level_off_beyond_the_range(backend):
 def test_a_negative_penalty_is_refused():
     with pytest.raises(go.InputError, match="from 0 up"):
         trend_filter_path(np.eye(3), np.eye(3), [-1])
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3, 1])
+def test_long_curves_meet_the_conditions_of_the_optimum(noise):
+    """Smooth ones make bold steps cycle."""
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.normal(size=(1500, 20)), axis=0)
+    y = np.where(np.arange(20) % 2, abs(x), np.sin(2 * x)) + noise * rng.normal(size=x.shape)
+    penalties, gaps = np.geomspace(100, 0.01, 9), np.diff(x, axis=0)
+    for fit, penalty in zip(trend_filter_path(x, y, penalties), penalties, strict=True):
+        summed = np.cumsum(y - fit, axis=0)
+        dual = np.cumsum(gaps * summed[:-1], axis=0)
+        bends = np.diff(np.diff(fit, axis=0) / gaps, axis=0)
+        assert abs(np.r_[summed[-1], dual[-1]]).max() < 1e-7
+        assert abs(dual).max() < penalty + 1e-7
+        bent = abs(bends) > 1e-5
+        np.testing.assert_allclose(dual[:-1][bent], penalty * np.sign(bends[bent]), atol=1e-7)

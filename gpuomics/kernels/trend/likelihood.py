@@ -3,16 +3,15 @@
 Every array has genes on its first axis, so that a gene's sums do not depend on the others.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from gpuomics.backend import Array, Backend
 from gpuomics.kernels.trend.evaluate import evaluate
-from gpuomics.kernels.trend.tune import tune
-from gpuomics.tables.arrays import to_host
+from gpuomics.kernels.trend.tune import SHARES, tune
 
 KINDS = ("rna", "protein", "coupling")
 LEAST_VALUES = (3, 3, 5)
@@ -39,92 +38,121 @@ class Fit(NamedTuple):
     accuracy: Array  # the same weighting; no evidence counts half
 
 
-def fit_genes(
-    backend: Backend,
-    rna: Array,
-    protein: Array,
-    members: Sequence[Array],
-    folds: Sequence[Array],
-    n_folds: int,
-    coupled: bool,
-) -> Fit:
-    """`members` are each class's columns, and `folds` their folds within the class."""
-    xp = backend.xp
-    layers = [
-        xp.stack([rna.take(own, axis=1), protein.take(own, axis=1)], axis=1) for own in members
-    ]
-    overall = _variance(xp, xp.concatenate(layers, axis=2)).take(xp.asarray([0, 1, 1]), axis=1)
-    floor = xp.where(overall > 0, LEAST_SPREAD**2 * overall, np.nan)
-    points = max(len(own) for own in members)
-    x, fitted = xp.full((len(rna), 2, points), np.nan), xp.full((len(rna), 2, points), np.nan)
-    residuals = []
-    for code, (values, fold) in enumerate(zip(layers, folds, strict=True)):
-        held_out = xp.full((len(rna), 3, len(fold)), np.nan)
-        others = fold != xp.arange(n_folds)[:, None]
-        means = _mean(xp, xp.where(others, values[:, :, None], np.nan))
-        held_out[:, :2] = values - means.take(fold, axis=2)
-        if coupled:
-            trend = tune(backend, values[:, 0], values[:, 1], fold, n_folds)
-            x[:, code, : len(fold)], fitted[:, code, : len(fold)] = trend.x, trend.fitted
-            held_out[:, 2] = values[:, 1] - trend.held_out
-        residuals.append(held_out)
-    count = xp.stack([(~xp.isnan(own)).sum(axis=2) for own in residuals], axis=1)
-    squares = xp.stack([xp.nansum(own**2, axis=2) for own in residuals], axis=1)
-    usable = (count >= xp.asarray(LEAST_VALUES)).all(axis=1, keepdims=True)
-    count = xp.maximum(count, 2)
-    variance = xp.where(usable, xp.maximum(squares / count, floor[:, None]), np.nan)
-    mean = xp.stack([_mean(xp, values) for values in layers], axis=1)
-    models = GeneModels(mean, x, fitted, variance, count)
+class Constants(NamedTuple):
+    """What a job puts on its device once."""
 
-    skill = accuracy = xp.zeros((len(rna), 3))
-    for code, (values, own) in enumerate(zip(layers, residuals, strict=True)):
+    shares: Array
+    least_values: Array
+    log_peak: Array  # Student's density at zero, by degrees of freedom
+
+
+class ClassFit(NamedTuple):
+    """One class's part of the models, which splits with the same samples of it share."""
+
+    values: Array  # genes x layers x samples
+    mean: Array
+    x: Array
+    fitted: Array
+    squares: Array  # genes x kinds x samples: of held-out residuals
+    count: Array
+    total: Array  # of the squares
+
+
+def constants(xp: Any, samples: int) -> Constants:
+    """For classes of at most that many samples."""
+    log_peak = [
+        math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(math.pi * df) / 2
+        for df in range(1, samples + 2)
+    ]
+    return Constants(*(xp.asarray(np.array(a)) for a in (SHARES, LEAST_VALUES, [0.0, *log_peak])))
+
+
+def fit_class(
+    backend: Backend, fixed: Constants, values: Array, folds: Array, n_folds: int, coupled: bool
+) -> ClassFit:
+    """`values` is genes x layers x the class's samples, and `folds` their folds."""
+    xp, (genes, _, samples) = backend.xp, values.shape
+    known = ~xp.isnan(values)
+    filled, others = xp.where(known, values, 0.0), folds != xp.arange(n_folds)[:, None]
+    counts = known.reshape(-1, samples).astype(np.float64) @ others.T.astype(np.float64)  # exact
+    sums = (filled[:, :, None] * others).sum(axis=3)
+    means = sums / xp.where(counts > 0, counts, np.nan).reshape(sums.shape)
+    squares = xp.full((genes, 3, samples), np.nan)
+    squares[:, :2] = values - means.take(folds, axis=2)
+    x = fitted = xp.full((genes, samples), np.nan)
+    if coupled:
+        trend = tune(backend, values[:, 0], values[:, 1], fixed.shares, folds, n_folds)
+        x, fitted = trend.curves.x, xp.take_along_axis(trend.fitted, trend.curves.sample, axis=1)
+        squares[:, 2] = values[:, 1] - trend.held_out
+    squares *= squares
+    count, total = (~xp.isnan(squares)).sum(axis=2), xp.fmax(squares, 0.0).sum(axis=2)
+    return ClassFit(values, _mean(xp, values), x, fitted, squares, count, total)
+
+
+def fit_genes(backend: Backend, fixed: Constants, classes: Sequence[ClassFit]) -> Fit:
+    """Join two classes' fits, and judge each sample by what the others say."""
+    xp, genes = backend.xp, len(classes[0].x)
+    overall = _variance(xp, xp.concatenate([own.values for own in classes], axis=2))
+    overall = xp.concatenate([overall, overall[:, 1:]], axis=1)
+    floor = xp.where(overall > 0, LEAST_SPREAD**2 * overall, np.nan)
+    points = max(own.x.shape[1] for own in classes)
+    x, fitted = xp.full((genes, 2, points), np.nan), xp.full((genes, 2, points), np.nan)
+    for code, own in enumerate(classes):
+        x[:, code, : own.x.shape[1]], fitted[:, code, : own.x.shape[1]] = own.x, own.fitted
+    count = xp.stack([own.count for own in classes], axis=1)
+    usable = (count >= fixed.least_values).all(axis=1, keepdims=True)
+    count = xp.maximum(count, 2)
+    variance = xp.maximum(xp.stack([own.total for own in classes], axis=1) / count, floor[:, None])
+    mean = xp.stack([own.mean for own in classes], axis=1)
+    models = GeneModels(mean, x, fitted, xp.where(usable, variance, np.nan), count)
+
+    skill = accuracy = xp.zeros((genes, 3))
+    for code, own in enumerate(classes):
         rest = count[:, code] - 1  # a sample is left out of the spread that judges it, too
-        spread = xp.maximum(
-            (squares[:, code, :, None] - own**2) / rest[:, :, None], floor[:, :, None]
-        )
-        evidence = _log_density(xp, own, spread, rest) - _class_density(
-            backend, models, 1 - code, values
-        )
+        spread = (own.total[:, :, None] - own.squares) / rest[:, :, None].astype(np.float64)
+        evidence = _log_density(xp, fixed, own.squares, xp.maximum(spread, floor[:, :, None]), rest)
+        evidence -= _class_density(backend, fixed, models, 1 - code, own.values)
         lean = xp.tanh(xp.where(xp.isnan(evidence), 0.0, evidence) / 2)  # 2 * probability - 1
-        lean = xp.ascontiguousarray(lean)
-        skill = skill + (1 - (1 - lean) ** 2).mean(axis=2) / 2
-        accuracy = accuracy + (1 + xp.sign(lean)).mean(axis=2) / 4
-    unusable = xp.isnan(variance[:, 0])
+        skill = skill + (1 - ((1 - lean) ** 2).mean(axis=2)) / 2
+        accuracy = accuracy + (1 + xp.sign(lean).mean(axis=2)) / 4
+    unusable = xp.isnan(models.variance[:, 0])
     return Fit(models, xp.where(unusable, np.nan, skill), xp.where(unusable, np.nan, accuracy))
 
 
-def log_odds(backend: Backend, models: GeneModels, rna: Array, protein: Array) -> Array:
+def log_odds(backend: Backend, fixed: Constants, models: GeneModels, values: Array) -> Array:
     """Of the second class: genes x kinds x samples. NaN where there is no evidence."""
-    values = backend.xp.stack([rna, protein], axis=1)
-    return _class_density(backend, models, 1, values) - _class_density(backend, models, 0, values)
+    first, second = (_class_density(backend, fixed, models, code, values) for code in (0, 1))
+    return second - first
 
 
-def _class_density(backend: Backend, models: GeneModels, code: int, values: Array) -> Array:
+def _class_density(
+    backend: Backend, fixed: Constants, models: GeneModels, code: int, values: Array
+) -> Array:
     xp = backend.xp
     x, fitted, rna = (
         xp.ascontiguousarray(a) for a in (models.x[:, code], models.fitted[:, code], values[:, 0])
     )
-    from_trend = values[:, 1] - evaluate(backend, x, fitted, rna)
-    residuals = xp.concatenate(
-        [values - models.mean[:, code, :, None], from_trend[:, None]], axis=1
-    )
-    return _log_density(xp, residuals, models.variance[:, code, :, None], models.count[:, code])
+    squares = xp.empty((len(values), 3, values.shape[2]))
+    squares[:, :2] = values - models.mean[:, code, :, None]
+    squares[:, 2] = values[:, 1] - evaluate(backend, x, fitted, rna)
+    squares *= squares
+    variance = models.variance[:, code, :, None]
+    return _log_density(xp, fixed, squares, variance, models.count[:, code])
 
 
-def _log_density(xp: Any, residuals: Array, variance: Array, df: Array) -> Array:
+def _log_density(xp: Any, fixed: Constants, squares: Array, variance: Array, df: Array) -> Array:
     """Student's t: a normal error whose variance was estimated from `df` residuals."""
-    whole = np.arange(1.0, int(to_host(df.max())) + 1)
-    constants = gammaln((whole + 1) / 2) - gammaln(whole / 2) - np.log(np.pi * whole) / 2
-    constant, df = xp.asarray(constants)[df - 1][:, :, None], df[:, :, None]
-    return constant - xp.log(variance) / 2 - (df + 1) / 2 * xp.log1p(residuals**2 / (variance * df))
+    peak, df = fixed.log_peak[df][:, :, None], df[:, :, None].astype(np.float64)
+    return peak - xp.log(variance) / 2 - (df + 1) / 2 * xp.log(1 + squares / (variance * df))
 
 
 def _mean(xp: Any, values: Array) -> Array:
-    values = xp.ascontiguousarray(values)
-    count = (~xp.isnan(values)).sum(axis=-1)
-    return xp.nansum(values, axis=-1) / xp.where(count > 0, count, np.nan)
+    known = ~xp.isnan(values)
+    count = known.sum(axis=-1)
+    return xp.where(known, values, 0.0).sum(axis=-1) / xp.where(count > 0, count, np.nan)
 
 
 def _variance(xp: Any, values: Array) -> Array:
-    values = values - xp.sort(values, axis=-1)[..., :1]  # a constant becomes exactly zero
+    lowest = xp.fmin(values, np.inf).min(axis=-1, keepdims=True)
+    values = values - lowest  # a constant becomes exactly zero
     return _mean(xp, (values - _mean(xp, values)[..., None]) ** 2)

@@ -9,15 +9,26 @@ import pandas as pd
 from gpuomics import engine
 from gpuomics.backend import Array, Backend
 from gpuomics.errors import InputError
-from gpuomics.kernels.trend.likelihood import LEAST_VALUES, GeneModels, fit_genes, log_odds
-from gpuomics.kernels.trend.tune import working_bytes
+from gpuomics.kernels.trend.likelihood import (
+    LEAST_VALUES,
+    ClassFit,
+    Constants,
+    GeneModels,
+    constants,
+    fit_class,
+    fit_genes,
+    log_odds,
+)
+from gpuomics.kernels.trend.solve import LANES
+from gpuomics.kernels.trend.tune import tuning_bytes
 from gpuomics.stats.paired import Paired
 from gpuomics.stats.splits import assign_folds
+from gpuomics.tables.arrays import to_host
 
 UNUSED, HELD_OUT = -1, -2
 """A sample's role in a split, unless it is trained on: then its role is its inner fold."""
-CPU_STEP = 128
-"""Genes that a CPU takes at a time, so that their paths stay in its cache."""
+CPU_CELLS = 20_000
+"""Genes x samples that a CPU takes at a time, so that their paths stay in its cache."""
 
 
 class _Settings(NamedTuple):
@@ -58,7 +69,7 @@ def fitting_job(pairs: Paired, codes: np.ndarray, roles: np.ndarray, coupled: bo
         compute=_fit,
         options=_Settings(n_folds, coupled),
         prepared_bytes=2 * roles.nbytes,
-        working_bytes=working_bytes(samples, n_folds) + 8 * samples * 40,
+        working_bytes=tuning_bytes(samples, n_folds) + 8 * samples * 40,
         result_bytes=8 * (4 * samples + 6 * len(roles) + 16),
     )
 
@@ -80,56 +91,77 @@ def scoring_job(models: GeneModels, rna: Array, protein: Array) -> engine.Job:
     )
 
 
+class _Part(NamedTuple):
+    """A class's training samples in a split."""
+
+    key: int  # equal for equal parts
+    members: Array
+    folds: Array
+
+
 class _Split(NamedTuple):
-    members: Sequence[Array]
-    folds: Sequence[Array]
+    number: int
+    parts: Sequence[_Part]
     held_out: Array
 
 
-def _splits(backend: Backend, shared: engine.Arrays) -> list[_Split]:
-    xp, splits = backend.xp, []
-    for number in range(len(shared["roles"])):
-        role = shared["roles"][number]
-        members = [xp.flatnonzero((role >= 0) & (shared["codes"] == code)) for code in (0, 1)]
-        splits.append(
-            _Split(members, [role[own] for own in members], xp.flatnonzero(role == HELD_OUT))
-        )
-    return splits
+def _splits(backend: Backend, shared: engine.Arrays) -> tuple[Constants, list[_Split]]:
+    """Leaving one out repeats the smaller class's parts, so splits that share one come together."""
+    xp, roles, codes = backend.xp, to_host(shared["roles"]), to_host(shared["codes"])
+    by_class = []
+    for own in (np.flatnonzero(codes == code) for code in (0, 1)):
+        distinct, keys = np.unique(roles[:, own].clip(UNUSED), axis=0, return_inverse=True)
+        parts = [
+            _Part(key, xp.asarray(own[role >= 0]), xp.asarray(role[role >= 0]))
+            for key, role in enumerate(distinct)
+        ]
+        by_class.append([parts[key] for key in keys.ravel()])
+    splits = [
+        _Split(number, both, xp.asarray(np.flatnonzero(roles[number] == HELD_OUT)))
+        for number, both in enumerate(zip(*by_class, strict=True))
+    ]
+    repeated = min((0, 1), key=lambda code: max(part.key for part in by_class[code]))
+    return constants(xp, len(codes)), sorted(splits, key=lambda split: split.parts[repeated].key)
 
 
 def _fit(
-    backend: Backend, splits: list[_Split], rows: engine.Arrays, settings: _Settings
+    backend: Backend,
+    prepared: tuple[Constants, list[_Split]],
+    rows: engine.Arrays,
+    settings: _Settings,
 ) -> engine.Arrays:
-    step = CPU_STEP if backend.xp is np else len(rows["rna"])
+    xp = backend.xp
+    values = xp.stack([rows["rna"], rows["protein"]], axis=1)
+    step = max(1, CPU_CELLS // values.shape[2] // LANES) * LANES if xp is np else len(values)
     parts = [
-        _fit_step(
-            backend,
-            splits,
-            rows["rna"][start : start + step],
-            rows["protein"][start : start + step],
-            settings,
-        )
-        for start in range(0, len(rows["rna"]), step)
+        _fit_step(backend, *prepared, values[start : start + step], settings)
+        for start in range(0, len(values), step)
     ]
-    return {name: backend.xp.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {name: xp.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _fit_step(
-    backend: Backend, splits: list[_Split], rna: Array, protein: Array, settings: _Settings
+    backend: Backend, fixed: Constants, splits: list[_Split], values: Array, settings: _Settings
 ) -> engine.Arrays:
     xp = backend.xp
-    odds = xp.full((len(rna), 3, rna.shape[1]), np.nan)
-    found = {name: xp.empty((len(rna), len(splits), 3)) for name in ("skill", "accuracy")}
-    for number, (members, folds, held_out) in enumerate(splits):
-        fit = fit_genes(backend, rna, protein, members, folds, *settings)
+    odds = xp.full((len(values), 3, values.shape[2]), np.nan)
+    found = {name: xp.empty((len(values), len(splits), 3)) for name in ("skill", "accuracy")}
+    keys: dict[int, int] = {}
+    classes: dict[int, ClassFit] = {}
+    for number, parts, held_out in splits:
+        for code, (key, members, folds) in enumerate(parts):
+            if keys.get(code) != key:
+                own = values.take(members, axis=2)
+                keys[code], classes[code] = key, fit_class(backend, fixed, own, folds, *settings)
+        fit = fit_genes(backend, fixed, (classes[0], classes[1]))
         found["skill"][:, number], found["accuracy"][:, number] = fit.skill, fit.accuracy
         if not len(held_out):
             return found | fit.models._asdict()
-        new = (layer.take(held_out, axis=1) for layer in (rna, protein))
-        odds[:, :, held_out] = log_odds(backend, fit.models, *new)
+        odds[:, :, held_out] = log_odds(backend, fixed, fit.models, values.take(held_out, axis=2))
     return found | {"log_odds": odds}
 
 
 def _score(backend: Backend, _: Any, rows: engine.Arrays, options: Any) -> engine.Arrays:
     models = GeneModels(*(rows[name] for name in GeneModels._fields))
-    return {"log_odds": log_odds(backend, models, rows["rna"], rows["protein"])}
+    values = backend.xp.stack([rows["rna"], rows["protein"]], axis=1)
+    return {"log_odds": log_odds(backend, constants(backend.xp, models.x.shape[2]), models, values)}
