@@ -68,3 +68,13 @@ def test_a_cut_without_gain_is_still_made(backend):
 def test_constant_features_make_a_leaf(backend):
     y = np.arange(30.0)[:, None]
     assert grow_and_check(backend, np.ones((30, 500)), y) == 0
+
+
+@pytest.mark.parametrize(("samples", "leaf"), [(257, 1), (700, 9), (3000, 40)])
+def test_bins_of_rank_hide_no_cut(backend, samples, leaf):
+    """Ties that span bins, outliers at a bin's edge, and leaves that end inside one."""
+    rng = np.random.default_rng(samples)
+    x = awkward_features(rng, samples, 9)
+    x[:, 0] = (x[:, 0] + 8 * rng.normal(size=samples)).round()
+    y = awkward_targets(rng, x)[:, [0, 4, 5, 7, 8]]
+    assert grow_and_check(backend, x, y, trees=1, depth=6, leaf=leaf) > 50

@@ -1,5 +1,6 @@
 """The work item that grows one tree, until it is finished or all its open nodes need a scan."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,9 @@ from gpuomics.kernels.forest.arrays import (
     Targets,
     Trees,
 )
-from gpuomics.kernels.forest.cuts import (
-    NO_CUT,
-    SLOTS,
-    fill_column,
-    fixed_point_scale,
-    ideal_cut,
-    rank_of_cut,
-    sort_by_counting,
-    walk_feature,
-)
+from gpuomics.kernels.forest.counting import SLOTS, rank_of_cut, sort_by_counting
+from gpuomics.kernels.forest.cuts import NO_CUT, fill_column, fixed_point_scale, ideal_cut
+from gpuomics.kernels.forest.walk import walk_feature
 
 
 def advance_tree(
@@ -111,7 +105,7 @@ def open_node(
         features, column, members, total, targets.observed[target], key, rules
     )
     for sample in members:
-        column[sample, 0] = column[sample, 1] = 0.0
+        column[0, sample] = column[1, sample] = 0.0
     if gain == NO_CUT:
         return LEAF
     nodes.gain[tree, node] = gain
@@ -154,7 +148,9 @@ def try_drawn_features(
     size, leaf = len(members), rules.min_samples_leaf
     ideal, smaller = ideal_cut(column, members, total)
     budget = draws_worth_trying(size, smaller, observed, n_features, rules)
-    counting = budget > 1 and size <= SLOTS and 2 * size < n_samples
+    # Both searches give the same cut, so this choice may depend on the device.
+    walking_cost = min(budget, WIDTH) * min(4 * n_samples, 24 * math.sqrt(n_samples))
+    counting = budget > 1 and size <= SLOTS and size * (size // 2 + 40) < walking_cost
 
     best, feature, cut, tried = NO_CUT, 0, 0, 0
     done = False
@@ -169,7 +165,9 @@ def try_drawn_features(
             if counting:
                 gain, where = gains[lane], lefts[lane]
             else:
-                gain, where = walk_feature(features, drawn[lane], column, size, total, leaf, best)
+                gain, where = walk_feature(
+                    features, drawn[lane], column, members, total, leaf, best
+                )
             if gain > best:
                 best, feature, cut = gain, drawn[lane], where
             tried += 1
@@ -188,20 +186,22 @@ def split_node(tree: Any, node: Any, features: Features, trees: Trees, nodes: No
     rank, members, spare = features.rank[feature], trees.members[tree], trees.spare[tree]
     start, end = nodes.start[tree, node], nodes.end[tree, node]
     middle, moved = np.int64(start), 0
-    last_left, first_right = 0, len(rank) - 1
+    last_left, first_right = 0, 2**32
     for sample in members[start:end]:
-        own = int(rank[sample])
+        own = np.int64(rank[sample])
         goes_left = own < cut
         members[middle] = spare[moved] = sample
         middle += goes_left
         moved += not goes_left
-        last_left = max(last_left, own if goes_left else 0)
-        first_right = min(first_right, len(rank) - 1 if goes_left else own)
+        # A sample's number rides below its rank, which spares a look at the sort order.
+        tagged = (own << 16) + np.int64(sample)
+        last_left = max(last_left, tagged if goes_left else 0)
+        first_right = min(first_right, 2**32 if goes_left else tagged)
     for place in range(moved):
         members[middle + place] = spare[place]
 
-    low = features.values[feature, features.order[feature, last_left]]
-    high = features.values[feature, features.order[feature, first_right]]
+    low = features.values[feature, last_left & 0xFFFF]
+    high = features.values[feature, first_right & 0xFFFF]
     halfway = low / 2 + high / 2
     nodes.value[tree, node] = halfway if halfway < high else low
 

@@ -47,7 +47,7 @@ class Trees(NamedTuple):
     weight: Array  # how often each sample was drawn
     members: Array  # drawn samples, grouped by node and sorted by target within it
     spare: Array
-    column: Array  # the open node's (weight, residual) per sample, zero for other samples
+    column: Array  # the open node's (weight, residual) x samples, zero for other samples
 
 
 class Nodes(NamedTuple):

@@ -66,7 +66,7 @@ def grow(
         weight=xp.zeros((n_trees, n_samples), np.uint16),
         members=xp.empty((n_trees, n_samples), np.uint16),
         spare=xp.empty((n_trees, n_samples), np.uint16),
-        column=xp.zeros((n_trees, n_samples, 2), np.float64),
+        column=xp.zeros((n_trees, 2, n_samples), np.float64),
     )
     shape = (n_trees, _most_nodes(n_samples, rules))
     nodes = Nodes(*(xp.zeros(shape, dtype) for dtype in _NODE_TYPES))
@@ -109,7 +109,7 @@ def _lanes(backend: Backend, tree: Array, node: Array, n_samples: int) -> Lanes:
     xp, tile = backend.xp, tile_lanes(backend.width)
     # The cut that a node brings along was drawn fairly among its ties, so none outdraws it.
     luck = xp.full(len(tree), 2**64 - 1, np.uint64)
-    column = xp.zeros((len(tree), n_samples, 2), np.float64)
+    column = xp.zeros((len(tree), 2, n_samples), np.float64)
     steps = backend.aligned_zeros(-(-len(tree) // tile) * tile * n_samples * 2, np.int16)
     return Lanes(tree.astype(np.int32), node.astype(np.int32), luck, column, steps)
 

@@ -23,7 +23,8 @@ from gpuomics.backend.items import WIDTH, helper, local_array
 from gpuomics.kernels.draws import draw, place_in_shuffle
 from gpuomics.kernels.forest.advance import node_key
 from gpuomics.kernels.forest.arrays import CUT_FOUND, Features, Nodes, Rules, Targets, Trees
-from gpuomics.kernels.forest.cuts import NO_CUT, fill_column, nearest_whole, walk_feature
+from gpuomics.kernels.forest.cuts import NO_CUT, fill_column, nearest_whole
+from gpuomics.kernels.forest.walk import walk_feature
 
 WARP = 32
 LARGEST_RADIUS = 2**14 - 1
@@ -37,7 +38,7 @@ class Lanes(NamedTuple):
     tree: Array
     node: Array
     luck: Array  # of the best feature so far; the luckier of two that tie wins
-    column: Array  # lanes x samples x (weight, residual)
+    column: Array  # lanes x (weight, residual) x samples
     steps: Array  # flat: tiles x samples x lanes of a tile x (weight, residual)
 
 
@@ -117,12 +118,12 @@ def lay_path(lane: Any, steps: Any, trees: Trees, nodes: Nodes, lanes: Lanes) ->
     excess = reached = longest = 0.0
     for sample in trees.members[tree, nodes.start[tree, node] : nodes.end[tree, node]]:
         # Rounding the running sum, not each step, makes the path end exactly on the circle.
-        excess += column[sample, 1]
+        excess += column[1, sample]
         step = nearest_whole(excess * scale) - reached
         reached += step
         longest = max(longest, abs(step))
         row = np.uint32(sample) * np.uint32(2 * tile_lanes(WIDTH))
-        steps[row] = np.int16(2 * half_unit * column[sample, 0])
+        steps[row] = np.int16(2 * half_unit * column[0, sample])
         steps[row + np.uint32(1)] = np.int16(max(-LARGEST_STEP, min(LARGEST_STEP, step)))
     return -radius, radius * radius if longest <= LARGEST_STEP else ALWAYS
 
@@ -145,9 +146,9 @@ def confirm(
         and place_in_shuffle(np.int32(feature), key, n_features) >= rules.max_features
     ):
         return False
-    held, size = nodes.gain[tree, node], nodes.end[tree, node] - nodes.start[tree, node]
-    total, leaf = nodes.total[tree, node], rules.min_samples_leaf
-    gain, cut = walk_feature(features, feature, lanes.column[lane], size, total, leaf, held)
+    members = trees.members[tree, nodes.start[tree, node] : nodes.end[tree, node]]
+    held, total, leaf = nodes.gain[tree, node], nodes.total[tree, node], rules.min_samples_leaf
+    gain, cut = walk_feature(features, feature, lanes.column[lane], members, total, leaf, held)
     luck = draw(~key, feature)
     if gain == NO_CUT or (gain == held and luck <= lanes.luck[lane]):
         return False
