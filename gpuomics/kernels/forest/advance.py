@@ -186,7 +186,7 @@ def split_node(tree: Any, node: Any, features: Features, trees: Trees, nodes: No
     rank, members, spare = features.rank[feature], trees.members[tree], trees.spare[tree]
     start, end = nodes.start[tree, node], nodes.end[tree, node]
     middle, moved = np.int64(start), 0
-    last_left, first_right = 0, 2**32
+    last_left, first_right = np.int64(0), np.int64(2**32)
     for sample in members[start:end]:
         own = np.int64(rank[sample])
         goes_left = own < cut
@@ -195,8 +195,8 @@ def split_node(tree: Any, node: Any, features: Features, trees: Trees, nodes: No
         moved += not goes_left
         # A sample's number rides below its rank, which spares a look at the sort order.
         tagged = (own << 16) + np.int64(sample)
-        last_left = max(last_left, tagged if goes_left else 0)
-        first_right = min(first_right, 2**32 if goes_left else tagged)
+        last_left = max(last_left, tagged if goes_left else last_left)
+        first_right = min(first_right, first_right if goes_left else tagged)
     for place in range(moved):
         members[middle + place] = spare[place]
 

@@ -33,12 +33,12 @@ def walk_feature(
     """
     bins = local_array((BINS, 4), np.float64)  # weight, excess, its magnitude, members
     order, rank = features.order[feature], features.rank[feature]
-    shift, most = np.uint32(bin_shift(len(order))), len(members) - leaf
+    shift, most = bin_shift(len(order)), len(members) - leaf
     count = ((len(order) - 1) >> shift) + 1
     for at in range(count):
         bins[at, 0] = bins[at, 1] = bins[at, 2] = bins[at, 3] = 0.0
     for sample in members if count > 1 else members[:0]:
-        own, residual = np.uint32(rank[sample]) >> shift, column[1, sample]
+        own, residual = np.uint64(rank[sample]) >> np.uint64(shift), column[1, sample]
         bins[own, 0] += column[0, sample]
         bins[own, 1] += residual
         bins[own, 2] += abs(residual)
