@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import cross_val_predict
 
 import gpuomics as go
 from benchmarks.cases.forests import DEEP, SHALLOW, Problem, compare
@@ -19,7 +20,7 @@ OTHER_SETTINGS = {
     "all features, full depth": {"max_depth": None, "max_features": 1.0},
     "a third of the features, depth 6": {"max_depth": 6, "max_features": 1 / 3},
     "leaves of 10": {"max_depth": None, "max_features": 1.0, "min_samples_leaf": 10},
-    "no bootstrap": DEEP | {"bootstrap": False},
+    "no bootstrap": DEEP | {"bootstrap": False, "min_samples_leaf": 3},
 }
 
 
@@ -70,18 +71,22 @@ def our_proteome(model: str, cohort: tuple[np.ndarray, ...]) -> Timing:
 
 
 def loop_of_models(model: str, cohort: tuple[np.ndarray, ...]) -> Timing:
-    """The least that the model needs: one forest, or one untuned kernel ridge, per protein."""
+    """The least that the model needs: per protein, a forest, or a ridge and its errors in 5 folds."""
     x, y, new, _ = cohort
     mean = np.nanmean(x, axis=0)
     x, new = np.nan_to_num(x - mean), np.nan_to_num(new - mean)
     if model == "ridge":
-        peer, count = KernelRidge(alpha=x.shape[1]), min(8, y.shape[1])
+        peer, count = RidgeCV(x.shape[1] * 2.0 ** np.arange(-5, 7)), min(2, y.shape[1])
     else:
         peer, count = RandomForestRegressor(TREES, max_depth=3, random_state=0), 1
-    known = ~np.isnan(y.T)
-    seconds, columns = best_of(
-        1, lambda: [peer.fit(x[known[t]], y[known[t], t]).predict(new) for t in range(count)]
-    )
+
+    def predicted(target: np.ndarray) -> np.ndarray:
+        known = ~np.isnan(target)
+        if model == "ridge":
+            cross_val_predict(peer, x[known], target[known])
+        return peer.fit(x[known], target[known]).predict(new)
+
+    seconds, columns = best_of(1, lambda: list(map(predicted, y.T[:count])))
     return Timing(seconds / count, np.column_stack(columns))
 
 

@@ -94,6 +94,16 @@ def test_intervals_hold_what_they_say(split, name, level):
     assert covered == pytest.approx(level, abs=0.03)
 
 
+@pytest.mark.parametrize(("samples", "seed"), [(15, 0), (25, 1), (40, 2), (64, 0)])
+def test_intervals_hold_in_small_cohorts(samples, seed):
+    """Inner folds and the final fit may choose different shrinkage."""
+    rna, protein, *_ = go.simulate_cohort(400, 500, n_subtypes=2, random_state=seed)
+    fitted = model("ridge").fit(rna[:samples], protein[:samples])
+    (low, high), protein = fitted.predict_interval(rna[samples:]), protein[samples:]
+    covered = ((low <= protein) & (protein <= high)).sum().sum() / protein.notna().sum().sum()
+    assert covered == pytest.approx(0.9, abs=0.03)
+
+
 def test_repeated_samples_do_not_narrow_the_intervals_if_grouped(split):
     (rna, protein), _, test = split
     twice = [

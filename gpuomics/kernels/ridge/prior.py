@@ -51,23 +51,25 @@ def learn_prior(
 
     chosen = xp.argsort(-observed.sum(axis=0), kind="stable")[:LEARNED_FROM]
     root = xp.sqrt(sample_noise)[:, None]
-    y, own, cells = y[:, chosen] / root, own[:, chosen] / root, float(observed[:, chosen].sum())
-    candidates = []
-    for sharing in SHARINGS if int(cohort.max()) > 0 else (1.0,):
-        covariance = kernel * shared_between(xp, cohort, sharing) / root / root.T
-        candidates.append((*_likeliest(xp, covariance, y, own, cells), sharing))
+    # Centring emptied each cohort's mean. Left in, it would pass for a direction without noise.
+    means = shared_between(xp, cohort, 0.0) / sample_noise
+    contrasts = (xp.eye(len(y)) - means / means.sum(axis=1, keepdims=True)) / root
+    y, own, cells = contrasts @ y[:, chosen], contrasts @ own[:, chosen], observed[:, chosen].sum()
+    n_cohorts, candidates = int(cohort.max()) + 1, []
+    for sharing in SHARINGS if n_cohorts > 1 else (1.0,):
+        covariance = contrasts @ (kernel * shared_between(xp, cohort, sharing)) @ contrasts.T
+        likeliest = _likeliest(xp, covariance, y, own, len(y) - n_cohorts, float(cells))
+        candidates.append((*likeliest, sharing))
     _, slope, slope_ratio, kernel_ratio, noise, sharing = max(candidates)
     return Prior(slope, slope_ratio, kernel_ratio, sharing, noise, sample_noise)
 
 
 def _likeliest(
-    xp: ModuleType, kernel: Array, y: Array, own: Array, cells: float
+    xp: ModuleType, kernel: Array, y: Array, own: Array, freedom: int, cells: float
 ) -> tuple[float, float, float, float, float]:
     """In the kernel's eigenbasis, each point of the grid costs only a weighted sum."""
     eigenvalues, vectors = xp.linalg.eigh(kernel)
     y, own = vectors.T @ y, vectors.T @ own
-    # Centring emptied the kernel's null space, so it says nothing about the noise.
-    alive = to_host((y * y).sum(axis=1)) > 1e-9 * y.shape[1]
     variances = 1 + KERNEL_RATIOS[:, None] * np.maximum(to_host(eigenvalues), 0)
     yy, ty, tt = (
         to_host(xp.asarray(1 / variances) @ cross) for cross in (y * y, own * y, own * own)
@@ -79,7 +81,7 @@ def _likeliest(
     mean = slope[:, :, None]
     squares = yy - 2 * mean * ty + mean**2 * tt - ratio * (ty - mean * tt) ** 2 / damping
     squares = np.maximum(squares.sum(axis=2), 1e-9)
-    likelihood = -y.shape[1] * (alive.sum() * np.log(squares) + np.log(variances).sum(axis=1))
+    likelihood = -y.shape[1] * (freedom * np.log(squares) + np.log(variances).sum(axis=1))
     likelihood -= np.log(damping).sum(axis=2)
     best = np.unravel_index(likelihood.argmax(), likelihood.shape)
     ratios = float(SLOPE_RATIOS[best[0]]), float(KERNEL_RATIOS[best[1]])

@@ -58,7 +58,11 @@ def fit_proteins(xp: ModuleType, system: System, y: Array, own: Array, observed:
     tamed = y - missed + SOFT_LIMIT * typical * xp.tanh(missed / (SOFT_LIMIT * typical))
     alpha, slope, _ = solve_ridge(xp, system, tamed, own, observed)
 
-    variance = (squares + PSEUDO_SAMPLES * prior.noise) / (count + PSEUDO_SAMPLES)
+    noise = (squares + PSEUDO_SAMPLES * prior.noise) / (count + PSEUDO_SAMPLES)
+    # Noise and kernel trade off between fits. The error of a left-out sample holds both.
+    variance = (
+        noise * (system.first_cohort / xp.diag(system.inverse)).sum() / system.first_cohort.sum()
+    )
     # The z-scores' own mean and deviation are the less certain, the fewer values gave them.
     own_count = (observed & system.first_cohort).sum(axis=1)
     spread = xp.sqrt(variance * (own_count + 2) / xp.maximum(own_count - 1.5, 0.5))

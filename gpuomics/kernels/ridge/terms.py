@@ -11,6 +11,8 @@ from gpuomics.tables.arrays import to_host
 
 # Z-scores are limited, so that an outlier neither dominates a fit nor is extrapolated from.
 LIMIT, OWN_LIMIT = 3.0, 5.0
+KERNEL_BOOST = 2.0
+"""The likeliest kernel ratio shrinks too much: held-out tumours of two cohorts favour twice that."""
 
 NEIGHBOURHOODS = (
     *(
@@ -63,6 +65,7 @@ def prepare(xp: ModuleType, x: Array, y: Array, own: Array, cohort: Array, stack
     observed, kernel = ~xp.isnan(y), x @ x.T
     limited = xp.where(observed, y, 0.0).clip(-LIMIT, LIMIT)
     prior = learn_prior(xp, kernel, cohort, limited, own * observed, observed)
+    prior = prior._replace(kernel_ratio=KERNEL_BOOST * prior.kernel_ratio)
     ends = to_host(xp.bincount(cohort)).cumsum().tolist()
     blocks = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
     proteome = (
