@@ -71,7 +71,7 @@ def our_proteome(model: str, cohort: tuple[np.ndarray, ...]) -> Timing:
 
 
 def loop_of_models(model: str, cohort: tuple[np.ndarray, ...]) -> Timing:
-    """The least that the model needs: per protein, a forest, or a ridge and its errors in 5 folds."""
+    """The least that each protein needs: a forest, or a ridge and its errors in 5 folds."""
     x, y, new, _ = cohort
     mean = np.nanmean(x, axis=0)
     x, new = np.nan_to_num(x - mean), np.nan_to_num(new - mean)

@@ -12,7 +12,7 @@ from gpuomics.tables.arrays import to_host
 # Z-scores are limited, so that an outlier neither dominates a fit nor is extrapolated from.
 LIMIT, OWN_LIMIT = 3.0, 5.0
 KERNEL_BOOST = 2.0
-"""The likeliest kernel ratio shrinks too much: held-out tumours of two cohorts favour twice that."""
+"""The likeliest kernel ratio shrinks too much: held-out tumours favour twice that."""
 
 NEIGHBOURHOODS = (
     *(
