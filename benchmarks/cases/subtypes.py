@@ -10,24 +10,31 @@ from scipy.stats import rankdata
 
 import gpuomics as go
 from benchmarks.harness import Case, Peer, Timing, best_of, real_data
+from gpuomics import engine
+from gpuomics.stats.prefilter import Evidence, Prefilter, prefilter_job
 from gpuomics.stats.splits import held_out
 from gpuomics.tables.matrix import as_matrix
 
 CLASSES, SPLITS, PEER_SPLITS, K, KEPT = 6, 100, 5, 13, 200
+ALL_FEATURES = 9000
 
 
 class Problem(NamedTuple):
     x: np.ndarray
     codes: np.ndarray
-    training: np.ndarray
+    training: np.ndarray  # splits x samples
+    kept: np.ndarray  # splits x features
 
 
-def load(source: str, samples: int, features: int) -> Problem:
-    """Real: the most significant proteins of breast tumours, in six clusters of their own."""
+def load(source: str, samples: int, features: int, prefiltered: bool = False) -> Problem:
+    """Real: breast tumours, in six clusters of their own.
+
+    Splits share the most significant proteins, or each takes its own by the command's prefilter.
+    """
     rng = np.random.default_rng(0)
     if source == "random":
-        codes = np.arange(samples) % CLASSES
-        x = rng.normal(size=(samples, features)) + 0.5 * rng.normal(size=(CLASSES, features))[codes]
+        codes, count = np.arange(samples) % CLASSES, ALL_FEATURES if prefiltered else features
+        x = rng.normal(size=(samples, count)) + 0.5 * rng.normal(size=(CLASSES, count))[codes]
     else:
         from sklearn.cluster import KMeans
         from sklearn.feature_selection import f_classif
@@ -40,52 +47,65 @@ def load(source: str, samples: int, features: int) -> Problem:
             .to_numpy()
         )
         codes = KMeans(CLASSES, n_init=3, random_state=0).fit_predict(x).astype(int)
-        x = x[:, np.sort(np.argsort(f_classif(x, codes)[1])[:features])]
-    names = pd.RangeIndex(samples)
-    training = [~held_out(names, 0.2, 0, None, codes, draw) for draw in range(SPLITS)]
-    return Problem((x - x.mean(axis=0)) / x.std(axis=0), codes, np.array(training))
+        if not prefiltered:
+            x = x[:, np.sort(np.argsort(f_classif(x, codes)[1])[:features])]
+    x, names = (x - x.mean(axis=0)) / x.std(axis=0), pd.RangeIndex(samples)
+    training = np.array([~held_out(names, 0.2, 0, None, codes, draw) for draw in range(SPLITS)])
+    kept = np.ones((SPLITS, x.shape[1]), bool)
+    if prefiltered:
+        rule = Prefilter(top=50, least=2 * K)
+        job = prefilter_job(as_matrix(x, "x"), codes, training, rule, Evidence())
+        kept = engine.run(job)["kept"]
+    return Problem(x, codes, training, kept)
 
 
 def our_pairs(problem: Problem) -> Timing:
-    x, codes, training = problem
-    kept = np.ones((SPLITS, x.shape[1]), bool)
+    x, codes, training, kept = problem
     learn = partial(go.KTSPClassifier(K, n_jobs=1).learn, as_matrix(x, "x"), codes, training, kept)
     seconds, pairs = best_of(3, learn)
     return Timing(seconds / SPLITS, np.stack(pairs[:2], axis=-1)[:PEER_SPLITS])
 
 
+def pairs_by_numpy(x: np.ndarray, codes: np.ndarray, k: int = K) -> np.ndarray:
+    """Sign sums once per class in bytes, and a partial sort that grows until it holds k pairs."""
+    ranks = rankdata(x, axis=1, nan_policy="omit").astype(np.float32)
+    centred = np.nan_to_num(ranks - np.nanmean(ranks, axis=1, keepdims=True, dtype=float))
+    signs, means = [], []
+    for own in (codes == code for code in range(codes.max() + 1)):
+        counter = np.min_scalar_type(-int(own.sum()) - 1)
+        above = (ranks[own][:, :, None] > ranks[own][:, None]).sum(axis=0, dtype=counter)
+        signs.append((above - above.T) / own.sum())
+        means.append(centred[own].mean(axis=0))
+    found = []
+    for a, b in combinations(range(len(signs)), 2):
+        shift = 1e-8 * (means[b] - means[a])
+        score = (signs[b] - signs[a] + shift[:, None] - shift).ravel()
+        found.append(_disjoint(score, x.shape[1], k))
+    return np.array(found)
+
+
 def numpy_pairs(problem: Problem) -> Timing:
-    """Sign sums once per class in int8, and a partial sort that grows until it holds K pairs."""
+    x, codes, training, kept = problem
 
-    def one_split(x: np.ndarray, codes: np.ndarray) -> list[list[tuple[int, int]]]:
-        ranks = rankdata(x, axis=1).astype(np.float32)
-        signs, means = [], []
-        for members in (ranks[codes == code] for code in range(CLASSES)):
-            above = (members[:, :, None] > members[:, None]).sum(axis=0, dtype=np.int8)
-            signs.append((above - above.T) / len(members))
-            means.append(members.mean(axis=0, dtype=float))
-        found = []
-        for a, b in combinations(range(CLASSES), 2):
-            shift = 1e-8 * (means[b] - means[a])
-            score = (signs[b] - signs[a] + shift[:, None] - shift).ravel()
-            found.append(_disjoint(score, x.shape[1]))
-        return found
+    def one_split(split: int) -> np.ndarray:
+        rows, columns = training[split], np.flatnonzero(kept[split])
+        return columns[pairs_by_numpy(x[np.ix_(rows, columns)], codes[rows])]
 
-    x, codes, training = problem
-    seconds, pairs = best_of(2, lambda: [one_split(x[t], codes[t]) for t in training[:PEER_SPLITS]])
+    seconds, pairs = best_of(2, lambda: [one_split(split) for split in range(PEER_SPLITS)])
     return Timing(seconds / PEER_SPLITS, np.array(pairs))
 
 
-def _disjoint(score: np.ndarray, size: int, most: int = 4096) -> list[tuple[int, int]]:
+def _disjoint(score: np.ndarray, size: int, k: int, most: int = 4096) -> list[tuple[int, int]]:
+    most = min(most, len(score))
     top = np.argpartition(score, -most)[-most:]
     pairs, used = [], set()
     for place in top[np.argsort(-score[top])].tolist():
         if used.isdisjoint(pair := divmod(place, size)):
             pairs.append(pair)
             used.update(pair)
-            if len(pairs) == K:
+            if len(pairs) == k:
                 return pairs
-    return _disjoint(score, size, 4 * most)
+    return _disjoint(score, size, k, 4 * most)
 
 
 def same_pairs(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
@@ -122,6 +142,13 @@ CASES = [
         Case(
             f"k-TSP, 100 splits, 136 x 760, {source}",
             partial(load, source, 136, 760),
+            our_pairs,
+            (Peer("NumPy, split by split", numpy_pairs, 20, 50),),
+            same_pairs,
+        ),
+        Case(
+            f"k-TSP, 100 splits, 136 samples, a prefilter in each split, {source}",
+            partial(load, source, 136, 760, True),
             our_pairs,
             (Peer("NumPy, split by split", numpy_pairs, 20, 50),),
             same_pairs,

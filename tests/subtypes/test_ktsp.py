@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import gpuomics as go
 from gpuomics.io.pairs import read_pairs
 from gpuomics.models.subtype.ktsp import _baseline_noise
-from gpuomics.models.subtype.pair_search import _candidates, _dense_ranks
+from gpuomics.models.subtype.pair_search import _candidates
 from gpuomics.models.subtype.votes import count_votes
 from gpuomics.tables.matrix import as_matrix
 
@@ -87,7 +87,7 @@ def test_calls_are_switchboxs_unless_equal_values_or_an_even_split_decide(golden
 def test_the_filter_is_switchboxs_without_the_extra_feature(golden):
     x, y, _ = golden_case(golden, "default")
     sides = np.array([y == "A", y == "B"])
-    kept = _candidates(_dense_ranks(x.to_numpy()), np.ones(130, bool), sides, 100)
+    kept = _candidates(x.to_numpy(), np.ones(130, bool), sides[None], 100)[0]
     assert set(x.columns[kept]) == set(golden("ktsp/wilcoxon_filter.tsv").index.delete(50))
 
 

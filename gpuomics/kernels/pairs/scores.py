@@ -12,7 +12,7 @@ import numpy as np
 
 from gpuomics.backend import Array, Backend
 from gpuomics.backend.items import WIDTH, helper, local_array
-from gpuomics.kernels.pairs.signs import Ranked
+from gpuomics.kernels.pairs.signs import Signs, rank_sums
 
 
 class Scores(NamedTuple):
@@ -35,33 +35,31 @@ class Pairs(NamedTuple):
     score: Array
 
 
-def bytes_per_problem(samples: int, features: int, all_features: int, classes: int) -> int:
-    """The working memory for ranks, sums and `top_pairs`."""
+def bytes_per_problem(samples: int, features: int, classes: int) -> int:
+    """The working memory of `class_sums` and `top_pairs`."""
     features += 64
-    return classes * features * (features + 20 * classes) + 48 * samples * (features + all_features)
+    return classes * features * (features + 20 * classes) + samples * (4 * features + 16 * classes)
 
 
-def top_pairs(
-    backend: Backend, ranked: Ranked, sums: Array, members: Array, sides: Array, k: int
-) -> Pairs:
+def top_pairs(backend: Backend, signs: Signs, members: Array, sides: Array, k: int) -> Pairs:
     """The `k` best pairs of each comparison, as places among the problem's features.
 
-    `sums` are the `class_sums` of `members`, and `sides` the two classes of each comparison.
+    `signs` are the `class_sums` of `members`, and `sides` the two classes of each comparison.
     Equal scores go to the pair whose difference of mean ranks changes most.
     """
     xp, (problems, _, samples) = backend.xp, members.shape
     sizes = members.sum(axis=2).astype(np.float64)
-    totals, a, b = members.astype(np.float64) @ ranked.centred, sides[:, 0], sides[:, 1]
+    totals, a, b = rank_sums(backend, signs), sides[:, 0], sides[:, 1]
     change = totals[:, b] * sizes[:, a, None] - totals[:, a] * sizes[:, b, None]
     # A power of two keeps the arithmetic exact, and this one keeps shifts under a quarter.
     shifts = xp.ascontiguousarray(
-        change * 2.0 ** -(2 * len(ranked.starts) * samples**2).bit_length()
+        change * 2.0 ** -(2 * len(signs.starts) * samples**2).bit_length()
     )
     keys, partners = xp.empty(shifts.shape, np.float64), xp.full(shifts.shape, -1, np.int32)
-    scores = Scores(sums, ranked.starts, sizes, sides, shifts, keys, partners)
+    scores = Scores(signs.sums, signs.starts, sizes, sides, shifts, keys, partners)
     shape = (problems, len(sides), k)
     pairs = Pairs(xp.full(shape, -1, np.int64), xp.full(shape, -1, np.int64), xp.zeros(shape))
-    backend.launch(bound_scores, problems * len(ranked.starts), scores)
+    backend.launch(bound_scores, problems * len(signs.starts), scores)
     backend.launch(take_pairs, problems * len(sides), scores, pairs)
     return pairs
 

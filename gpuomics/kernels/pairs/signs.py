@@ -9,84 +9,101 @@ from gpuomics.backend.items import WIDTH, local_array
 
 LARGEST = 2**15 - 1
 """The most features, and the most samples of a class: ranks and sums have 16 bits."""
+ROWS = 4  # of the triangle, which an item sums together: one load then serves them all
 
 
-class Ranked(NamedTuple):
-    """Problems x samples x features, or one problem for all. Features are padded to the width."""
+class Signs(NamedTuple):
+    """A triangle of pairs per class. Features are padded to whole items."""
 
-    order: Array  # int16: a rank among the problem's features; -1 if missing
-    centred: Array  # twice the mean rank's distance from the middle; 0 if missing
-    starts: Array  # in a triangle of pairs, (row, column) is at `starts[row] + column`
+    sums: Array  # problems x classes x pairs: of sign(row - column)
+    starts: Array  # the pair (row, column) is at `starts[row] + column`
 
 
-def rank_within(backend: Backend, ranks: Array, features: Array) -> Ranked:
-    """Rank each problem's features within each sample, by counting instead of sorting.
+def class_sums(
+    backend: Backend, ranks: Array, features: Array, members: Array, whole: Array = None
+) -> Signs:
+    """Sum over `members` (problems x classes x samples), for each problem's `features`.
 
-    `ranks` is samples x all features: dense ranks from 1, and 0 for missing. Its last column is
-    all missing, and pads the rows of `features`.
+    `ranks` is samples x all features, and -1 where missing. Its last column is all missing, and
+    pads `features`, of which one row may serve all problems. Given the sums of a `whole` cohort,
+    `members` are instead taken out of those.
     """
     xp, width = backend.xp, backend.width
-    (samples, levels), problems = ranks.shape, len(features)
-    size = -(-features.shape[1] // width) * width
-    columns = xp.full((problems, size), levels - 1, np.int64)
+    size = -(-features.shape[1] // max(width, ROWS)) * max(width, ROWS)
+    columns = xp.full((len(features), size), ranks.shape[1] - 1, np.int64)
     columns[:, : features.shape[1]] = features
-    firsts = (xp.arange(problems * samples) * levels).reshape(problems, samples, 1)
-    cells = xp.ascontiguousarray(ranks.take(columns, axis=1).transpose(1, 0, 2)) + firsts
-    counts = xp.bincount(cells.ravel(), minlength=problems * samples * levels).reshape(-1, levels)
-    counts[:, 0] = 0
-    up_to = xp.cumsum(counts, axis=1)
-    centred = 2 * up_to - counts - up_to[:, -1:]
-    centred[:, 0] = 0
-    order = backend.aligned_zeros(cells.size, np.int16).reshape(cells.shape)
-    order[:] = up_to.ravel().take(cells) - 1
-    ends = np.cumsum(size - np.arange(size) // width * width)
-    return Ranked(order, centred.ravel().take(cells).astype(np.float64), xp.asarray(ends - size))
-
-
-def class_sums(backend: Backend, ranked: Ranked, members: Array, totals: Array = None) -> Array:
-    """Problems x classes x pairs, over `members` (problems x classes x samples).
-
-    Given `totals`, the sums of a whole cohort, `members` are instead taken out of them.
-    """
-    xp, size = backend.xp, ranked.order.shape[2]
-    pairs = size * (size + backend.width) // 2
-    sums = xp.empty((*members.shape[:2], pairs), np.int16)
-    listed = xp.ascontiguousarray(xp.argsort(~members, axis=2, kind="stable"))
+    own = backend.aligned_zeros(len(ranks) * columns.size, np.int16).reshape(-1, *columns.shape)
+    own[:] = ranks.take(columns, axis=1)
+    ends = xp.cumsum(size - xp.arange(size) // max(width, ROWS) * max(width, ROWS))
+    pairs = size * (size + max(width, ROWS)) // 2
+    signs = Signs(xp.empty((*members.shape[:2], pairs), np.int16), ends - size)
+    listed = xp.argsort(~members, axis=2, kind="stable").astype(np.uint32, order="C")
     counts = members.sum(axis=2).astype(np.int64)
-    totals = xp.empty((0, 0, 0), np.int16) if totals is None else totals
-    # One lane is a GPU's thread, which takes one pair. Wider items take a whole row.
-    parts = size if backend.width == 1 else 1
-    backend.launch(
-        sum_signs, counts.size * size * parts, parts, ranked, listed, counts, totals, sums
-    )
-    return sums
+    whole = xp.empty((0, 0, 0), np.int16) if whole is None else whole
+    # One lane is a GPU's thread, which takes one column. Wider items take whole rows.
+    parts = size if width == 1 else 1
+    count = counts.size * size // ROWS * parts
+    backend.launch(sum_signs, count, parts, own, listed, counts, whole, signs)
+    return signs
 
 
 def sum_signs(
-    item: int, parts: int, ranked: Ranked, listed: Any, counts: Any, totals: Any, sums: Any
+    item: int, parts: int, ranks: Any, listed: Any, counts: Any, whole: Any, signs: Signs
 ) -> None:
-    """One class's sums for one feature, against every `parts`-th block of the others."""
-    size, classes = ranked.order.shape[2], counts.shape[1]
+    """One class's sums for `ROWS` features, against every `parts`-th block of the others."""
+    size, classes = ranks.shape[2], counts.shape[1]
     part, rest = item % parts, item // parts
-    row, rest = rest % size, rest // size
+    first, rest = rest % (size // ROWS) * ROWS, rest // (size // ROWS)
     problem, side = rest // classes, rest % classes
-    order, members = ranked.order[min(problem, len(ranked.order) - 1)], listed[problem, side]
-    total = local_array(WIDTH, np.int16)
-    for start in range((row // WIDTH + part) * WIDTH, size, parts * WIDTH):
-        for lane in range(WIDTH):
-            total[lane] = 0
-        for member in range(counts[problem, side]):
-            sample = order[np.uint64(members[member])]
-            own = sample[np.uint64(row)]
-            if own >= 0:
-                for lane in range(WIDTH):
-                    # A missing value is the largest unsigned number and the smallest signed one.
-                    other = sample[np.uint64(start + lane)]
-                    above = np.int16(np.uint16(own) > np.uint16(other))
-                    total[lane] = np.int16(total[lane] + above - np.int16(own < other))
-        at = ranked.starts[row] + start
-        if len(totals) > 0:
+    table, members = np.uint64(min(problem, ranks.shape[1] - 1)), listed[problem, side]
+    sums, total = signs.sums[problem, side], local_array((ROWS, WIDTH), np.int16)
+    for start in range((first // WIDTH + part) * WIDTH, size, parts * WIDTH):
+        for row in range(ROWS):
             for lane in range(WIDTH):
-                total[lane] = np.int16(totals[0, side, np.uint64(at + lane)] - total[lane])
+                total[row, lane] = 0
+        for member in range(counts[problem, side]):
+            sample = ranks[members[member], table]
+            for lane in range(WIDTH):
+                other = sample[np.uint64(start + lane)]
+                for row in range(ROWS):
+                    # Missing is the largest unsigned number and the smallest signed one, so on
+                    # either side the two comparisons cancel.
+                    own = sample[np.uint64(first + row)]
+                    above = np.int16(np.uint16(own) > np.uint16(other))
+                    total[row, lane] = np.int16(total[row, lane] + above - np.int16(own < other))
+        for row in range(ROWS):
+            at = signs.starts[first + row] + start
+            if len(whole) > 0:
+                for lane in range(WIDTH):
+                    total[row, lane] = whole[0, side, np.uint64(at + lane)] - total[row, lane]
+            for lane in range(WIDTH):
+                sums[np.uint64(at + lane)] = total[row, lane]
+
+
+def rank_sums(backend: Backend, signs: Signs) -> Array:
+    """Problems x classes x features: the sum of twice a rank's distance from the middle one.
+
+    That is a feature's signs summed over all its pairs, so no problem ranks its features anew.
+    """
+    totals = backend.xp.empty((*signs.sums.shape[:2], len(signs.starts)), np.float64)
+    backend.launch(sum_pairs, totals.size // backend.width, signs, totals)
+    return totals
+
+
+def sum_pairs(item: int, signs: Signs, totals: Any) -> None:
+    """`WIDTH` features' rows of the triangle, less their columns above those rows."""
+    size, classes = totals.shape[2], totals.shape[1]
+    first, rest = item % (size // WIDTH) * WIDTH, item // (size // WIDTH)
+    sums, above = signs.sums[rest // classes, rest % classes], local_array(WIDTH, np.int32)
+    corner = first // ROWS * ROWS
+    for lane in range(WIDTH):
+        above[lane] = 0
+    for row in range(corner):
+        at = signs.starts[row] + first
         for lane in range(WIDTH):
-            sums[problem, side, np.uint64(at + lane)] = total[lane]
+            above[lane] += sums[np.uint64(at + lane)]
+    for lane in range(WIDTH):
+        start, total = signs.starts[first + lane], np.int32(0)
+        for at in range(np.uint64(start + corner), np.uint64(start + size)):
+            total = np.int32(total + sums[at])
+        totals[rest // classes, rest % classes, first + lane] = total - above[lane]

@@ -4,13 +4,12 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.errors import InputError
 from gpuomics.kernels.pairs.scores import Pairs, bytes_per_problem, top_pairs
-from gpuomics.kernels.pairs.signs import LARGEST, class_sums, rank_within
+from gpuomics.kernels.pairs.signs import LARGEST, class_sums
 from gpuomics.tables.arrays import to_host
 
 CACHE_BYTES = 2**22
@@ -46,21 +45,20 @@ def learn_pairs(
     """
     if np.bincount(codes).max() > LARGEST:
         raise InputError(f"k-TSP takes at most {LARGEST:,} samples of a class.")
-    used = np.flatnonzero(kept.any(axis=0))
-    kept, sides = kept[:, used], comparisons_of(codes.max() + 1)
+    sides = comparisons_of(codes.max() + 1)
     members = training[:, None] & (codes == np.arange(codes.max() + 1)[:, None])
-    ranks = _dense_ranks(values[:, used])
     if search.n_candidates is None:
-        found = _run(ranks, kept, members, sides, search.k, backend, n_jobs)
+        pairs = _run(values, kept, members, sides, search.k, backend, n_jobs)
     else:
         # Each comparison then has features of its own, which makes it a problem of its own.
-        two = members[:, sides].reshape(-1, 2, len(codes))
-        allowed = zip(kept.repeat(len(sides), axis=0), two, strict=True)
-        own = np.array([_candidates(ranks, *problem, search.n_candidates) for problem in allowed])
-        found = _run(ranks, own, two, comparisons_of(2), search.k, backend, n_jobs)
-        found = Pairs(*(part.reshape(len(training), len(sides), -1) for part in found))
-    columns = np.append(used, -1)
-    pairs = Pairs(columns[found.high], columns[found.low], found.score)
+        two = members[:, sides]
+        own = [
+            _candidates(values, *split, search.n_candidates)
+            for split in zip(kept, two, strict=True)
+        ]
+        two = two.reshape(-1, 2, len(codes))
+        found = _run(values, np.concatenate(own), two, comparisons_of(2), search.k, backend, n_jobs)
+        pairs = Pairs(*(part.reshape(len(training), len(sides), -1) for part in found))
     return _shortened(pairs, values, members[:, sides]) if search.choose_k else pairs
 
 
@@ -70,26 +68,38 @@ def pair_signs(values: np.ndarray, high: np.ndarray, low: np.ndarray) -> np.ndar
     return np.asarray(((above > below).astype(np.int8) - (above < below)) * (high >= 0))
 
 
-def _dense_ranks(values: np.ndarray) -> np.ndarray:
-    missing = np.isnan(values)
-    ranks = np.zeros((len(values), values.shape[1] + 1), np.int32)
-    if values.size:
-        ranks[:, :-1] = ~missing * rankdata(np.where(missing, np.inf, values), "dense", axis=1)
-    return ranks
+def _ranks(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many values of its row are below each one, and how many above; -1 for NaN."""
+    missing, size = np.isnan(rows), rows.shape[1]
+    rows = np.where(missing, np.inf, rows)  # which sorts several times as fast
+    cells = np.argsort(rows, axis=1) + size * np.arange(len(rows))[:, None]
+    ordered, starts = rows.take(cells), np.ones(rows.shape, bool)
+    starts[:, 1:] = ordered[:, 1:] > ordered[:, :-1]
+    first = np.flatnonzero(starts)
+    lengths = np.diff(first, append=rows.size)
+    below, equal = (np.empty(rows.shape, np.int32) for _ in range(2))
+    below.ravel()[cells.ravel()] = np.nonzero(starts)[1].repeat(lengths)
+    equal.ravel()[cells.ravel()] = lengths.repeat(lengths)
+    above = (~missing).sum(axis=1, keepdims=True) - below - equal
+    return np.where(missing, -1, below), np.where(missing, -1, above)
 
 
-def _candidates(ranks: np.ndarray, kept: np.ndarray, two: np.ndarray, count: int) -> np.ndarray:
-    """switchBox's filter: the features whose ranks differ most, each way, by Wilcoxon's sum."""
-    columns, rows = np.flatnonzero(kept), two.any(axis=0)
+def _candidates(values: np.ndarray, kept: np.ndarray, twos: np.ndarray, count: int) -> np.ndarray:
+    """switchBox's filter: the features whose ranks differ most, each way, by Wilcoxon's sum.
+
+    `twos` is comparisons x 2 x samples, and the result comparisons x features.
+    """
+    columns, chosen = np.flatnonzero(kept), np.zeros((len(twos), len(kept)), bool)
     if len(columns) <= count:
-        return kept
-    own = ranks[np.ix_(rows, columns)]
-    within = rankdata(np.where(own > 0, own, np.nan), axis=1, nan_policy="omit")
-    within /= (own > 0).sum(axis=1, keepdims=True) + 1
-    across = rankdata(within, axis=0, nan_policy="omit") - ((own > 0).sum(axis=0) + 1) / 2
-    order = columns[np.argsort(-np.nansum(across[two[0, rows]], axis=0), kind="stable")]
-    chosen = np.zeros_like(kept)
-    chosen[order[: count - count // 2]] = chosen[order[len(order) - count // 2 :]] = True
+        return chosen | kept
+    below, above = _ranks(values.take(columns, axis=1))
+    known = (below >= 0).sum(axis=1, keepdims=True)
+    within = np.where(below >= 0, (below - above) / (known + 1), np.nan).T.copy()
+    for own, two in zip(chosen, twos, strict=True):
+        rows = two.any(axis=0)
+        below, above = _ranks(within.compress(rows, axis=1))
+        order = columns[np.argsort((above - below) @ two[0, rows], kind="stable")]
+        own[order[: count - count // 2]] = own[order[len(order) - count // 2 :]] = True
     return chosen
 
 
@@ -107,7 +117,7 @@ def _shortened(pairs: Pairs, values: np.ndarray, members: np.ndarray) -> Pairs:
 
 
 def _run(
-    ranks: np.ndarray,
+    values: np.ndarray,
     kept: np.ndarray,
     members: np.ndarray,
     sides: np.ndarray,
@@ -115,18 +125,22 @@ def _run(
     backend: str | None,
     n_jobs: int | None,
 ) -> Pairs:
-    counts, padding = kept.sum(axis=1, keepdims=True), kept.shape[1]
-    features = np.full((len(kept), max(1, counts.max())), padding)
-    features[np.arange(features.shape[1]) < counts] = np.nonzero(kept)[1]
-    if counts.max() > LARGEST:
+    used = np.flatnonzero(kept.any(axis=0))
+    if len(used) > LARGEST:
         raise InputError(
-            f"k-TSP pairs at most {LARGEST:,} features, not {counts.max():,}. Filter them first."
+            f"k-TSP pairs at most {LARGEST:,} features, not {len(used):,}. Filter them first."
         )
+    kept = kept[:, used]
+    counts = kept.sum(axis=1, keepdims=True)
+    features = np.full((len(kept), max(1, counts.max())), len(used))
+    features[np.arange(features.shape[1]) < counts] = np.nonzero(kept)[1]
+    ranks = np.full((len(values), len(used) + 1), -1, np.int16)
+    ranks[:, :-1] = _ranks(values.take(used, axis=1))[0]
     shared = {"ranks": ranks, "sides": sides}
     cohort = np.asarray(members.any(axis=0, keepdims=True))
     if (kept == kept[0]).all() and (cohort & ~members).sum() + cohort.sum() < members.sum():
         shared |= {"features": features[:1], "cohort": cohort}
-    needed = bytes_per_problem(len(ranks), features.shape[1], padding, members.shape[1])
+    needed = bytes_per_problem(len(values), features.shape[1], members.shape[1])
     job = engine.Job(
         name="pair searches",
         count=len(kept),
@@ -143,17 +157,17 @@ def _run(
         result_bytes=24 * len(sides) * k,
     )
     found = Pairs(**engine.run(job, backend, n_jobs))
-    columns = np.column_stack([features, np.full(len(kept), -1)])
+    columns = np.column_stack([np.append(used, -1)[features], np.full(len(kept), -1)])
     problems = np.arange(len(kept))[:, None, None]
     high, low = (columns[problems, part] for part in found[:2])
     return Pairs(high, low, found.score)
 
 
-def _with_totals(backend: Backend, shared: engine.Arrays) -> dict[str, Any]:
+def _with_totals(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
     if "cohort" not in shared:
         return shared
-    ranked = rank_within(backend, shared["ranks"], shared["features"])
-    return shared | {"ranked": ranked, "totals": class_sums(backend, ranked, shared["cohort"])}
+    whole = class_sums(backend, shared["ranks"], shared["features"], shared["cohort"])
+    return shared | {"whole": whole.sums}
 
 
 def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, options: Any) -> engine.Arrays:
@@ -162,13 +176,12 @@ def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, options: Any) -
     parts = []
     for start in range(0, count, step):
         features, members = (inputs[name][start : start + step] for name in ("features", "members"))
-        if "totals" in shared:
-            ranked = shared["ranked"]
-            sums = class_sums(backend, ranked, shared["cohort"] & ~members, shared["totals"])
+        if "whole" in shared:
+            left_out = shared["cohort"] & ~members
+            signs = class_sums(backend, shared["ranks"], features[:1], left_out, shared["whole"])
         else:
-            ranked = rank_within(backend, shared["ranks"], features)
-            sums = class_sums(backend, ranked, members)
-        parts.append(top_pairs(backend, ranked, sums, members, shared["sides"], k))
+            signs = class_sums(backend, shared["ranks"], features, members)
+        parts.append(top_pairs(backend, signs, members, shared["sides"], k))
     return {
         name: np.concatenate([to_host(getattr(part, name)) for part in parts])
         for name in Pairs._fields
