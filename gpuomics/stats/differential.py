@@ -21,6 +21,18 @@ from gpuomics.tables.names import examples, positions
 from gpuomics.tables.order import in_name_order
 
 
+class Moderated(NamedTuple):
+    """`Tests` before their p-values, which cost more than all the rest."""
+
+    log2_fold_change: np.ndarray
+    t: np.ndarray
+    df: np.ndarray  # of each feature's t
+    residual_df: np.ndarray
+    prior_variance: np.ndarray
+    posterior_variance: np.ndarray
+    prior_df: np.ndarray
+
+
 class Tests(NamedTuple):
     """Comparisons x features. A comparison is the later class minus the earlier."""
 
@@ -52,7 +64,7 @@ def model_arrays(
     dense = np.column_stack([adjusted.to_numpy(), classes])
     rows, columns = np.nonzero(dense)
     arrays = {
-        "values": data.values.T,
+        "values": data.values,
         "starts": np.searchsorted(rows, np.arange(len(dense) + 1)),
         "columns": np.ascontiguousarray(columns),
         "entries": dense[rows, columns],
@@ -80,7 +92,7 @@ def working_bytes(n_features: int, n_classes: int) -> int:
     return SCRATCH_BYTES + 48 * n_features * int(n_classes) ** 2
 
 
-def run_tests(backend: Backend, arrays: engine.Arrays, weights: Any) -> Tests:
+def run_tests(backend: Backend, arrays: engine.Arrays, weights: Any) -> Moderated:
     """Test on the samples whose weight is 1. The prior is fitted on the host."""
     shape = to_host(arrays["shape"]).tolist()
     design = Design(arrays["starts"], arrays["columns"], arrays["entries"], *shape)
@@ -95,11 +107,14 @@ def run_tests(backend: Backend, arrays: engine.Arrays, weights: Any) -> Tests:
         posterior = np.where(counted, prior.posterior(variance, fits.df), posterior)
         prior_variance = np.where(counted, prior.variance, prior_variance)
         df = np.where(counted, fits.df + prior.df, df)
-    change = np.ascontiguousarray(fits.difference.T)
-    t = change / (fits.unscaled_error.T * np.sqrt(np.where(posterior > 0, posterior, np.nan)))
-    p = 2 * stdtr(df, -abs(t))
-    q = np.array([benjamini_hochberg(row) for row in p])
-    return Tests(change, t, p, q, fits.df, prior_variance, posterior, np.array(prior.df))
+    change = fits.difference
+    t = change / (fits.unscaled_error * np.sqrt(np.where(posterior > 0, posterior, np.nan)))
+    return Moderated(change, t, df, fits.df, prior_variance, posterior, np.array(prior.df))
+
+
+def two_sided_p(t: np.ndarray, df: np.ndarray) -> np.ndarray:
+    """By Student's distribution."""
+    return np.asarray(2 * stdtr(df, -abs(t)))
 
 
 def cohort_tests(
@@ -171,14 +186,17 @@ def class_codes(labels: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 def long_table(tests: Tests, features: pd.Index, classes: np.ndarray) -> pd.DataFrame:
     """A row per comparison and feature."""
     names = comparison_names(classes)
-    columns = {"comparison": np.repeat(names, len(features))}
+    index = features[np.tile(np.arange(len(features)), len(names))]
+    columns = {"comparison": pd.Index(names).repeat(len(features))}
     columns |= {name: getattr(tests, name).ravel() for name in Tests._fields[:4]}
-    return pd.DataFrame(columns, pd.Index(np.tile(features, len(names)), name="feature"))
+    return pd.DataFrame(columns, index.rename("feature"))
 
 
 def _whole_cohort(backend: Backend, shared: Any, inputs: engine.Arrays, _: None) -> engine.Arrays:
-    tests = run_tests(backend, shared, inputs["weights"])
-    return {name: part[None] for name, part in tests._asdict().items()}
+    found = run_tests(backend, shared, inputs["weights"])._asdict()
+    p = two_sided_p(found["t"], found.pop("df"))
+    found |= {"p": p, "q": np.array([benjamini_hochberg(row) for row in p])}
+    return {name: part[None] for name, part in found.items()}
 
 
 def _named(values: Any, names: pd.Index, labelled: bool, what: str) -> pd.Series:

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.stats.agreement import Agreement, agreeing_features
-from gpuomics.stats.differential import model_arrays, run_tests, working_bytes
+from gpuomics.stats.differential import model_arrays, run_tests, two_sided_p, working_bytes
+from gpuomics.stats.fdr import benjamini_hochberg
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
 
@@ -48,6 +50,24 @@ class Prefilter(NamedTuple):
                 chosen[row, _smallest(own, direction & passing[row] & ~chosen[row], room)] = True
         return chosen, too_few
 
+    def deciding_p(
+        self, change: np.ndarray, t: np.ndarray, df: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The p and q for `choose`, with NaN in place of those that are too large to matter.
+
+        No p is below the normal distribution's, so a small t rules a feature out.
+        """
+        p, q = np.full((2, *t.shape), np.nan)
+        for row, size in enumerate(abs(t)):
+            tested, bar = ~np.isnan(size), self.q
+            for direction in (change[row] > 0, change[row] < 0):
+                best = _smallest(-size, direction & tested, self.top)
+                bar = two_sided_p(size[best], df[best]).max(initial=bar)
+            near = np.flatnonzero(size >= -0.999 * ndtri(bar / 2))
+            p[row, near] = two_sided_p(size[near], df[near])
+            q[row, near] = benjamini_hochberg(p[row, near]) * tested.sum() / max(len(near), 1)
+        return p, q
+
 
 def _smallest(p: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
     places = np.flatnonzero(allowed)
@@ -75,7 +95,7 @@ def prefilter_job(
     tested = data if evidence.reference is None else evidence.reference
     shared = model_arrays(tested, codes, evidence.covariates, evidence.counts)
     if evidence.reference is not None:
-        shared["other"] = data.with_features(tested.features).values.T
+        shared["other"] = data.with_features(tested.features).values
     return engine.Job(
         name="prefilters",
         count=len(training),
@@ -95,7 +115,7 @@ def _with_presence(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
     classified = shared.get("other", shared["values"])
     prepared = shared | {"present": (~backend.xp.isnan(classified)).astype(np.float64)}
     if "other" in shared:
-        prepared["platforms"] = to_host(classified).T, to_host(shared["values"]).T
+        prepared["platforms"] = to_host(classified), to_host(shared["values"])
     return prepared
 
 
@@ -104,12 +124,12 @@ def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, rule: Prefilter
     for split in range(len(inputs["weights"])):
         weights = inputs["weights"][split]
         tests, training = run_tests(backend, shared, weights), to_host(weights) > 0
-        eligible = to_host(shared["present"] @ weights) >= rule.min_observed * training.sum()
+        eligible = to_host(weights @ shared["present"]) >= rule.min_observed * training.sum()
         if "platforms" in shared:
             one, other = (values[training] for values in shared["platforms"])
             eligible &= agreeing_features(one, other, rule.agreement)
         change = np.where(eligible, tests.log2_fold_change, np.nan)
-        chosen, few = rule.choose(change, tests.p, tests.q)
+        chosen, few = rule.choose(change, *rule.deciding_p(change, tests.t, tests.df))
         kept.append(chosen.any(axis=0))
         too_few.append(few)
     return {"kept": np.array(kept), "too_few": np.array(too_few)}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import digamma, polygamma
+from scipy.special import digamma, zeta
 
 from gpuomics.errors import InputError
 
@@ -41,7 +41,7 @@ def constant_prior(variance: np.ndarray, df: np.ndarray) -> Prior:
         return Prior(math.inf, np.full(count, variance.mean()))
     # The trigamma function lies between 1/x and 1/x + 1/x^2, which brackets its inverse.
     bounds = 0.5 / excess, 2 / excess + 2 / math.sqrt(excess)
-    prior_df = 2 * brentq(lambda half: polygamma(1, half) - excess, *bounds, xtol=1e-14)
+    prior_df = 2 * brentq(lambda half: _trigamma(half) - excess, *bounds, xtol=1e-14)
     return Prior(prior_df, np.full(count, np.exp(logs.mean() + _log_bias(prior_df))))
 
 
@@ -68,9 +68,13 @@ def _log_bias(df: np.ndarray | float) -> np.ndarray:
     return np.asarray(digamma(df / 2) - np.log(df / 2))
 
 
+def _trigamma(x: np.ndarray | float) -> np.ndarray:
+    return np.asarray(zeta(2, x))
+
+
 def _mean_trigamma(values: np.ndarray) -> float:
     distinct, repeats = np.unique(values, return_counts=True)
-    return float(np.average(polygamma(1, distinct), weights=repeats))
+    return float(np.average(_trigamma(distinct), weights=repeats))
 
 
 def _nearest_tenth(excess: float, most: int) -> float:
@@ -78,8 +82,8 @@ def _nearest_tenth(excess: float, most: int) -> float:
     low, high = 1, 10 * most
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if polygamma(1, middle / 20) > excess else (low, middle)
-    return min(low, high, key=lambda tenths: abs(polygamma(1, tenths / 20) - excess)) / 10
+        low, high = (middle, high) if _trigamma(middle / 20) > excess else (low, middle)
+    return min(low, high, key=lambda tenths: abs(float(_trigamma(tenths / 20)) - excess)) / 10
 
 
 def _loess(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import gpuomics as go
 from gpuomics.io.named_rows import read_counts
@@ -110,6 +111,20 @@ def test_the_prefilter_takes_the_smallest_p_each_way_or_falls_back():
     rule = Prefilter(top=3, least=2)
     assert rule.choose(change, p, p)[0].sum(axis=1).tolist() == [3, 2]
     assert rule.choose(change, p + 0.1, p + 0.1)[0].sum(axis=1).tolist() == [5, 5]
+
+
+@pytest.mark.parametrize("effect", [0, 1, 4])
+def test_the_p_values_that_are_skipped_change_no_choice(effect):
+    rng, rule = np.random.default_rng(effect), Prefilter(top=30)
+    df = rng.integers(2, 60, 2000).astype(float)
+    t = rng.standard_t(df, (3, 2000)) + [[0], [effect], [-effect]] * rng.exponential(size=2000)
+    t[:, :50] = np.nan
+    change, p = np.where(rng.random(2000) < 0.8, t / 5, np.nan), 2 * stats.t.sf(abs(t), df)
+    q = np.pad(stats.false_discovery_control(p[:, 50:], axis=1), ((0, 0), (50, 0)), "edge")
+    some = rule.deciding_p(change, t, df)
+    for found, expected in zip(rule.choose(change, *some), rule.choose(change, p, q), strict=True):
+        np.testing.assert_array_equal(found, expected)
+    assert np.isnan(some[0][0]).mean() > 0.5
 
 
 def test_the_command_adjusts_for_numbered_batches(files, tumours, tmp_path, capsys):

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array, Backend
+from gpuomics.backend.items import WIDTH, local_array
 
 SINGULAR = 1e-9
 """A column is redundant once the others leave less than this share of its squared length."""
 EXACT_FIT = 1e-13
 SCRATCH_BYTES = 2**25
+BLOCK = 16  # features whose sums lie side by side
 
 
 class Design(NamedTuple):
@@ -26,59 +28,78 @@ class Design(NamedTuple):
 class Fits(NamedTuple):
     """Per feature. Comparisons are in the order (0, 1), (0, 2), ..., (1, 2), ..."""
 
-    difference: Array  # features x comparisons: second class minus first; NaN if not estimable
+    difference: Array  # comparisons x features: second class minus first; NaN if not estimable
     unscaled_error: Array  # its standard error at unit variance
     squares: Array  # the residual sum of squares
     df: Array
 
 
 def fit_contrasts(backend: Backend, values: Array, design: Design, weights: Array) -> Fits:
-    """Fit features x samples `values`, in which NaN is missing, with a weight per sample."""
-    xp, count = backend.xp, len(values)
-    shape = (count, design.n_classes * (design.n_classes - 1) // 2)
+    """Fit samples x features `values`, in which NaN is missing, with a weight per sample."""
+    xp, count = backend.xp, values.shape[1]
+    shape = (design.n_classes * (design.n_classes - 1) // 2, count)
     fits = Fits(xp.empty(shape), xp.empty(shape), xp.empty(count), xp.empty(count))
-    size = design.n_covariates + design.n_classes + 1
-    tile = min(count, max(1, SCRATCH_BYTES // (8 * size * (size + 1))))
-    scratch = xp.empty((tile, size + 1, size))
-    for start in range(0, count, tile):
-        backend.launch(
-            fit_feature, min(tile, count - start), start, values, design, weights, scratch, fits,
-            width=1,
-        )  # fmt: skip
+    size, width = design.n_covariates + design.n_classes + 1, min(BLOCK, backend.width)
+    blocks = min(-(-count // BLOCK), max(1, SCRATCH_BYTES // (8 * BLOCK * size * (size + 1))))
+    scratch = xp.empty((blocks, size + 1, size, BLOCK))
+    for start in range(0, count, blocks * BLOCK):
+        tile = min(blocks * BLOCK, count - start)
+        scratch.fill(0)
+        arguments = start, values, design, weights, scratch
+        backend.launch(sum_products, -(-tile // width), *arguments, width=BLOCK)
+        backend.launch(fit_feature, tile, start, design, scratch, fits, width=1)
     return fits
 
 
-def fit_feature(
-    item: int, start: int, values: Any, design: Design, weights: Any, scratch: Any, fits: Fits
+def sum_products(
+    item: int, start: int, values: Any, design: Design, weights: Any, scratch: Any
 ) -> None:
+    """The cross products of the design's columns and the response, for `WIDTH` features.
+
+    The summed weight goes to the end of an extra row.
+    """
+    sums, offset = scratch[item * WIDTH // BLOCK], item * WIDTH % BLOCK
+    first, response = start + item * WIDTH, sums.shape[1] - 1
+    weight, value = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
+    count, total = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
+    origin = local_array(WIDTH, np.float64)  # the first value, so that a constant's sums are zero
+    for lane in range(WIDTH):
+        count[lane] = total[lane] = origin[lane] = value[lane] = 0.0
+    for sample in range(len(weights)):
+        if weights[sample] == 0:
+            continue
+        for lane in range(min(WIDTH, values.shape[1] - first)):
+            value[lane] = values[sample, np.uint64(first + lane)]
+        for lane in range(WIDTH):
+            known = not math.isnan(value[lane])
+            origin[lane] = value[lane] if known & (count[lane] == 0) else origin[lane]
+            weight[lane] = weights[sample] if known else 0.0
+            value[lane] = value[lane] - origin[lane] if known else 0.0
+            count[lane] += weight[lane]
+            total[lane] += weight[lane] * value[lane] * value[lane]
+        for one in range(design.starts[sample], design.starts[sample + 1]):
+            row, entry = sums[design.columns[one]], design.entries[one]
+            for lane in range(WIDTH):
+                row[response, np.uint64(offset + lane)] += weight[lane] * entry * value[lane]
+            for other in range(one, design.starts[sample + 1]):
+                cells, factor = row[design.columns[other]], design.entries[other]
+                for lane in range(WIDTH):
+                    cells[np.uint64(offset + lane)] += weight[lane] * entry * factor
+    for lane in range(WIDTH):
+        sums[response, response, np.uint64(offset + lane)] = total[lane]
+        sums[response + 1, response, np.uint64(offset + lane)] = count[lane]
+
+
+def fit_feature(item: int, start: int, design: Design, scratch: Any, fits: Fits) -> None:
     """Eliminate the covariates from the normal equations, and sweep the classes.
 
-    `sums` holds the cross products of the design's columns and the response. Its extra row keeps
-    each column's squared length, and later zero for the columns that turned out redundant.
+    The extra row keeps each column's squared length, and later zero for the redundant ones.
     """
-    feature, sums = start + item, scratch[item]
+    feature, sums = start + item, scratch[item // BLOCK, :, :, item % BLOCK]
     first = design.n_covariates
     response = first + design.n_classes
     lengths = sums[response + 1]
-    for row in range(response + 1):
-        for column in range(response + 1):
-            sums[row, column] = 0.0
-    df, origin, total = 0.0, 0.0, 0.0
-    for sample in range(len(weights)):
-        weight, value = weights[sample], values[feature, sample]
-        if weight == 0 or math.isnan(value):
-            continue
-        if df == 0:
-            origin = value  # so that a constant's sums are exactly zero
-        df += weight
-        value -= origin
-        total += weight * value * value
-        for one in range(design.starts[sample], design.starts[sample + 1]):
-            at, weighted = design.columns[one], weight * design.entries[one]
-            sums[at, response] += weighted * value
-            for other in range(one, design.starts[sample + 1]):
-                sums[at, design.columns[other]] += weighted * design.entries[other]
-    sums[response, response] = total
+    df, total = lengths[response], sums[response, response]
     for pivot in range(response):
         lengths[pivot] = sums[pivot, pivot]
 
@@ -128,6 +149,8 @@ def fit_feature(
                 elif abs(gap) > 1e-6:
                     variance = np.nan
             difference = sums[b, response] - sums[a, response]
-            fits.difference[feature, comparison] = difference if variance > 0 else np.nan
-            fits.unscaled_error[feature, comparison] = variance**0.5 if variance > 0 else np.nan
+            fits.difference[comparison, feature] = difference if variance > 0 else np.nan
+            fits.unscaled_error[comparison, feature] = (
+                math.sqrt(variance) if variance > 0 else np.nan
+            )
             comparison += 1
