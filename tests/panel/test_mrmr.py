@@ -6,7 +6,7 @@ from sklearn.metrics.cluster import contingency_matrix
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuomics as go
-from gpuomics.kernels.information.planes import count_bits
+from gpuomics.kernels.information.counting import count_bits
 from gpuomics.stats.case_bootstrap import CaseBootstrap
 
 

@@ -11,18 +11,33 @@ import numpy as np
 
 from gpuomics.backend import Array, Backend
 from gpuomics.backend.items import WIDTH, helper, local_array
-from gpuomics.kernels.information.cuts import UNUSED
+from gpuomics.kernels.information.counting import count_bits, entropy_terms
+from gpuomics.kernels.information.cuts import MOST_STATES, UNUSED
 from gpuomics.kernels.information.samples import BLOCK, Samples, load
 
 WORD = 64
+_MOST_PLANES = MOST_STATES + 2
+
+
+class Variables(NamedTuple):
+    """In blocks, so that neighbouring variables' words are neighbours."""
+
+    bits: Array  # problems x blocks x planes x words x variables of a block
+    sizes: Array  # likewise, without the words: each plane's count
+
+    @classmethod
+    def of(cls, backend: Backend, bits: Array) -> "Variables":
+        """Count the planes."""
+        xp = backend.xp
+        return cls(bits, xp.bitwise_count(bits).sum(axis=3, dtype=np.int32))
 
 
 class Planes(NamedTuple):
     """Every feature of every problem."""
 
-    bits: Array  # problems x blocks x planes x words x BLOCK features
+    features: Variables
     margins: Array  # problems x padded features: the sum of `terms` over its states' sizes
-    terms: Array  # n log2(n) in fixed point, whose sums are exact: equal tables tie on any device
+    terms: Array  # from `entropy_terms`
     unit: float  # of `terms`
     complete: bool  # no value is missing
 
@@ -41,15 +56,13 @@ def pack(
     floors = xp.ascontiguousarray(floors)
     backend.launch(pack_states, ends.size // backend.width, samples, floors, missing, bits)
 
-    counts = np.arange(places + 1)
-    terms = counts * np.log2(np.maximum(counts, 1))
-    unit = 2.0 ** -min(40, 61 - int(terms[-1]).bit_length())
-    terms = xp.asarray(np.rint(terms / unit).astype(np.int64))
-    sizes = xp.bitwise_count(bits).sum(axis=3, dtype=np.int32)
+    terms, unit = entropy_terms(places)
+    terms = xp.asarray(terms)
+    _, sizes = features = Variables.of(backend, bits)
     complete = bool((sizes[:, :, -1] == samples.counts[:, None, None]).all())
     margins = terms[sizes[:, :, :-1]].sum(axis=2).reshape(problems, -1)
     varies = (sizes[:, :, :-1].max(axis=2) < sizes[:, :, -1]).reshape(problems, -1)
-    return Planes(bits, margins, terms, unit, complete), varies
+    return Planes(features, margins, terms, unit, complete), varies
 
 
 def pack_states(item: int, samples: Samples, floors: Any, missing: float, bits: Any) -> None:
@@ -57,25 +70,27 @@ def pack_states(item: int, samples: Samples, floors: Any, missing: float, bits: 
     states, tiles = floors.shape[1], floors.shape[2] // WIDTH
     problem, first = item // tiles, item % tiles * WIDTH
     planes, offset = bits[problem, first // BLOCK], first % BLOCK
-    values, floor = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
-    above, higher = local_array(WIDTH, np.uint64), local_array(WIDTH, np.uint64)
+    values, above = local_array(WIDTH, np.float64), local_array((_MOST_PLANES, WIDTH), np.uint64)
     for start in range(0, samples.counts[problem], WORD):
-        for lane in range(WIDTH):
-            higher[lane] = 0
-        for state in range(states - 1, -1, -1):
+        for state in range(states + 1):
             for lane in range(WIDTH):
-                above[lane], floor[lane] = 0, floors[problem, state, np.uint64(first + lane)]
-            for place in range(start, min(start + WORD, samples.counts[problem])):
-                load(values, samples, problem, place, first)
-                bit = np.uint64(1) << np.uint64(place - start)
+                above[state, lane] = 0
+        for place in range(start, min(start + WORD, samples.counts[problem])):
+            load(values, samples, problem, place, first)
+            bit = np.uint64(1) << np.uint64(place - start)
+            for state in range(states):
                 for lane in range(WIDTH):
                     value = missing if math.isnan(values[lane]) else values[lane]
-                    above[lane] |= bit if value > floor[lane] else np.uint64(0)
+                    exceeds = value > floors[problem, state, np.uint64(first + lane)]
+                    above[state, lane] |= bit if exceeds else np.uint64(0)
+        for state in range(
+            states + 1
+        ):  # the last plane, of known samples, is above the first floor
+            own = state if state < states else 0
+            higher = min(state + 1, states)
             for lane in range(WIDTH):
-                planes[state, start // WORD, np.uint64(offset + lane)] = above[lane] ^ higher[lane]
-                higher[lane] = above[lane]
-        for lane in range(WIDTH):
-            planes[states, start // WORD, np.uint64(offset + lane)] = higher[lane]
+                found = above[own, lane] ^ above[higher, lane]
+                planes[state, start // WORD, np.uint64(offset + lane)] = found
 
 
 def class_planes(codes: np.ndarray, n_classes: int) -> np.ndarray:
@@ -85,49 +100,63 @@ def class_planes(codes: np.ndarray, n_classes: int) -> np.ndarray:
     return np.ascontiguousarray(np.packbits(members, axis=2, bitorder="little")).view("<u8")
 
 
-def add_information(backend: Backend, planes: Planes, other: Array, summed: Array) -> None:
-    """Add to `summed` each feature's mutual information with `other`, problems x planes x words.
+def add_information(
+    backend: Backend, planes: Planes, others: Variables, order: Array, place: Array, summed: Array
+) -> None:
+    """Add to `summed` each feature's mutual information with the one of `others` at `order[place]`.
 
     It is taken over the samples where both are known, times their number, in `planes.unit` bits.
     """
-    sizes = backend.xp.bitwise_count(other).sum(axis=2, dtype=np.int64)
-    backend.launch(sum_cells, summed.size // backend.width, planes, other, sizes, summed)
+    backend.launch(sum_cells, summed.size // backend.width, planes, others, order, place, summed)
 
 
-def sum_cells(item: int, planes: Planes, other: Any, sizes: Any, summed: Any) -> None:
+def sum_cells(
+    item: int, planes: Planes, others: Variables, order: Any, place: Any, summed: Any
+) -> None:
     """n I = the terms of the table's cells and of its total, less those of its margins.
 
     The table is walked by columns, and the plane of known samples gives the column of margins.
     """
     tiles = summed.shape[1] // WIDTH
     problem, first = item // tiles, item % tiles * WIDTH
-    own, theirs, offset = planes.bits[problem, first // BLOCK], other[problem], first % BLOCK
+    own, offset = planes.features.bits[problem, first // BLOCK], first % BLOCK
+    other = order[problem, place[problem]]
+    theirs = others.bits[problem, other // BLOCK, :, :, other % BLOCK]
+    sizes = others.sizes[problem, other // BLOCK, :, other % BLOCK]
     count, left = local_array(WIDTH, np.uint64), local_array(WIDTH, np.uint64)
     total, known = local_array(WIDTH, np.int64), len(own) - 1
     for lane in range(WIDTH):
         margins = planes.margins[problem, np.uint64(first + lane)]
-        total[lane] = planes.terms[sizes[problem, len(theirs) - 1]] - margins
+        total[lane] = planes.terms[sizes[len(theirs) - 1]] - margins
         total[lane] = total[lane] if planes.complete else 0
     for column in range(len(theirs) - 1 if planes.complete else len(theirs)):
+        if sizes[column] == 0:
+            continue
         sign = 1 if column < len(theirs) - 1 else -1
         if planes.complete:
-            margin = planes.terms[sizes[problem, column]]
+            margin = planes.terms[sizes[column]]
             for lane in range(WIDTH):
-                left[lane] = sizes[problem, column]
+                left[lane] = sizes[column]
                 total[lane] -= margin
         else:
             _count_common(left, own[known], offset, theirs[column])
-            for lane in range(WIDTH):
-                total[lane] -= sign * planes.terms[left[lane]]
+            _add_terms(total, -sign, planes.terms, left)
         for row in range(known - 1):
             _count_common(count, own[row], offset, theirs[column])
             for lane in range(WIDTH):
                 left[lane] -= count[lane]
-                total[lane] += sign * planes.terms[count[lane]]
-        for lane in range(WIDTH):  # the last cell holds what is left, so its plane is not read
-            total[lane] += sign * planes.terms[left[lane]]
+            _add_terms(total, sign, planes.terms, count)
+        _add_terms(total, sign, planes.terms, left)  # the last cell, whose plane is not read
     for lane in range(WIDTH):
         summed[problem, np.uint64(first + lane)] += np.float64(max(total[lane], 0))
+
+
+@helper
+def _add_terms(total: Any, sign: Any, terms: Any, counts: Any) -> None:
+    for lane in range(WIDTH):
+        if counts[lane] >= np.uint64(len(terms)):  # never, but it keeps out slow vector gathers
+            break
+        total[lane] += sign * terms[counts[lane]]
 
 
 @helper
@@ -138,13 +167,3 @@ def _count_common(count: Any, own: Any, offset: Any, theirs: Any) -> None:
         mask = theirs[word]
         for lane in range(WIDTH):
             count[lane] += count_bits(own[word, np.uint64(offset + lane)] & mask)
-
-
-@helper
-def count_bits(bits: Any) -> Any:
-    """LLVM and NVVM both turn this loop into one instruction; NVVM misses the loop-free idiom."""
-    count = np.uint64(0)
-    while bits != np.uint64(0):
-        bits &= bits - np.uint64(1)
-        count += np.uint64(1)
-    return count

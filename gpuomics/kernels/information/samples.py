@@ -35,6 +35,8 @@ def load(lanes: Any, samples: Samples, problem: Any, place: Any, first: Any) -> 
         for lane in range(WIDTH):
             lanes[lane] = samples.values[np.uint64(start + first + lane)]
     else:
-        for lane in range(WIDTH):
-            feature = min(first + lane, samples.features - 1)
-            lanes[lane] = samples.values[np.uint64(start + feature * samples.feature_stride)]
+        at = start + min(first, samples.features - 1) * samples.feature_stride
+        last = start + (samples.features - 1) * samples.feature_stride
+        for lane in range(WIDTH):  # a running index: vector gathers are slower than plain loads
+            lanes[lane] = samples.values[np.uint64(at)]
+            at = min(at + samples.feature_stride, last)

@@ -89,7 +89,8 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
             found = rank_features(x, codes, lambda *_: everyone, 1, recipe, top, compute)
         self.selected_, self.relevance_ = found["selected"][0], found["relevance"][0]
         self.redundancy_, self.constant_ = found["redundancy"][0], ~found["varies"][0]
-        self.scores_ = score(self.relevance_[self.selected_], self.redundancy_, self.scheme)
+        quotient = self.scheme == "miq"
+        self.scores_ = score(self.relevance_[self.selected_], self.redundancy_, quotient)
         self.scores_[0] = self.relevance_[self.selected_[0]]
         self.frequency_ = None
         if resamples:

@@ -78,7 +78,7 @@ def rank_features(
         classes = planes.class_planes(np.where(rows >= 0, codes[rows], -1), n_classes)
         return {"rows": rows, "counts": counts, "classes": classes}
 
-    n_planes = (recipe.bins or (3 if recipe.threshold is not None else 8)) + 2
+    n_planes = (recipe.bins or (3 if recipe.threshold is not None else cuts.MOST_STATES)) + 2
     job = engine.Job(
         name="rankings",
         count=count,
@@ -120,7 +120,7 @@ def _rank_batch(
         samples.counts,
         shared["precedence"],
         options.top,
-        recipe.scheme,
+        recipe.scheme == "miq",
     )
     if options.whole:
         return ranked._asdict() | {"varies": varies[:, : samples.features]}

@@ -42,12 +42,15 @@ def mrmr(
             f" Discretisation and ranking were repeated on {model.n_resamples:,} bootstrap "
             f"resamples of {units}, drawn within each class."
         )
+    unused = groups is not None and model.frequency_ is None
     return Result(
         title=f"Features ranked by mRMR for {labels.name}",
         answer=(
             f"Ranked the top {len(ranking):,} of {len(every):,} features for "
             f"{len(model.classes_)} classes in {len(labels):,} samples. The first: "
             f"{', '.join(map(str, ranking.index[:3]))}."
+            + " The groups played no part, since there were no resamples."
+            * unused
         ),
         summary={
             "scheme": model.scheme,
