@@ -10,11 +10,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuomics as go
 from gpuomics import storage
-from gpuomics.backend import estimators, get_backend
+from gpuomics.kernels.draws import below, draw
 from gpuomics.models.panel.curve import Curve
 from gpuomics.models.panel.estimator import CLASSIFIERS
 from gpuomics.stats.splits import assign_folds
@@ -24,15 +25,8 @@ STORED = Path(__file__).parents[1] / "stored"
 QUICK = {"max_features": 4, "n_folds": 3, "n_estimators": 5, "n_parts": 3}
 
 
-def oracle(name, size):
-    seed = int(name_keys(["forest"], 0, "panel")[0]) >> 33
-    classifier = {
-        "svm": SVC(kernel="linear", tol=1e-9),
-        "knn": KNeighborsClassifier(1),
-        "forest": RandomForestClassifier(
-            5, criterion="entropy", max_features=int(np.log2(size)) + 1, random_state=seed
-        ),
-    }[name]
+def oracle(name):
+    classifier = {"svm": SVC(kernel="linear", tol=1e-9), "knn": KNeighborsClassifier(1)}[name]
     return make_pipeline(SimpleImputer(), MinMaxScaler(), classifier)
 
 
@@ -58,15 +52,13 @@ def test_votes_are_wekas(backend, golden):
     np.testing.assert_array_equal(svm.predict(test), weka["smo"])
     np.testing.assert_allclose(6 * svm.predict_proba(test), weka.filter(like="votes"))
     # IB1 lets each test row widen the ranges, which changes six of its calls.
-    expected = oracle("knn", 30).fit(train.iloc[:, 1:], train["class"]).predict(test)
+    expected = oracle("knn").fit(train.iloc[:, 1:], train["class"]).predict(test)
     np.testing.assert_array_equal(knn.predict(test), expected)
     assert (expected == weka["ib1"]).sum() == 74
 
 
-@pytest.mark.parametrize("name", ["svm", "knn", "forest"])
+@pytest.mark.parametrize("name", ["svm", "knn"])
 def test_the_curve_is_that_of_a_scikit_learn_loop(backend, tumours, name):
-    if name == "forest" and estimators.library_for(get_backend(backend)) == "cuml":
-        pytest.skip("cuML grows other trees")
     x, y = tumours
     order = seeded_order(x.index, 0, "sample")
     x, y = x.iloc[order], y.iloc[order]
@@ -80,12 +72,12 @@ def test_the_curve_is_that_of_a_scikit_learn_loop(backend, tumours, name):
         kept, out = x.index[folds != fold], x.index[folds == fold]
         ranking = go.MRMR(8).fit(x.loc[kept], y[kept]).ranking().index
         for size in (1, 4, 7, 8):
-            fitted = oracle(name, size).fit(x.loc[kept, ranking[:size]], y[kept])
+            fitted = oracle(name).fit(x.loc[kept, ranking[:size]], y[kept])
             calls.loc[out, size] = fitted.predict(x.loc[out, ranking[:size]])
     expected = calls.apply(lambda called: matthews_corrcoef(y, called))
     assert model.curve_["mcc"].to_dict() == pytest.approx(expected.to_dict(), abs=1e-12)
     new = x + np.random.default_rng(1).normal(size=x.shape)
-    final = oracle(name, len(model.panel_)).fit(x[model.panel_], y)
+    final = oracle(name).fit(x[model.panel_], y)
     np.testing.assert_array_equal(model.predict(new), final.predict(new[model.panel_]))
 
 
@@ -97,19 +89,51 @@ def test_dagging_sums_the_votes_of_separately_scaled_parts(backend, tumours):
     panel, votes = x[model.fit(x, y).panel_], np.zeros((90, 3))
     for part in range(4):
         rows = np.argsort(y.to_numpy(), kind="stable")[part::4]
-        machine = oracle("svm", 6).set_params(svc__decision_function_shape="ovo")
+        machine = oracle("svm").set_params(svc__decision_function_shape="ovo")
         first_wins = machine.fit(panel.iloc[rows], y.iloc[rows]).decision_function(panel) > 0
         votes += np.eye(3)[np.where(first_wins, [0, 0, 1], [1, 2, 2])].sum(axis=1)
     np.testing.assert_allclose(12 * model.predict_proba(x), votes)
 
 
-def test_daggings_curve_is_that_of_separate_fits(backend, tumours):
+@pytest.mark.parametrize("levels", [3, 1000])
+def test_a_tree_on_two_features_is_scikit_learns_on_its_bootstrap(backend, levels):
+    """Both features are then tried at every node. Ties differ, so the entropies are compared."""
+    rng, y = np.random.default_rng(levels), np.arange(150) % 3
+    x = np.round(levels * (rng.random((150, 2)) + 0.3 * np.eye(3)[y, :2]))
+    model = go.PanelClassifier("forest", n_features=2, n_folds=0, n_estimators=1, backend=backend)
+    shares = model.fit(x, y).predict_proba(x)
+    with np.errstate(over="ignore"):
+        drawn = [below(draw(name_keys([0], 0, "panel tree")[0], n), 150) for n in range(150)]
+    rows = seeded_order(range(150), 0, "sample")[drawn]
+    tree = DecisionTreeClassifier(criterion="entropy", random_state=0).fit(x[rows], y[rows])
+    np.testing.assert_allclose(shares[rows], tree.predict_proba(x[rows]))
+    root, column = tree.tree_, model.selected_[model.fitted_["feature"][0]]
+    threshold = x[:, column].min() + model.fitted_["value"][0] * np.ptp(x[:, column])
+    assert (column, threshold) == pytest.approx((root.feature[0], root.threshold[0]))
+    assert model.fitted_["tree_size"][0, 0] == pytest.approx(root.node_count, rel=0.1)
+
+
+def test_a_forest_is_as_near_to_scikit_learns_as_another_seed(tumours):
+    x, y = tumours[0].fillna(0), tumours[1]
+    model = go.PanelClassifier("forest", n_features=20, n_folds=0, n_estimators=300).fit(x, y)
+    new = x[model.panel_] + np.random.default_rng(0).normal(size=(90, 20))
+    one, other = (
+        RandomForestClassifier(300, criterion="entropy", max_features=5, random_state=seed)
+        .fit(x[model.panel_], y)
+        .predict_proba(new)
+        for seed in (0, 1)
+    )
+    assert np.std(model.predict_proba(new) - one) < 1.25 * np.std(other - one)
+
+
+@pytest.mark.parametrize("name", ["dagging", "forest"])
+def test_the_curve_is_that_of_separate_fits(backend, tumours, name):
     x, y = tumours
     y = y.where(np.arange(90) > 1, ["rare", "rarer"] * 45)  # some parts and folds lack these
-    model = go.PanelClassifier("dagging", **QUICK, backend=backend).fit(x, y)
+    model = go.PanelClassifier(name, **QUICK, backend=backend).fit(x, y)
     folds, calls = assign_folds(x.index, 3, 0, None, y), y.copy()
     for fold in range(3):
-        alone = go.PanelClassifier("dagging", n_features=4, n_folds=0, n_parts=3)
+        alone = go.PanelClassifier(name, **QUICK).set_params(n_features=4, n_folds=0)
         calls[folds == fold] = alone.fit(x[folds != fold], y[folds != fold]).predict(
             x[folds == fold]
         )
@@ -177,24 +201,3 @@ def test_models_of_every_format_still_open(name):
     model = go.load(STORED / f"v1_panel_{name}.npz")
     found = model.transform(x).to_numpy() if name == "mrmr" else model.predict_proba(x)
     np.testing.assert_allclose(found, expected.filter(like=name), rtol=1e-12)
-
-
-@pytest.mark.cuda_toolchain
-def test_cuml_takes_the_forests_parameters(tumours, monkeypatch):
-    pytest.importorskip("cuml")
-    treelite = pytest.importorskip("treelite.sklearn")
-    built, make, fit = [], estimators.make_estimator, estimators.fit_estimator
-
-    def make_both(kind, library, **parameters):
-        built.append(make(kind, "cuml", **parameters))
-        return make(kind, "sklearn", **parameters)
-
-    def fit_and_convert(*arguments, **parameters):  # as cuML's `as_sklearn` does
-        return treelite.export_model(treelite.import_model(fit(*arguments, **parameters)))
-
-    model = go.PanelClassifier("forest", n_features=4, n_folds=0, n_estimators=3)
-    expected = model.fit(*tumours).predict_proba(tumours[0])
-    monkeypatch.setattr(estimators, "make_estimator", make_both)
-    monkeypatch.setattr("gpuomics.kernels.forest.library.fit_estimator", fit_and_convert)
-    np.testing.assert_allclose(model.fit(*tumours).predict_proba(tumours[0]), expected)
-    assert [each.get_params()["split_criterion"] for each in built] == ["entropy"]

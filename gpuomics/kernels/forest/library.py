@@ -36,48 +36,15 @@ def grow_with_library(backend: Backend, x: Array, y: Array, keys: Array, rules: 
     return forests._replace(tree_size=forests.tree_size.reshape(len(y), -1))
 
 
-def classify_with_library(
-    backend: Backend, x: Array, codes: np.ndarray, n_classes: int, trees: int, seed: int
-) -> Forests:
-    """A classification forest with Weka's settings, on the host, for `x` of samples x features.
-
-    It is laid out as a forest per class: the same trees, with that class's share in the leaves.
-    """
-    present, labels = np.unique(codes, return_inverse=True)
-    forest = fit_estimator(
-        backend,
-        "forest_classifier",
-        x,
-        backend.xp.asarray(labels.astype(np.int32)),
-        n_estimators=trees,
-        criterion="entropy",
-        max_depth=None,
-        max_features=int(x.shape[1]).bit_length(),
-        random_state=seed,
-    )
-    exported = (export_tree(each.tree_, by_class=True) for each in forest.estimators_)
-    size, feature, value, child, importance = map(np.concatenate, zip(*exported, strict=True))
-    values = np.tile(np.where(child > 0, value[:, 0], 0.0), (n_classes, 1))
-    values[present] = value.T
-    feature, child, importance = (np.tile(a, n_classes) for a in (feature, child, importance))
-    return Forests(np.tile(size, (n_classes, 1)), feature, values.ravel(), child, importance)
-
-
-def export_tree(tree: Any, by_class: bool = False) -> Forests:
-    """One scikit-learn tree, renumbered so that siblings are neighbours.
-
-    With `by_class`, `value` has a column per class, which holds its share of each leaf.
-    """
+def export_tree(tree: Any) -> Forests:
+    """One scikit-learn tree, renumbered so that siblings are neighbours."""
     splits = np.flatnonzero(tree.children_left >= 0)
     left, right = tree.children_left[splits], tree.children_right[splits]
     order = np.concatenate([[0], np.column_stack([left, right]).ravel()])
     feature, child = np.zeros((2, tree.node_count), np.int32)
     feature[splits], child[splits] = tree.feature[splits], 2 * np.arange(len(splits)) + 1
-    value, leaves = tree.value[:, 0].copy(), child == 0
-    if by_class:
-        value[leaves] /= value[leaves].sum(axis=1, keepdims=True)
-    value[splits] = _float64_threshold(tree.threshold[splits])[:, None]
-    value = value if by_class else value[:, 0]
+    value = tree.value[:, 0, 0].copy()
+    value[splits] = _float64_threshold(tree.threshold[splits])
     error = tree.impurity * tree.weighted_n_node_samples  # NaN from cuML, which does not keep it
     importance = np.zeros(tree.node_count, np.float32)
     decrease = error[splits] - error[left] - error[right]

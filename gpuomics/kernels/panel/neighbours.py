@@ -8,23 +8,29 @@ from gpuomics.backend import Array, Backend
 from gpuomics.backend.items import WIDTH, local_array
 
 
-def nearest_by_prefix(backend: Backend, x: Array, known: Array, asked: Array) -> Array:
+def nearest_by_prefix(
+    backend: Backend, x: Array, known: Array, asked: Array, sizes: Array
+) -> Array:
     """Problems x prefixes x asked: the first of the nearest samples in Euclidean distance.
 
-    `x` is problems x features x samples. `known` flags the samples that can be neighbours, and
-    `asked` lists those that look for one.
+    `x` is problems x features x samples, and the prefixes have rising `sizes`. `known` flags the
+    samples that can be neighbours, and `asked` lists those that look for one.
     """
     xp = backend.xp
     (problems, count), tiles = asked.shape, -(-asked.shape[1] // backend.width)
     padded = asked.take(xp.minimum(xp.arange(tiles * backend.width), count - 1), axis=1)
     queries = xp.ascontiguousarray(xp.take_along_axis(x, padded[:, None, :], axis=2))
-    least, nearest = xp.full(queries.shape, np.inf), xp.zeros(queries.shape, np.int64)
+    shape = (problems, len(sizes), padded.shape[1])
+    least, nearest = xp.full(shape, np.inf), xp.zeros(shape, np.int64)
     by_sample = xp.ascontiguousarray(x.transpose(0, 2, 1))
-    backend.launch(grow_distances, problems * tiles, by_sample, known, queries, least, nearest)
+    arrays = by_sample, known, queries, sizes, least, nearest
+    backend.launch(grow_distances, problems * tiles, *arrays)
     return nearest[:, :, :count]
 
 
-def grow_distances(item: int, x: Any, known: Any, queries: Any, least: Any, nearest: Any) -> None:
+def grow_distances(
+    item: int, x: Any, known: Any, queries: Any, sizes: Any, least: Any, nearest: Any
+) -> None:
     """Compare a lane of queries with each known sample. No matrix of distances is kept."""
     tiles = queries.shape[2] // WIDTH
     problem, first = item // tiles, item % tiles * WIDTH
@@ -34,15 +40,18 @@ def grow_distances(item: int, x: Any, known: Any, queries: Any, least: Any, near
             continue
         for lane in range(WIDTH):
             distance[lane] = 0.0
-        for feature in range(x.shape[2]):
-            value, closer = x[problem, sample, feature], False
+        for step in range(len(sizes)):
+            for feature in range(np.uint64(sizes[step - 1] if step else 0), np.uint64(sizes[step])):
+                value = x[problem, sample, feature]
+                for lane in range(WIDTH):
+                    gap = queries[problem, feature, np.uint64(first + lane)] - value
+                    distance[lane] += gap * gap
+            closer = False
             for lane in range(WIDTH):
-                gap = queries[problem, feature, np.uint64(first + lane)] - value
-                distance[lane] += gap * gap
-                closer |= distance[lane] < least[problem, feature, np.uint64(first + lane)]
+                closer |= distance[lane] < least[problem, step, np.uint64(first + lane)]
             if closer:
                 for lane in range(WIDTH):
                     query = np.uint64(first + lane)
-                    if distance[lane] < least[problem, feature, query]:
-                        least[problem, feature, query] = distance[lane]
-                        nearest[problem, feature, query] = sample
+                    if distance[lane] < least[problem, step, query]:
+                        least[problem, step, query] = distance[lane]
+                        nearest[problem, step, query] = sample

@@ -1,7 +1,7 @@
-"""A random forest from the estimator table, kept and applied as our own tree arrays."""
+"""A random forest with Weka's settings, stored as a regression forest per class."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,33 +9,29 @@ import pandas as pd
 from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.kernels.forest.arrays import Forests
-from gpuomics.kernels.forest.library import classify_with_library
-from gpuomics.kernels.forest.predict import predict
+from gpuomics.kernels.panel import leaves, trees
 from gpuomics.models.forest.trees import FittedForests
 from gpuomics.models.panel.folds import Compute, Folds
-from gpuomics.tables.arrays import Array, move, to_host
-from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.arrays import Array, namespace
 from gpuomics.tables.names import name_keys
 
-_NODE_BYTES = 28
-
-
-class _Options(NamedTuple):
-    n_classes: int
-    n_estimators: int
-    seed: int
+CACHE_BYTES = 2**22
+TOGETHER = 1024  # new samples in an item
+STORED_BYTES = 20  # per node and class
 
 
 @dataclass
 class Forest:
-    """Unlike the other classifiers, it starts afresh for each prefix."""
+    """Every prefix and fold grows its trees from the same draws."""
 
     n_estimators: int
     seed: int
     compute: Compute
 
     def cross_validate(self, folds: Folds) -> np.ndarray:
-        calls = self._run(folds, {"held_out": folds.held_out()})["calls"]
+        xp = namespace(folds.x)
+        asked = xp.take_along_axis(folds.x, xp.asarray(folds.held_out())[:, None], axis=2)
+        calls = self._run(folds, {"asked": asked})["calls"]
         return folds.by_sample(calls.reshape(len(folds.x), len(folds.sizes), -1))
 
     def fit(self, folds: Folds, panel: pd.Index) -> dict[str, Any]:
@@ -43,13 +39,25 @@ class Forest:
         return FittedForests(panel, classes, Forests(**self._run(folds, {}))).state()
 
     def support(self, fitted: dict[str, Any], x: Array, n_classes: int) -> np.ndarray:
-        forests = FittedForests.from_state(fitted)
-        new = Matrix(x.T, pd.RangeIndex(x.shape[1]), forests.features, "X")
-        return forests.predict(new, *self.compute)
+        grown = leaves.from_classes(Forests(*(fitted[name] for name in Forests._fields)))
+        job = engine.Job(
+            name="sets of samples",
+            count=-(-x.shape[1] // TOGETHER),
+            shared=grown._asdict(),
+            prepare=engine.as_given,
+            inputs=lambda start, stop: {"x": x[None, :, start * TOGETHER : stop * TOGETHER]},
+            compute=_vote_batch,
+            options=n_classes,
+            prepared_bytes=0,
+            working_bytes=8 * TOGETHER * (len(x) + n_classes),
+            result_bytes=8 * TOGETHER * n_classes,
+        )
+        return np.asarray(engine.run(job, *self.compute)["votes"] / len(grown.size))
 
     def check(self, fitted: dict[str, Any], n_features: int, n_classes: int) -> None:
         forests = FittedForests.from_state(fitted)
-        if (len(forests.features), len(forests.targets)) != (n_features, n_classes):
+        sizes, shape = forests.arrays.tree_size, (len(forests.features), len(forests.targets))
+        if shape != (n_features, n_classes) or (sizes != sizes[0]).any():
             raise ValueError("its trees are inconsistent")
 
     def _run(self, folds: Folds, asked: engine.Arrays) -> engine.Arrays:
@@ -57,35 +65,47 @@ class Forest:
             fold, step = np.divmod(np.arange(start, stop), len(folds.sizes))
             return {"fold": fold, "size": folds.sizes[step]}
 
-        seed = int(name_keys(["forest"], self.seed, "panel")[0]) >> 33
-        nodes = self.n_estimators * len(folds.codes)
+        _, features, samples = folds.x.shape
+        working = self.n_estimators * trees.bytes_per_tree(samples, features, folds.n_classes)
+        stored = STORED_BYTES * self.n_estimators * samples * folds.n_classes
+        keys = name_keys(range(self.n_estimators), self.seed, "panel tree")
+        shared = {"x": folds.x, "fold_of": folds.fold_of, "codes": folds.codes, "keys": keys}
         job = engine.Job(
             name="forests",
             count=len(folds.x) * len(folds.sizes),
-            shared={"x": folds.x, "fold_of": folds.fold_of, "codes": folds.codes} | asked,
-            prepare=engine.as_given,
+            shared=shared | asked,
+            prepare=_with_sorted_folds,
             inputs=inputs,
             compute=_grow_batch,
-            options=_Options(folds.n_classes, self.n_estimators, seed),
-            prepared_bytes=0,
-            working_bytes=2 * _NODE_BYTES * nodes * (folds.n_classes + 2),
-            result_bytes=8 * len(folds.codes) if asked else _NODE_BYTES * nodes * folds.n_classes,
+            options=(folds.n_classes, working),
+            prepared_bytes=5 * int(folds.x.nbytes),
+            working_bytes=working + (8 * samples * folds.n_classes if asked else 2 * stored),
+            result_bytes=8 * samples if asked else stored,
         )
         return engine.run(job, *self.compute)
 
 
+def _with_sorted_folds(backend: Backend, shared: engine.Arrays) -> dict[str, Any]:
+    cohort = trees.sort_folds(backend, shared["x"], shared["fold_of"], shared["codes"])
+    return shared | {"cohort": cohort}
+
+
 def _grow_batch(
-    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: _Options
+    backend: Backend, shared: Any, inputs: engine.Arrays, options: tuple[int, int]
 ) -> engine.Arrays:
-    xp, calls = backend.xp, []
-    fold_of, codes = to_host(shared["fold_of"]), to_host(shared["codes"])
-    for fold, size in zip(inputs["fold"].tolist(), inputs["size"].tolist(), strict=True):
-        x, training = shared["x"][fold, :size], np.flatnonzero(fold_of != fold)
-        own = x.T.take(xp.asarray(training), axis=0)
-        forests = classify_with_library(backend, own, codes[training], *options)
-        if "held_out" not in shared:
-            return forests._asdict()  # a final fit is the job's only item
-        asked = xp.ascontiguousarray(x.take(shared["held_out"][fold], axis=1))
-        shares = predict(backend, Forests(*(move(field, xp) for field in forests)), asked)
-        calls.append(shares.argmax(axis=0))
-    return {"calls": xp.stack(calls)}
+    (n_classes, working), cohort, count = options, shared["cohort"], len(inputs["fold"])
+    calls, step = [], max(1, CACHE_BYTES // working) if backend.xp is np else count
+    for start in range(0, count, step):
+        fold, size = (inputs[name][start : start + step] for name in ("fold", "size"))
+        grown = trees.grow(backend, cohort, fold, size, n_classes, shared["keys"])
+        if "asked" not in shared:
+            return leaves.by_class(grown, n_classes)._asdict()  # a final fit is the job's only item
+        calls.append(leaves.vote(backend, grown, shared["asked"], fold, n_classes).argmax(axis=1))
+    return {"calls": backend.xp.concatenate(calls)}
+
+
+def _vote_batch(
+    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, n_classes: int
+) -> engine.Arrays:
+    only = backend.xp.zeros(1, np.int64)
+    return {"votes": leaves.vote(backend, trees.Trees(**shared), inputs["x"], only, n_classes)[0].T}

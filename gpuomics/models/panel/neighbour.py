@@ -58,4 +58,4 @@ class Neighbour:
 def _search_batch(
     backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: None
 ) -> engine.Arrays:
-    return {"nearest": nearest_by_prefix(backend, **inputs).take(shared["sizes"] - 1, axis=1)}
+    return {"nearest": nearest_by_prefix(backend, **inputs, **shared)}

@@ -34,9 +34,12 @@ def _curves(classifier: str) -> Callable[[int, int, int], Compute]:
         """Each model is one prefix, cross-validated."""
         x, y = _classes(samples, max(features, models))
         folds = 10 if samples > 20 else 2
+        trees = 100 if samples > 100 else 3
 
         def compute(backend: str | None, n_jobs: int | None) -> np.ndarray:
-            panel = PanelClassifier(classifier, max_features=models, n_folds=folds)
+            panel = PanelClassifier(
+                classifier, max_features=models, n_folds=folds, n_estimators=trees
+            )
             panel.set_params(backend=backend, n_jobs=n_jobs).fit(x, y)
             return np.concatenate([np.ravel(panel.curve_), panel.predict_proba(x).ravel()])
 
@@ -49,4 +52,5 @@ CASES = {
     "mRMR, top 50": Case(_rankings, (500, 5000), tiny=(1, 12, 6)),
     "IFS prefixes, SVM": Case(_curves("svm"), (300, 200), tiny=(2, 12, 4)),
     "IFS prefixes, nearest neighbour": Case(_curves("knn"), (300, 200), tiny=(2, 12, 4)),
+    "IFS prefixes, forest": Case(_curves("forest"), (300, 200), tiny=(2, 12, 4)),
 }

@@ -44,7 +44,7 @@ def ifs(
         )
     training, test = (data.take_samples(np.flatnonzero(side)) for side in (~is_test, is_test))
 
-    stages = Stages([50 if each.classifier == "forest" else 1 for each in candidates])
+    stages = Stages([5 if each.classifier == "forest" else 1 for each in candidates])
     models = []
     for candidate in candidates:
         with stages.next(candidate.classifier):

@@ -1,0 +1,88 @@
+"""The votes of classification trees, and the layout in which such trees are stored."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuomics.backend import Array, Backend
+from gpuomics.backend.items import WIDTH, local_array
+from gpuomics.kernels.forest.arrays import Forests
+from gpuomics.kernels.panel.trees import Trees
+from gpuomics.tables.arrays import to_host
+
+LANES = 16  # samples that descend together, so that none waits for memory alone
+
+
+def vote(backend: Backend, trees: Trees, x: Array, fold: Array, n_classes: int) -> Array:
+    """Forests x classes x samples: summed shares, for `x` of folds x features x samples."""
+    votes = backend.xp.zeros((len(fold), n_classes, x.shape[2]), np.float64)
+    tiles = -(-x.shape[2] // min(LANES, backend.width))
+    backend.launch(sum_leaves, len(fold) * tiles, trees, x, fold, votes, width=LANES)
+    return votes
+
+
+def sum_leaves(item: int, trees: Trees, values: Any, folds: Any, votes: Any) -> None:
+    """Send `WIDTH` samples down one forest's trees."""
+    tiles = (values.shape[2] + WIDTH - 1) // WIDTH
+    forest, first = item // tiles, item % tiles * WIDTH
+    x, per_forest = values[folds[forest]], len(trees.size) // len(folds)
+    nodes, lanes = local_array(WIDTH, np.uint32), min(WIDTH, x.shape[1] - first)
+    for tree in range(forest * per_forest, (forest + 1) * per_forest):
+        feature, threshold, child = trees.feature[tree], trees.threshold[tree], trees.child[tree]
+        for lane in range(WIDTH):
+            nodes[lane] = 0
+        moving = True
+        while moving:
+            moving = False
+            for lane in range(lanes):
+                node = nodes[lane]
+                right = x[feature[node], np.uint64(first + lane)] > threshold[node]
+                nodes[lane] = max(node, np.uint32(child[node] + np.uint32(right)))  # a leaf stays
+                moving |= child[node] > 0
+        for lane in range(lanes):
+            for at in range(trees.start[tree, nodes[lane]], trees.end[tree, nodes[lane]]):
+                code, sample = trees.members[tree, at], np.uint64(first + lane)
+                votes[forest, code, sample] += trees.shares[tree, at]
+
+
+def by_class(trees: Trees, n_classes: int) -> Forests:
+    """One forest on the host, as a forest per class: the same trees, with that class's shares."""
+    size, feature, threshold, child, start, end, members, shares = map(to_host, trees)
+    tree, node = used = np.nonzero(np.arange(child.shape[1]) < size[:, None])
+    values = np.tile(np.where(child[used] > 0, threshold[used], 0.0), (n_classes, 1))
+    held = np.where(child[used] > 0, 0, (end[used] - start[used]).astype(int))
+    leaf = np.repeat(np.arange(len(node)), held)
+    at = tree[leaf], start[used][leaf] + np.arange(len(leaf)) - (held.cumsum() - held)[leaf]
+    values[members[at], leaf] = shares[at]
+    feature, child = (
+        np.tile(field[used].astype(np.int32), n_classes) for field in (feature, child)
+    )
+    no_importance = np.zeros(values.size, np.float32)
+    return Forests(np.tile(size, (n_classes, 1)), feature, values.ravel(), child, no_importance)
+
+
+def from_classes(forests: Forests) -> Trees:
+    """The inverse of `by_class`."""
+    size = forests.tree_size[0]
+    used, values = np.arange(size.max()) < size[:, None], forests.value.reshape(-1, size.sum())
+
+    def by_tree(field: np.ndarray, filled: np.ndarray, dtype: type) -> np.ndarray:
+        rows = np.zeros(filled.shape, dtype)
+        rows[filled] = field[: filled.sum()]
+        return rows
+
+    child = by_tree(forests.child, used, np.uint32)
+    leaf, code = np.nonzero((values != 0).T & (child[used] == 0)[:, None])
+    held = by_tree(np.bincount(leaf, minlength=size.sum()), used, np.uint32)
+    end = held.cumsum(axis=1, dtype=np.uint32)
+    listed = np.arange(end.max()) < end[:, -1:]
+    return Trees(
+        size=size,
+        feature=by_tree(forests.feature, used, np.uint32),
+        threshold=np.where(child > 0, by_tree(values[0], used, np.float64), np.inf),
+        child=child,
+        start=end - held,
+        end=end,
+        members=by_tree(code, listed, np.uint32),
+        shares=by_tree(values[code, leaf], listed, np.float64),
+    )

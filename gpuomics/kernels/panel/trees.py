@@ -1,0 +1,188 @@
+"""Weka's random forest on many prefixes, whose trees all share one sort of each fold's features.
+
+A node lists its samples in a feature's order by marking their places in a bitmap, and reading it.
+Entropies are whole numbers, so every device grows the same trees.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuomics.backend import Array, Backend
+from gpuomics.backend.items import helper
+from gpuomics.kernels.draws import below, draw
+from gpuomics.kernels.information.counting import count_bits, entropy_terms
+
+
+class Cohort(NamedTuple):
+    """The first three are folds x features x samples."""
+
+    order: Array  # samples by rising value
+    ordered: Array  # their values
+    place: Array  # each sample's, in that order
+    training: Array  # folds x samples: those that train come first
+    n_training: Array
+    codes: Array
+    terms: Array
+
+
+class Trees(NamedTuple):
+    """A row per tree. Children follow their parent, the right one directly after the left."""
+
+    size: Array
+    feature: Array  # per node, as are the next four
+    threshold: Array  # greater values go right; infinite in a leaf
+    child: Array  # 0 in a leaf
+    start: Array  # a range of `members` and `shares`
+    end: Array
+    members: Array  # the drawn samples by node; a finished leaf holds its classes instead
+    shares: Array  # those classes' shares of the leaf
+
+
+class Scratch(NamedTuple):
+    """A row per tree."""
+
+    weight: Array  # how often each sample was drawn
+    pool: Array  # the features, shuffled as they are drawn
+    marks: Array  # a bit per place
+    total: Array  # the open node's weight by class
+    left: Array
+
+
+def sort_folds(backend: Backend, x: Array, fold_of: Array, codes: Array) -> Cohort:
+    """`x` is folds x features x samples, and `fold_of` the fold that holds each sample out."""
+    xp = backend.xp
+    order, held_out = xp.argsort(x, axis=2), fold_of == xp.arange(len(x))[:, None]
+    arrays = Cohort(
+        order=order.astype(np.uint32),
+        ordered=xp.take_along_axis(x, order, axis=2),
+        place=xp.argsort(order, axis=2).astype(np.uint32),
+        training=xp.argsort(held_out, axis=1, kind="stable").astype(np.uint32),
+        n_training=(~held_out).sum(axis=1),
+        codes=codes.astype(np.uint32),
+        terms=xp.asarray(entropy_terms(x.shape[2])[0]),
+    )
+    return Cohort(*map(xp.ascontiguousarray, arrays))
+
+
+def bytes_per_tree(samples: int, features: int, classes: int) -> int:
+    """The working memory of `grow`."""
+    return 65 * samples + 4 * features + 8 * classes + 16
+
+
+def grow(
+    backend: Backend, cohort: Cohort, fold: Array, size: Array, n_classes: int, keys: Array
+) -> Trees:
+    """A tree for each of `keys`, for each forest's `fold` and prefix of `size` features."""
+    xp, (_, features, samples) = backend.xp, cohort.order.shape
+    count = len(fold) * len(keys)
+    nodes = (count, 2 * samples)
+    trees = Trees(
+        size=xp.empty(count, np.int32),
+        feature=xp.empty(nodes, np.uint32),
+        threshold=xp.empty(nodes, np.float64),
+        child=xp.empty(nodes, np.uint32),
+        start=xp.empty(nodes, np.uint32),
+        end=xp.empty(nodes, np.uint32),
+        members=xp.empty((count, samples), np.uint32),
+        shares=xp.empty((count, samples), np.float64),
+    )
+    scratch = Scratch(
+        weight=xp.zeros((count, samples), np.uint32),
+        pool=xp.empty((count, features), np.uint32),
+        marks=xp.zeros((count, -(-samples // 64)), np.uint64),
+        total=xp.empty((count, n_classes), np.uint32),
+        left=xp.empty((count, n_classes), np.uint32),
+    )
+    backend.launch(grow_tree, count, cohort, fold, size, keys, scratch, trees, width=1)
+    return trees
+
+
+def grow_tree(
+    tree: int, cohort: Cohort, folds: Any, sizes: Any, keys: Any, own: Scratch, trees: Trees
+) -> None:
+    """A node tries log2(size) + 1 features, and more while none lowers its entropy."""
+    fold, size, key = folds[tree // len(keys)], sizes[tree // len(keys)], keys[tree % len(keys)]
+    weight, members, pool = own.weight[tree], trees.members[tree], own.pool[tree]
+    total, start, end = own.total[tree], trees.start[tree], trees.end[tree]
+    draws, drawn = cohort.n_training[fold], 0
+    for turn in range(draws):
+        sample = cohort.training[fold, below(draw(key, turn), draws)]
+        members[drawn] = sample
+        drawn += 1 if weight[sample] == 0 else 0
+        weight[sample] += 1
+    for at in range(size):
+        pool[at] = at
+    start[0], end[0], node, nodes = 0, drawn, 0, 1
+    while node < nodes:
+        first, last = np.int64(start[node]), np.int64(end[node])
+        for code in range(len(total)):
+            total[code] = 0
+        for at in range(first, last):
+            total[cohort.codes[members[at]]] += weight[members[at]]
+        summed, mixing = 0, 0
+        for code in range(len(total)):
+            summed, mixing = summed + total[code], mixing + cohort.terms[total[code]]
+        least = cohort.terms[summed] - mixing - 2 * len(total) - 2  # less what rounding can gain
+        best, low, high, tried = -1, 0, 0, 0
+        while (least > 0 or best >= 0) and tried < size and (best < 0 or size >> tried > 0):
+            other = tried + below(draw(key, draws), size - tried)
+            feature, pool[other] = pool[other], pool[tried]
+            pool[tried], tried, draws = feature, tried + 1, draws + 1
+            place, marks = cohort.place[fold, feature], own.marks[tree]
+            for at in range(np.uint64(first), np.uint64(last)):
+                mark = np.uint64(place[members[at]])
+                marks[mark >> np.uint64(6)] |= np.uint64(1) << (mark & np.uint64(63))
+            entropy, under, over = _best_cut(cohort, fold, feature, own, tree, summed, mixing)
+            if entropy < least:
+                least, best, low, high = entropy, np.int64(feature), under, over
+
+        trees.feature[tree, node] = max(best, 0)
+        trees.child[tree, node] = nodes if best >= 0 else 0
+        middle = first
+        if best >= 0:
+            lower, upper = cohort.ordered[fold, best, low], cohort.ordered[fold, best, high]
+            halfway = 0.5 * lower + 0.5 * upper
+            trees.threshold[tree, node] = halfway if halfway < upper else lower
+            for at in range(first, last):
+                sample = members[at]
+                members[at], members[middle] = members[middle], sample
+                middle += 1 if cohort.place[fold, best, sample] <= low else 0
+            start[nodes], end[nodes], start[nodes + 1], end[nodes + 1] = first, middle, middle, last
+            nodes += 2
+        else:
+            trees.threshold[tree, node] = math.inf
+            for code in range(len(total)):
+                if total[code] > 0:
+                    members[middle], trees.shares[tree, middle] = code, total[code] / summed
+                    middle += 1
+            end[node] = middle
+        node += 1
+    trees.size[tree] = nodes
+
+
+@helper
+def _best_cut(
+    cohort: Cohort, fold: Any, feature: Any, own: Scratch, tree: Any, summed: Any, mixing: Any
+) -> Any:
+    """Read and clear the marks: the least entropy times weight, and the places around that cut."""
+    order, ordered, terms = cohort.order[fold, feature], cohort.ordered[fold, feature], cohort.terms
+    marks, weight, total, left = own.marks[tree], own.weight[tree], own.total[tree], own.left[tree]
+    for code in range(len(left)):
+        left[code] = 0
+    least, under, over = 2**62, 0, 0
+    previous, passed, within = np.uint64(len(order) - 1), np.uint64(0), mixing
+    for word in range(len(marks)):
+        bits, marks[word] = marks[word], 0
+        while bits != np.uint64(0):
+            place = np.uint64(64 * word) + count_bits(~bits & (bits - np.uint64(1)))
+            bits &= bits - np.uint64(1)
+            entropy = terms[passed] + terms[np.uint64(summed) - passed] - within
+            if (entropy < least) & (ordered[place] > ordered[previous]):
+                least, under, over = entropy, np.int64(previous), np.int64(place)
+            code, moved = cohort.codes[order[place]], np.uint64(weight[order[place]])
+            before, rest = np.uint64(left[code]), np.uint64(total[code] - left[code])
+            within += terms[before + moved] - terms[before] + terms[rest - moved] - terms[rest]
+            left[code], passed, previous = before + moved, passed + moved, place
+    return least, under, over
