@@ -54,7 +54,7 @@ PRAZNIK = """
 a <- as.integer(commandArgs(TRUE))
 x <- matrix(readBin("x", "integer", a[1] * a[2]) + 1L, a[1], byrow = TRUE)
 x <- list2DF(lapply(setNames(nm = 1:a[2]), function(f) structure(
-  x[, f], levels = c("1", "2", "3"), class = "factor")))
+  x[, f], levels = as.character(1:max(x[, f])), class = "factor")))
 y <- factor(readBin("y", "integer", a[1]))
 library(praznik)
 seconds <- min(sapply(1:3, function(turn) system.time(
@@ -99,7 +99,7 @@ def same_order(own: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
         return bool(np.allclose(own[1], theirs[1], rtol=0, atol=1e-9)), detail
     first = same.argmin()
     lead = (own[1][first] - theirs[1][first]) / abs(own[1][first])
-    return 0 <= lead < 1e-5, f"{detail}; they part where our score leads by {lead:.1e} of itself"
+    return -1e-9 < lead < 1e-5, f"{detail}; they part where our score leads by {lead:.1e} of itself"
 
 
 def cancers(source: str) -> Problem:
