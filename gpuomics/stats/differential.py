@@ -1,6 +1,6 @@
 """Moderated t-tests between every two classes: limma's or, given PSM counts, DEqMS's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from scipy.special import stdtr
 from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.errors import InputError
+from gpuomics.kernels.grouping import groups
 from gpuomics.kernels.linear.contrasts import SCRATCH_BYTES, Design, Fits, fit_contrasts
 from gpuomics.stats.covariates import design_matrix, require_separable
 from gpuomics.stats.fdr import benjamini_hochberg
@@ -88,21 +89,26 @@ def counts_of(data: Matrix, counts: pd.Series) -> np.ndarray:
 
 
 def working_bytes(n_features: int, n_classes: int) -> int:
-    """What `run_tests` takes."""
-    return SCRATCH_BYTES + 48 * n_features * int(n_classes) ** 2
+    """What a set of tests takes, besides `SCRATCH_BYTES`."""
+    return 48 * n_features * int(n_classes) ** 2
 
 
-def run_tests(backend: Backend, arrays: engine.Arrays, weights: Any) -> Moderated:
-    """Test on the samples whose weight is 1. The prior is fitted on the host."""
+def run_tests(backend: Backend, arrays: engine.Arrays, weights: Any) -> Iterator[Moderated]:
+    """Test on the samples whose weight is 1, for each row. Priors are fitted on the host."""
     shape = to_host(arrays["shape"]).tolist()
     design = Design(arrays["starts"], arrays["columns"], arrays["entries"], *shape)
-    fits = Fits(*map(to_host, fit_contrasts(backend, arrays["values"], design, weights)))
+    counts = to_host(arrays["counts"]) if "counts" in arrays else None
+    for group in groups(backend, len(weights), working_bytes(arrays["values"].shape[1], shape[1])):
+        fits = map(to_host, fit_contrasts(backend, arrays["values"], design, weights[group]))
+        yield from (_moderated(Fits(*one), counts) for one in zip(*fits, strict=True))
+
+
+def _moderated(fits: Fits, counts: np.ndarray | None) -> Moderated:
     variance = fits.squares / np.maximum(fits.df, 1)
     prior = constant_prior(variance, fits.df)
     posterior, prior_variance = prior.posterior(variance, fits.df), prior.variance
     df = np.minimum(fits.df + prior.df, fits.df.sum())
-    if "counts" in arrays:
-        counts = to_host(arrays["counts"])
+    if counts is not None:
         prior, counted = count_prior(variance, fits.df, counts), ~np.isnan(counts)
         posterior = np.where(counted, prior.posterior(variance, fits.df), posterior)
         prior_variance = np.where(counted, prior.variance, prior_variance)
@@ -132,12 +138,12 @@ def cohort_tests(
         count=1,
         shared=model_arrays(data, codes, covariates, counts),
         prepare=engine.as_given,
-        inputs=lambda start, stop: {"weights": np.ones(len(codes))},
+        inputs=lambda start, stop: {"weights": np.ones((1, len(codes)))},
         compute=_whole_cohort,
         options=None,
         prepared_bytes=0,
-        working_bytes=needed,
-        result_bytes=needed - SCRATCH_BYTES,
+        working_bytes=needed + SCRATCH_BYTES,
+        result_bytes=needed,
     )
     return Tests(**{name: part[0] for name, part in engine.run(job, backend, n_jobs).items()})
 
@@ -193,7 +199,7 @@ def long_table(tests: Tests, features: pd.Index, classes: np.ndarray) -> pd.Data
 
 
 def _whole_cohort(backend: Backend, shared: Any, inputs: engine.Arrays, _: None) -> engine.Arrays:
-    found = run_tests(backend, shared, inputs["weights"])._asdict()
+    found = next(run_tests(backend, shared, inputs["weights"]))._asdict()
     p = two_sided_p(found["t"], found.pop("df"))
     found |= {"p": p, "q": np.array([benjamini_hochberg(row) for row in p])}
     return {name: part[None] for name, part in found.items()}

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from gpuomics import engine
 from gpuomics.backend import Backend
+from gpuomics.kernels.linear.contrasts import SCRATCH_BYTES
 from gpuomics.stats.agreement import Agreement, agreeing_features
 from gpuomics.stats.differential import model_arrays, run_tests, two_sided_p, working_bytes
 from gpuomics.stats.fdr import benjamini_hochberg
@@ -104,7 +105,7 @@ def prefilter_job(
         inputs=lambda start, stop: {"weights": training[start:stop].astype(float)},
         compute=_batch,
         options=rule,
-        prepared_bytes=tested.values.nbytes * (3 if "other" in shared else 1),
+        prepared_bytes=tested.values.nbytes * (3 if "other" in shared else 1) + SCRATCH_BYTES,
         working_bytes=working_bytes(len(tested.features), codes.max() + 1)
         + ("other" in shared) * 12 * tested.values.nbytes,
         result_bytes=len(tested.features),
@@ -120,11 +121,10 @@ def _with_presence(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
 
 
 def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, rule: Prefilter) -> engine.Arrays:
-    kept, too_few = [], []
-    for split in range(len(inputs["weights"])):
-        weights = inputs["weights"][split]
-        tests, training = run_tests(backend, shared, weights), to_host(weights) > 0
-        eligible = to_host(weights @ shared["present"]) >= rule.min_observed * training.sum()
+    kept, too_few, weights = [], [], inputs["weights"]
+    found = run_tests(backend, shared, weights), to_host(weights) > 0
+    for tests, training, present in zip(*found, to_host(weights @ shared["present"]), strict=True):
+        eligible = present >= rule.min_observed * training.sum()
         if "platforms" in shared:
             one, other = (values[training] for values in shared["platforms"])
             eligible &= agreeing_features(one, other, rule.agreement)

@@ -6,8 +6,6 @@ from tests.support.workflows import COMMANDS, by_kind, events_on_stand_in, write
 
 pytestmark = pytest.mark.slow
 
-PER_SPLIT = {"subtype svm-rfe", "subtype ktsp"}
-
 
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
@@ -15,9 +13,7 @@ def folders(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_transfers_and_waits_do_not_grow_with_the_models(name, folders, request):
-    if name in PER_SPLIT:
-        request.applymarker(pytest.mark.xfail(reason="splits are prepared one by one"))
+def test_transfers_and_waits_do_not_grow_with_the_models(name, folders):
     fewer, more = (events_on_stand_in(name, folder, models) for models, folder in folders.items())
     assert by_kind(fewer)["download"] > 0
     assert by_kind(more - fewer).keys() <= {"launch"}, more - fewer

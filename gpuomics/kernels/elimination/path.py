@@ -1,13 +1,15 @@
 """Eliminate features in a batch of splits, which advance through their steps together."""
 
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuomics.backend import Array, Backend
+from gpuomics.kernels.elimination.machines import InnerFolds, Machines
 from gpuomics.kernels.elimination.steps import State, drop_weakest, solve_step, weigh_features
+from gpuomics.kernels.elimination.tables import weighted_rows
 from gpuomics.kernels.svm import dual
-from gpuomics.kernels.svm.dual import LOWER, UPPER, Duals
 from gpuomics.kernels.svm.vectors import padded_zeros
 from gpuomics.tables.arrays import to_host
 
@@ -29,173 +31,117 @@ class Rules(NamedTuple):
         return sizes
 
 
-class Split(NamedTuple):
-    """One training set. Only `x` is on the device."""
-
-    x: Array  # samples x features, centred
-    codes: np.ndarray  # each sample's class; -1 if it does not train
-    folds: np.ndarray  # each training sample's inner fold
-
-
-class Path(NamedTuple):
-    """One split's outcome, on the host."""
+class Paths(NamedTuple):
+    """A row per split, on the host. What lies beyond a split's own features means nothing."""
 
     order: np.ndarray  # the features: those kept, and then the rest from last dropped to first
     importance: np.ndarray  # in that order, at each feature's last fit
-    costs: np.ndarray  # C at each fit
+    costs: np.ndarray  # C at each step; NaN where the split waits for others
     weights: np.ndarray  # comparisons x features kept; positive is for the later class
     intercepts: np.ndarray
-    failures: int  # solves that ended short of their tolerance
+    margins: np.ndarray  # comparisons x samples
+    failures: np.ndarray  # solves that ended short of their tolerance
 
 
 def bytes_per_split(samples: int, features: int, sides: int, members: int, folds: int) -> int:
     """The working memory of `eliminate`, with `members` samples in the largest comparison."""
-    svms = sides * (1 + folds) * (dual.bytes_per_problem(members) + 8 * members**2)
-    return 8 * samples * (6 * features + samples + 64) + svms
+    each = dual.bytes_per_problem(members) + 16 * members**2 + 32 * (samples + 64)
+    return 8 * samples * (2 * features + 2 * samples + 192) + sides * (1 + folds) * each
 
 
-def eliminate(backend: Backend, splits: list[Split], sides: np.ndarray, rules: Rules) -> list[Path]:
-    """Each split's path. `sides` are the two classes of each comparison."""
-    xp, count = backend.xp, len(sides)
-    sizes = [rules.sizes(split.x.shape[1]) for split in splits]
-    schedule, fresh = _schedule(sizes)
-    rows, y = _members(np.array([split.codes for split in splits]), sides)
-    most = max(own[0] for own in sizes)
-    # An odd number of blocks spreads a block's rows over the cache.
-    blocks = -(-most // backend.width) | 1
-    x = padded_zeros(backend, len(splits), len(splits[0].x), blocks * backend.width)
-    for place, split in enumerate(splits):
-        x[place, :, : sizes[place][0]] = split.x
+def eliminate(
+    backend: Backend,
+    x: Array,
+    counts: np.ndarray,
+    codes: np.ndarray,
+    folds: np.ndarray,
+    sides: np.ndarray,
+    rules: Rules,
+) -> Paths:
+    """Eliminate among the first `counts` features of each split's table `x`, which is reordered.
+
+    A split trains on the samples that have an inner fold in its row of `folds`.
+    """
+    xp, (splits, samples, padded), grid = backend.xp, x.shape, rules.grid
+    schedule, fresh = _schedule([rules.sizes(count) for count in counts.tolist()])
+    machines = Machines(backend, np.where(folds >= 0, codes, -1), sides, grid[0])
+    inner = InnerFolds(backend, codes, folds, sides) if len(grid) > 1 else None
     state = State(
         x=x,
-        rows=xp.asarray(rows),
+        rows=machines.rows,
         schedule=xp.asarray(schedule),
-        order=xp.asarray(np.tile(np.arange(x.shape[2]), (len(x), 1))),
-        importance=xp.zeros((len(x), x.shape[2])),
-        weakest=xp.zeros((len(x), blocks)),
-        column=xp.zeros(rows.shape),
+        order=xp.asarray(np.tile(np.arange(padded), (splits, 1))),
+        importance=xp.zeros((splits, padded)),
+        weakest=xp.zeros((splits, padded // backend.width)),
+        column=xp.zeros(machines.rows.shape),
     )
-    duals = dual.allocate(backend, xp.asarray(y), xp.asarray(abs(y) * rules.grid[0]))
-    costs = np.full(fresh.shape, rules.grid[0])
-    owned = [slice(place * count, (place + 1) * count) for place in range(len(splits))]
+    duals, costs = machines.duals, xp.full(schedule.shape[:2], grid[0])
+    gram, active = padded_zeros(backend, splits, samples, samples), state.schedule[:, :, 1] > 0
 
-    def gram_of(place: int, step: int) -> Array:
-        left = xp.ascontiguousarray(x[place, :, : sizes[place][step]])
-        return left @ left.T
+    def compute_grams(step: int, chosen: np.ndarray) -> None:
+        for split in np.flatnonzero(chosen).tolist():  # one by one, so no product's shape varies
+            left = xp.ascontiguousarray(x[split, :, : schedule[split, step, 1]])
+            gram[split, :, :samples] = left @ left.T
 
-    def tune(place: int, step: int, gram: Array) -> None:
-        cost = _best_cost(backend, gram, splits[place], sides, rules.grid)
-        if cost != costs[place, step]:
-            costs[place, step:] = cost
-            _restart(duals, owned[place], cost)
+    def tune(inner: InnerFolds, step: int, chosen: Array) -> None:
+        best = xp.where(chosen, inner.best_costs(gram, grid, chosen), costs[:, step])
+        machines.set_costs(best, best != costs[:, step])
+        costs[:, step:] = best[:, None]
 
-    tuned, events = len(rules.grid) > 1, set(np.nonzero(fresh)[1].tolist())
     for step, left in enumerate(schedule[:, :, 1].max(axis=0).tolist()):
-        for place in np.flatnonzero(fresh[:, step]).tolist() if step in events else ():
-            gram = gram_of(place, step)
-            _fill(duals, owned[place], gram, state.rows[owned[place]])
-            if tuned:
-                tune(place, step, gram)
-        backend.launch(solve_step, len(rows), step, state, duals)
-        if tuned and rules.tune_every_step:
+        if step in fresh:
+            compute_grams(step, schedule[:, step, 1] > 0)
+            machines.fill(gram)
+            if inner:
+                tune(inner, step, active[:, step])
+        backend.launch(solve_step, len(state.rows), step, state, duals)
+        if inner and rules.tune_every_step and step not in fresh:
             # While no coefficient reaches the smallest C, every C gives this same solution.
-            largest = to_host(abs(duals.beta).reshape(len(x), -1).max(axis=1))
-            matters = (largest >= rules.grid[0]) & (schedule[:, step, 1] > 0) & ~fresh[:, step]
-            for place in np.flatnonzero(matters).tolist():
-                tune(place, step, gram_of(place, step))
-                own = owned[place]
-                _solve(backend, Duals(*(part[own] for part in duals[:-1]), True))  # type: ignore[call-arg]
+            matters = (machines.largest(splits) >= grid[0]) & active[:, step]
+            if (chosen := to_host(matters)).any():
+                compute_grams(step, chosen)
+                tune(inner, step, matters)
+                machines.solve(matters)
         used = -(-left // backend.width)
-        backend.launch(weigh_features, len(x) * used, step, used, state, duals.beta, duals.size)
-        backend.launch(drop_weakest, len(x), step, state)
+        backend.launch(weigh_features, splits * used, step, used, state, duals.beta, duals.size)
+        backend.launch(drop_weakest, splits, step, state)
 
-    paths = []
-    for place, own in enumerate(owned):
-        first, last = sizes[place][0], sizes[place][-1]
-        beta = _by_sample(backend, duals.beta[own], state.rows[own], x.shape[1])
-        paths.append(
-            Path(
-                order=to_host(state.order[place, :first]),
-                importance=to_host(state.importance[place, :first]),
-                costs=costs[place, : len(sizes[place])],
-                weights=to_host(beta @ xp.ascontiguousarray(x[place, :, :last])),
-                intercepts=to_host(duals.intercept[own]),
-                failures=int(duals.failures[own].sum()),
-            )
-        )
-    return paths
+    found = Paths(
+        order=state.order,
+        importance=state.importance,
+        costs=xp.where(active, costs, np.nan),
+        weights=weighted_rows(backend, x, state.rows, duals, min(int(counts.max()), rules.keep)),
+        intercepts=duals.intercept.reshape(splits, -1),
+        margins=machines.margins(gram),
+        failures=duals.failures.reshape(splits, -1).sum(axis=1),
+    )
+    return Paths(*map(to_host, found))
 
 
-def _schedule(sizes: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
-    """`State.schedule`, and the steps at which a Gram matrix is computed afresh and C is tuned.
+def _schedule(sizes: list[list[int]]) -> tuple[np.ndarray, set[int]]:
+    """`State.schedule`, and the steps at which Gram matrices are computed afresh and C is tuned.
 
-    Those are the first, the last, and each time the features have halved, so that the rounding
-    errors of downdating stay small beside what is left.
+    Splits wait for each other before those steps, so that they are tuned as one batch.
     """
-    schedule = np.zeros((len(sizes), max(map(len, sizes)), 3), np.int64)
-    fresh = np.zeros(schedule.shape[:2], bool)
-    for place, own in enumerate(sizes):
-        computed = 2 * own[0]
-        for step, left in enumerate(own):
-            if 2 * left <= computed or left == own[-1]:
-                fresh[place, step], computed = True, left
-        before = np.where(fresh[place, : len(own)], own, [0, *own[:-1]])
-        schedule[place, : len(own)] = np.column_stack([before, own, [*own[1:], own[-1]]])
-    return schedule, fresh
+    blocks, fresh = [], [0]
+    for stretches in zip_longest(*map(_stretches, sizes), fillvalue=np.zeros((0, 3), int)):
+        block = np.zeros((len(sizes), max(map(len, stretches)), 3), np.int64)
+        for own, steps in zip(block, stretches, strict=True):
+            own[: len(steps)] = steps
+        blocks.append(block)
+        fresh.append(fresh[-1] + block.shape[1])
+    return np.concatenate(blocks, axis=1), set(fresh)
 
 
-def _members(codes: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of `codes` and comparison: its samples, and their signs (0 pads)."""
-    signs = (codes[:, None] == sides[:, 1:]).astype(float) - (codes[:, None] == sides[:, :1])
-    signs = signs.reshape(-1, codes.shape[1])
-    rows = np.argsort(signs == 0, axis=1, kind="stable")[:, : (signs != 0).sum(axis=1).max()]
-    return np.ascontiguousarray(rows), np.take_along_axis(signs, rows, axis=1)
+def _stretches(sizes: list[int]) -> list[np.ndarray]:
+    """One split's steps, cut before the last and wherever the features have halved.
 
-
-def _fill(duals: Duals, problems: slice, gram: Array, rows: Array) -> None:
-    duals.gram[problems, :, : rows.shape[1]] = gram[rows[:, :, None], rows[:, None, :]]
-
-
-def _restart(duals: Duals, problems: slice, cost: float) -> None:
-    y = duals.y[problems]
-    duals.numbers[problems, LOWER], duals.numbers[problems, UPPER] = (y < 0) * -cost, (y > 0) * cost
-    duals.beta[problems] = 0.0
-
-
-def _solve(backend: Backend, duals: Duals) -> None:
-    """Solve on the Gram matrices as they are: a step of one split that drops nothing."""
-    xp, count = backend.xp, len(duals.y)
-    rows, numbers = xp.zeros((count, 1), np.int64), xp.zeros((1, 1))
-    state = State(numbers[None], rows, xp.ones((1, 1, 3), np.int64), rows, *[numbers] * 3)
-    backend.launch(solve_step, count, 0, state, duals)
-
-
-def _by_sample(backend: Backend, beta: Array, rows: Array, samples: int) -> Array:
-    spread = backend.xp.zeros((len(rows), samples))
-    spread[backend.xp.arange(len(rows))[:, None], rows] = beta[:, : rows.shape[1]]
-    return spread
-
-
-def _best_cost(
-    backend: Backend, gram: Array, split: Split, sides: np.ndarray, grid: tuple[float, ...]
-) -> float:
-    """The smallest C among those that classify most samples right in the inner folds."""
-    xp = backend.xp
-    held = (split.folds == np.arange(split.folds.max() + 1)[:, None]) & (split.codes >= 0)
-    rows, y = map(xp.asarray, _members(np.where(held, -1, split.codes), sides))
-    duals = dual.allocate(backend, y, abs(y))
-    _fill(duals, slice(None), gram, rows)
-    best, most = grid[0], -1
-    for cost in grid:
-        _restart(duals, slice(None), cost)
-        _solve(backend, duals)
-        margins = _by_sample(backend, duals.beta, rows, len(gram)) @ gram + duals.intercept[:, None]
-        later = to_host(margins > 0).reshape(len(held), len(sides), -1)
-        winners = np.where(later, sides[:, 1:], sides[:, :1])
-        votes = (winners[..., None] == np.arange(sides.max() + 1)).sum(axis=1)
-        right = int(((votes.argmax(axis=2) == split.codes) & held).sum())
-        if right > most:
-            best, most = cost, right
-        if float(abs(duals.beta).max()) < cost:  # a hard margin, which no larger C changes
-            break
-    return best
+    The rounding errors of downdating then stay small beside what is left.
+    """
+    starts = [0]
+    for step in range(1, len(sizes)):
+        if 2 * sizes[step] <= sizes[starts[-1]] or step == len(sizes) - 1:
+            starts.append(step)
+    steps = np.column_stack([[0, *sizes[:-1]], sizes, [*sizes[1:], sizes[-1]]])
+    steps[starts, 0] = steps[starts, 1]
+    return np.split(steps, starts[1:])

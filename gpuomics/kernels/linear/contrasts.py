@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import WIDTH, local_array
+from gpuomics.backend.items import WIDTH, helper, local_array
 
 SINGULAR = 1e-9
 """A column is redundant once the others leave less than this share of its squared length."""
@@ -26,7 +26,7 @@ class Design(NamedTuple):
 
 
 class Fits(NamedTuple):
-    """Per feature. Comparisons are in the order (0, 1), (0, 2), ..., (1, 2), ..."""
+    """Per problem and feature. Comparisons are in the order (0, 1), (0, 2), ..., (1, 2), ..."""
 
     difference: Array  # comparisons x features: second class minus first; NaN if not estimable
     unscaled_error: Array  # its standard error at unit variance
@@ -35,31 +35,39 @@ class Fits(NamedTuple):
 
 
 def fit_contrasts(backend: Backend, values: Array, design: Design, weights: Array) -> Fits:
-    """Fit samples x features `values`, in which NaN is missing, with a weight per sample."""
-    xp, count = backend.xp, values.shape[1]
-    shape = (design.n_classes * (design.n_classes - 1) // 2, count)
-    fits = Fits(xp.empty(shape), xp.empty(shape), xp.empty(count), xp.empty(count))
-    size, width = design.n_covariates + design.n_classes + 1, min(BLOCK, backend.width)
-    blocks = min(-(-count // BLOCK), max(1, SCRATCH_BYTES // (8 * BLOCK * size * (size + 1))))
-    scratch = xp.empty((blocks, size + 1, size, BLOCK))
-    for start in range(0, count, blocks * BLOCK):
-        tile = min(blocks * BLOCK, count - start)
+    """Fit samples x features `values`, in which NaN is missing, for each row of `weights`."""
+    xp, (problems, count) = backend.xp, (len(weights), values.shape[1])
+    shapes = (problems, design.n_classes * (design.n_classes - 1) // 2, count), (problems, count)
+    fits = Fits(*(xp.empty(shape) for shape in shapes for _ in range(2)))
+    size, blocks = design.n_covariates + design.n_classes + 1, problems * -(-count // BLOCK)
+    most = min(blocks, max(1, SCRATCH_BYTES // (8 * BLOCK * size * (size + 1))))
+    scratch = xp.empty((most, size + 1, size, BLOCK))
+    for start in range(0, blocks, most):
+        lanes = BLOCK * min(most, blocks - start)
         scratch.fill(0)
         arguments = start, values, design, weights, scratch
-        backend.launch(sum_products, -(-tile // width), *arguments, width=BLOCK)
-        backend.launch(fit_feature, tile, start, design, scratch, fits, width=1)
+        backend.launch(sum_products, lanes // min(BLOCK, backend.width), *arguments, width=BLOCK)
+        backend.launch(fit_feature, lanes, start, design, scratch, fits, width=1)
     return fits
 
 
+@helper
+def _locate(lane: Any, start: Any, features: Any) -> Any:
+    """The problem and feature of a lane, counted from block `start` of all problems' blocks."""
+    padded = (features + BLOCK - 1) // BLOCK * BLOCK
+    return (start * BLOCK + lane) // padded, (start * BLOCK + lane) % padded
+
+
 def sum_products(
-    item: int, start: int, values: Any, design: Design, weights: Any, scratch: Any
+    item: int, start: int, values: Any, design: Design, all_weights: Any, scratch: Any
 ) -> None:
     """The cross products of the design's columns and the response, for `WIDTH` features.
 
     The summed weight goes to the end of an extra row.
     """
     sums, offset = scratch[item * WIDTH // BLOCK], item * WIDTH % BLOCK
-    first, response = start + item * WIDTH, sums.shape[1] - 1
+    problem, first = _locate(item * WIDTH, start, values.shape[1])
+    weights, response = all_weights[problem], sums.shape[1] - 1
     weight, value = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
     count, total = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
     origin = local_array(WIDTH, np.float64)  # the first value, so that a constant's sums are zero
@@ -95,8 +103,10 @@ def fit_feature(item: int, start: int, design: Design, scratch: Any, fits: Fits)
 
     The extra row keeps each column's squared length, and later zero for the redundant ones.
     """
-    feature, sums = start + item, scratch[item // BLOCK, :, :, item % BLOCK]
-    first = design.n_covariates
+    problem, feature = _locate(item, start, fits.df.shape[1])
+    if feature >= fits.df.shape[1]:
+        return
+    sums, first = scratch[item // BLOCK, :, :, item % BLOCK], design.n_covariates
     response = first + design.n_classes
     lengths = sums[response + 1]
     df, total = lengths[response], sums[response, response]
@@ -129,8 +139,8 @@ def fit_feature(item: int, start: int, design: Design, scratch: Any, fits: Fits)
                 for column in range(first, response + 1):
                     sums[row, column] -= factor * sums[pivot, column]
     residual = sums[response, response]
-    fits.squares[feature] = residual if residual > EXACT_FIT * total else 0.0
-    fits.df[feature] = df
+    fits.squares[problem, feature] = residual if residual > EXACT_FIT * total else 0.0
+    fits.df[problem, feature] = df
 
     # A redundant class's row becomes zero, as in a generalised inverse, and its column a vector
     # of the null space. A difference is estimable if it is orthogonal to all of those.
@@ -148,9 +158,7 @@ def fit_feature(item: int, start: int, design: Design, scratch: Any, fits: Fits)
                     variance += gap if column == b else -gap if column == a else 0.0
                 elif abs(gap) > 1e-6:
                     variance = np.nan
-            difference = sums[b, response] - sums[a, response]
-            fits.difference[comparison, feature] = difference if variance > 0 else np.nan
-            fits.unscaled_error[comparison, feature] = (
-                math.sqrt(variance) if variance > 0 else np.nan
-            )
+            at, difference = (problem, comparison, feature), sums[b, response] - sums[a, response]
+            fits.difference[at] = difference if variance > 0 else np.nan
+            fits.unscaled_error[at] = math.sqrt(variance) if variance > 0 else np.nan
             comparison += 1

@@ -10,35 +10,35 @@ from gpuomics.kernels.forest.arrays import Forests
 from gpuomics.kernels.panel.trees import Trees
 from gpuomics.tables.arrays import to_host
 
-LANES = 16  # samples that descend together, so that none waits for memory alone
-
 
 def vote(backend: Backend, trees: Trees, x: Array, fold: Array, n_classes: int) -> Array:
     """Forests x classes x samples: summed shares, for `x` of folds x features x samples."""
     votes = backend.xp.zeros((len(fold), n_classes, x.shape[2]), np.float64)
-    tiles = -(-x.shape[2] // min(LANES, backend.width))
-    backend.launch(sum_leaves, len(fold) * tiles, trees, x, fold, votes, width=LANES)
+    tiles = -(-x.shape[2] // backend.width)
+    backend.launch(sum_leaves, len(fold) * tiles, trees, x, fold, votes)
     return votes
 
 
 def sum_leaves(item: int, trees: Trees, values: Any, folds: Any, votes: Any) -> None:
-    """Send `WIDTH` samples down one forest's trees."""
+    """Send `WIDTH` samples down one forest's trees, a level at a time, so their loads overlap."""
     tiles = (values.shape[2] + WIDTH - 1) // WIDTH
     forest, first = item // tiles, item % tiles * WIDTH
     x, per_forest = values[folds[forest]], len(trees.size) // len(folds)
-    nodes, lanes = local_array(WIDTH, np.uint32), min(WIDTH, x.shape[1] - first)
+    nodes, moving = local_array(WIDTH, np.uint32), local_array(WIDTH, np.uint32)
+    lanes = min(WIDTH, x.shape[1] - first)
     for tree in range(forest * per_forest, (forest + 1) * per_forest):
         feature, threshold, child = trees.feature[tree], trees.threshold[tree], trees.child[tree]
         for lane in range(WIDTH):
-            nodes[lane] = 0
-        moving = True
-        while moving:
-            moving = False
-            for lane in range(lanes):
-                node = nodes[lane]
-                right = x[feature[node], np.uint64(first + lane)] > threshold[node]
-                nodes[lane] = max(node, np.uint32(child[node] + np.uint32(right)))  # a leaf stays
-                moving |= child[node] > 0
+            nodes[lane], moving[lane] = 0, lane
+        left = lanes if child[0] > 0 else 0
+        while left > 0:
+            kept = np.uint64(0)
+            for at in range(left):
+                own = moving[kept] = moving[at]
+                right = x[feature[nodes[own]], np.uint64(first + own)] > threshold[nodes[own]]
+                nodes[own] = child[nodes[own]] + np.uint32(right)
+                kept += np.uint64(child[nodes[own]] > 0)
+            left = np.int64(kept)
         for lane in range(lanes):
             for at in range(trees.start[tree, nodes[lane]], trees.end[tree, nodes[lane]]):
                 code, sample = trees.members[tree, at], np.uint64(first + lane)
@@ -67,7 +67,7 @@ def from_classes(forests: Forests) -> Trees:
     used, values = np.arange(size.max()) < size[:, None], forests.value.reshape(-1, size.sum())
 
     def by_tree(field: np.ndarray, filled: np.ndarray, dtype: type) -> np.ndarray:
-        rows = np.zeros(filled.shape, dtype)
+        rows: np.ndarray = np.zeros(filled.shape, dtype)
         rows[filled] = field[: filled.sum()]
         return rows
 
@@ -79,7 +79,7 @@ def from_classes(forests: Forests) -> Trees:
     return Trees(
         size=size,
         feature=by_tree(forests.feature, used, np.uint32),
-        threshold=np.where(child > 0, by_tree(values[0], used, np.float64), np.inf),
+        threshold=by_tree(values[0], used, np.float64),
         child=child,
         start=end - held,
         end=end,

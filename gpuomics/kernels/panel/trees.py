@@ -4,7 +4,6 @@ A node lists its samples in a feature's order by marking their places in a bitma
 Entropies are whole numbers, so every device grows the same trees.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +31,7 @@ class Trees(NamedTuple):
 
     size: Array
     feature: Array  # per node, as are the next four
-    threshold: Array  # greater values go right; infinite in a leaf
+    threshold: Array  # greater values go right
     child: Array  # 0 in a leaf
     start: Array  # a range of `members` and `shares`
     end: Array
@@ -125,7 +124,7 @@ def grow_tree(
         for code in range(len(total)):
             summed, mixing = summed + total[code], mixing + cohort.terms[total[code]]
         least = cohort.terms[summed] - mixing - 2 * len(total) - 2  # less what rounding can gain
-        best, low, high, tried = -1, 0, 0, 0
+        best, low, high, tried = np.int64(-1), 0, 0, 0
         while (least > 0 or best >= 0) and tried < size and (best < 0 or size >> tried > 0):
             other = tried + below(draw(key, draws), size - tried)
             feature, pool[other] = pool[other], pool[tried]
@@ -152,7 +151,6 @@ def grow_tree(
             start[nodes], end[nodes], start[nodes + 1], end[nodes + 1] = first, middle, middle, last
             nodes += 2
         else:
-            trees.threshold[tree, node] = math.inf
             for code in range(len(total)):
                 if total[code] > 0:
                     members[middle], trees.shares[tree, middle] = code, total[code] / summed
@@ -171,7 +169,7 @@ def _best_cut(
     marks, weight, total, left = own.marks[tree], own.weight[tree], own.total[tree], own.left[tree]
     for code in range(len(left)):
         left[code] = 0
-    least, under, over = 2**62, 0, 0
+    least, under, over = 2**62, np.int64(0), np.int64(0)
     previous, passed, within = np.uint64(len(order) - 1), np.uint64(0), mixing
     for word in range(len(marks)):
         bits, marks[word] = marks[word], 0

@@ -9,14 +9,14 @@ import pandas as pd
 from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.kernels.forest.arrays import Forests
+from gpuomics.kernels.grouping import groups
 from gpuomics.kernels.panel import leaves, trees
 from gpuomics.models.forest.trees import FittedForests
 from gpuomics.models.panel.folds import Compute, Folds
 from gpuomics.tables.arrays import Array, namespace
 from gpuomics.tables.names import name_keys
 
-CACHE_BYTES = 2**22
-TOGETHER = 1024  # new samples in an item
+TOGETHER = 1000  # new samples in an item
 STORED_BYTES = 20  # per node and class
 
 
@@ -93,10 +93,9 @@ def _with_sorted_folds(backend: Backend, shared: engine.Arrays) -> dict[str, Any
 def _grow_batch(
     backend: Backend, shared: Any, inputs: engine.Arrays, options: tuple[int, int]
 ) -> engine.Arrays:
-    (n_classes, working), cohort, count = options, shared["cohort"], len(inputs["fold"])
-    calls, step = [], max(1, CACHE_BYTES // working) if backend.xp is np else count
-    for start in range(0, count, step):
-        fold, size = (inputs[name][start : start + step] for name in ("fold", "size"))
+    (n_classes, working), cohort, calls = options, shared["cohort"], []
+    for group in groups(backend, len(inputs["fold"]), working):
+        fold, size = inputs["fold"][group], inputs["size"][group]
         grown = trees.grow(backend, cohort, fold, size, n_classes, shared["keys"])
         if "asked" not in shared:
             return leaves.by_class(grown, n_classes)._asdict()  # a final fit is the job's only item

@@ -4,16 +4,16 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from gpuomics import engine
 from gpuomics.backend import Backend
-from gpuomics.kernels.elimination.path import Rules, Split, bytes_per_split, eliminate
+from gpuomics.kernels.elimination.path import Rules, bytes_per_split, eliminate
+from gpuomics.kernels.elimination.tables import centred
+from gpuomics.kernels.grouping import groups
 from gpuomics.models.subtype.pair_search import comparisons_of
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.scale import Scale, fill_with_mean
 
 
 class Eliminations(NamedTuple):
@@ -32,6 +32,7 @@ class _Options(NamedTuple):
     standardise: bool
     n_classes: int
     most_features: int
+    working_bytes: int
 
 
 def run_eliminations(
@@ -50,6 +51,7 @@ def run_eliminations(
     sizes, most = np.sort(np.bincount(codes)), int(kept.sum(axis=1).max())
     sides = len(comparisons_of(len(sizes)))
     inner = int(folds.max() + 1) * (len(rules.grid) > 1)
+    working = bytes_per_split(len(codes), most, sides, int(sizes[-2:].sum()), inner)
     job = engine.Job(
         name="eliminations",
         count=len(kept),
@@ -57,9 +59,9 @@ def run_eliminations(
         prepare=engine.as_given,
         inputs=lambda start, stop: {"folds": folds[start:stop], "kept": kept[start:stop]},
         compute=_batch,
-        options=_Options(rules, standardise, len(sizes), most),
+        options=_Options(rules, standardise, len(sizes), most, working),
         prepared_bytes=0,
-        working_bytes=bytes_per_split(len(codes), most, sides, int(sizes[-2:].sum()), inner),
+        working_bytes=working,
         result_bytes=8 * (3 * most + sides * (min(most, rules.keep) + len(codes))),
     )
     results = engine.run(job, *compute)
@@ -74,10 +76,10 @@ def run_eliminations(
 
 
 def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, options: Any) -> engine.Arrays:
-    rules, standardise, n_classes, most = options
+    rules, standardise, n_classes, most, working = options
     codes, folds, kept = to_host(shared["codes"]), to_host(inputs["folds"]), to_host(inputs["kept"])
     x, sides, count = shared["x"], comparisons_of(n_classes), len(kept)
-    whole = Matrix(x, pd.RangeIndex(len(x)), pd.RangeIndex(x.shape[1]), "X")
+    counts, columns = kept.sum(axis=1), np.argsort(~kept, axis=1, kind="stable")[:, :most]
     found = Eliminations(
         order=np.full((count, most), -1),
         importance=np.full((count, most), np.nan),
@@ -87,35 +89,18 @@ def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, options: Any) -
         margins=np.empty((count, len(codes), len(sides))),
     )
     failures = np.zeros(count, np.int64)
-    together = 1 if backend.xp is np else count  # on a CPU, one split stays in the cache
-    for start in range(0, count, together):
-        places = range(start, start + together)
-        prepared = [_centred(whole, folds[at] >= 0, kept[at], standardise) for at in places]
-        splits = [
-            Split(values, np.where(folds[at] >= 0, codes, -1), folds[at])
-            for at, (values, _) in zip(places, prepared, strict=True)
-        ]
-        paths = eliminate(backend, splits, sides, rules)
-        for at, (values, centre), path in zip(places, prepared, paths, strict=True):
-            first, last = len(path.order), path.weights.shape[1]
-            found.order[at, :first] = np.flatnonzero(kept[at])[path.order]
-            found.importance[at, :first] = path.importance
-            found.costs[at, : len(path.costs)] = path.costs
-            found.weights[at, :, :last] = path.weights
-            survivors = path.order[:last]
-            found.intercepts[at] = path.intercepts - path.weights @ centre[survivors]
-            found.margins[at] = to_host(values)[:, survivors] @ path.weights.T + path.intercepts
-            failures[at] = path.failures
+    for group in groups(backend, count, working):
+        own = backend.xp.asarray(columns[group])
+        tables = centred(backend, x, inputs["folds"][group] >= 0, own, standardise)
+        paths = eliminate(backend, tables.x, counts[group], codes, folds[group], sides, rules)
+        centres, failures[group] = to_host(tables.centre), paths.failures
+        found.margins[group] = paths.margins.transpose(0, 2, 1)
+        for place, at in enumerate(range(count)[group]):
+            first, last = counts[at], min(counts[at], rules.keep)
+            order, weights = paths.order[place, :first], paths.weights[place, :, :last].copy()
+            costs = paths.costs[place, ~np.isnan(paths.costs[place])]
+            found.order[at, :first] = columns[at, order]
+            found.importance[at, :first] = paths.importance[place, :first]
+            found.costs[at, : len(costs)], found.weights[at, :, :last] = costs, weights
+            found.intercepts[at] = paths.intercepts[place] - weights @ centres[place, order[:last]]
     return found._asdict() | {"failures": failures}
-
-
-def _centred(
-    whole: Matrix, training: np.ndarray, kept: np.ndarray, standardise: bool
-) -> tuple[Any, np.ndarray]:
-    """Centring changes only the intercept, and keeps the Gram matrix accurate."""
-    own = whole.take_features(np.flatnonzero(kept))
-    known = own.take_samples(np.flatnonzero(training))
-    if standardise:
-        return fill_with_mean(Scale.of(known).standardise(own)).values, np.zeros(len(own.features))
-    centre = known.values.mean(axis=0)
-    return own.values - centre, to_host(centre)

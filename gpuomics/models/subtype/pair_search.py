@@ -8,11 +8,11 @@ import numpy as np
 from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.errors import InputError
+from gpuomics.kernels.grouping import groups
 from gpuomics.kernels.pairs.scores import Pairs, bytes_per_problem, top_pairs
 from gpuomics.kernels.pairs.signs import LARGEST, class_sums
 from gpuomics.tables.arrays import to_host
 
-CACHE_BYTES = 2**22
 SMALLEST_GAIN = 1e-7  # by which a larger k must win
 
 
@@ -91,7 +91,7 @@ def _candidates(values: np.ndarray, kept: np.ndarray, twos: np.ndarray, count: i
     """
     columns, chosen = np.flatnonzero(kept), np.zeros((len(twos), len(kept)), bool)
     if len(columns) <= count:
-        return chosen | kept
+        return np.tile(kept, (len(twos), 1))
     below, above = _ranks(values.take(columns, axis=1))
     known = (below >= 0).sum(axis=1, keepdims=True)
     within = np.where(below >= 0, (below - above) / (known + 1), np.nan).T.copy()
@@ -171,11 +171,9 @@ def _with_totals(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
 
 
 def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, options: Any) -> engine.Arrays:
-    (k, needed), count = options, len(inputs["features"])
-    step = max(1, CACHE_BYTES // needed) if backend.xp is np else count
-    parts = []
-    for start in range(0, count, step):
-        features, members = (inputs[name][start : start + step] for name in ("features", "members"))
+    (k, needed), parts = options, []
+    for group in groups(backend, len(inputs["features"]), needed):
+        features, members = inputs["features"][group], inputs["members"][group]
         if "whole" in shared:
             left_out = shared["cohort"] & ~members
             signs = class_sums(backend, shared["ranks"], features[:1], left_out, shared["whole"])

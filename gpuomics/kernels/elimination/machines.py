@@ -1,0 +1,88 @@
+"""One-versus-one SVMs on each split's Gram matrix, and the choice of their C."""
+
+import numpy as np
+
+from gpuomics.backend import Array, Backend
+from gpuomics.kernels.elimination.steps import State, solve_step
+from gpuomics.kernels.elimination.tables import weighted_rows
+from gpuomics.kernels.svm import dual
+from gpuomics.kernels.svm.dual import LOWER, UPPER
+
+
+class Machines:
+    """An SVM per row of `codes` and comparison. Each split has equally many rows, in turn.
+
+    `codes` are each sample's class, or -1 if it does not train; `sides` a comparison's classes.
+    """
+
+    def __init__(self, backend: Backend, codes: np.ndarray, sides: np.ndarray, cost: float) -> None:
+        signs = (codes[:, None] == sides[:, 1:]).astype(float) - (codes[:, None] == sides[:, :1])
+        signs = signs.reshape(-1, codes.shape[1])
+        rows = np.argsort(signs == 0, axis=1, kind="stable")[:, : (signs != 0).sum(axis=1).max()]
+        y = backend.xp.asarray(np.take_along_axis(signs, rows, axis=1))
+        self.backend, self.rows = backend, backend.xp.asarray(np.ascontiguousarray(rows))
+        self.duals = dual.allocate(backend, y, abs(y) * cost)
+
+    def fill(self, gram: Array) -> None:
+        """Take each SVM's part of `gram`, splits x samples x padded samples."""
+        xp, (count, members) = self.backend.xp, self.rows.shape
+        first = xp.arange(count) // (count // len(gram)) * gram.shape[1]
+        cells = ((first[:, None] + self.rows) * gram.shape[2])[:, :, None] + self.rows[:, None]
+        self.duals.gram[:, :, :members] = gram.take(cells)
+
+    def set_costs(self, costs: Array, afresh: Array) -> None:
+        """Give each split its C, and a cold start where `afresh`."""
+        duals, each = self.duals, len(self.rows) // len(costs)
+        bound = costs.repeat(each)[:, None]
+        duals.numbers[:, LOWER] = (duals.y < 0) * -bound
+        duals.numbers[:, UPPER] = (duals.y > 0) * bound
+        duals.beta[:] = self.backend.xp.where(afresh.repeat(each)[:, None], 0.0, duals.beta)
+
+    def solve(self, chosen: Array) -> None:
+        """Solve the `chosen` splits on their present Gram matrices: a step that drops nothing."""
+        xp = self.backend.xp
+        schedule = xp.zeros((len(chosen), 1, 3), np.int64)
+        schedule[:] = chosen[:, None, None]
+        x, unused = xp.zeros((len(chosen), 1, 1)), xp.zeros((1, 1))
+        state = State(x, self.rows, schedule, self.rows, unused, unused, unused)
+        self.backend.launch(solve_step, len(self.rows), 0, state, self.duals)
+
+    def margins(self, gram: Array) -> Array:
+        """Splits x SVMs x samples."""
+        sums = weighted_rows(self.backend, gram, self.rows, self.duals, gram.shape[1])
+        return sums + self.duals.intercept.reshape(len(gram), -1, 1)
+
+    def largest(self, splits: int) -> Array:
+        """Each split's largest coefficient. Below C it means a hard margin, whatever C is."""
+        return abs(self.duals.beta).reshape(splits, -1).max(axis=1)
+
+
+class InnerFolds:
+    """Cross-validation within each split. `folds` are its samples' folds, or -1."""
+
+    def __init__(
+        self, backend: Backend, codes: np.ndarray, folds: np.ndarray, sides: np.ndarray
+    ) -> None:
+        self.xp, held = backend.xp, folds[:, None] == np.arange(folds.max() + 1)[:, None]
+        training = np.where(held | (folds[:, None] < 0), -1, codes).reshape(-1, len(codes))
+        self.machines = Machines(backend, training, sides, 1.0)
+        earlier, later = np.eye(sides.max() + 1)[sides.T]
+        arrays = held, codes, (later - earlier).T, earlier.sum(axis=0)[:, None]
+        self.held, self.codes, self.swing, self.base = map(self.xp.asarray, arrays)
+
+    def best_costs(self, gram: Array, grid: tuple[float, ...], chosen: Array) -> Array:
+        """The smallest C among those that classify most samples right, for the `chosen` splits."""
+        xp, machines, (splits, folds, samples) = self.xp, self.machines, self.held.shape
+        machines.fill(gram)
+        best, most = xp.full(splits, grid[0]), xp.full(splits, -1)
+        for cost in grid:
+            machines.set_costs(xp.full(splits, cost), chosen)
+            machines.solve(chosen)
+            later = (machines.margins(gram) > 0).reshape(splits, folds, -1, samples)
+            calls = (self.swing @ later.astype(np.float64) + self.base).argmax(axis=2)
+            right = xp.where(chosen, ((calls == self.codes) & self.held).sum(axis=(1, 2)), -1)
+            best, most = xp.where(right > most, cost, best), xp.maximum(right, most)
+            chosen = chosen & (machines.largest(splits) >= cost)
+            if xp is np and not chosen.any():  # a GPU would lose more by waiting for the answer
+                break
+        return best
