@@ -8,6 +8,7 @@ import gpuomics as go
 from gpuomics.backend import get_backend
 from gpuomics.kernels.ridge.prior import learn_prior
 from gpuomics.kernels.ridge.solve import build_system, solve_ridge
+from gpuomics.kernels.ridge.tiles import product
 from gpuomics.models.cohorts import Cohort
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import as_matrix
@@ -54,7 +55,8 @@ def test_each_protein_gets_the_exact_posterior_on_its_own_samples(backend):
     on_device = [xp.asarray(array) for array in (kernel, cohort, y, own, observed)]
     prior = learn_prior(xp, *on_device)
     system = build_system(xp, *on_device[:2], prior)
-    alpha, slope, _ = map(to_host, solve_ridge(xp, system, *(array.T for array in on_device[2:])))
+    by_protein = (array.T for array in on_device[2:])
+    alpha, slope, _ = map(to_host, solve_ridge(xp, system, *by_protein, np.arange(46)))
 
     same = cohort[:, None] == cohort
     shared = prior.kernel_ratio * kernel * np.where(same, 1, prior.sharing) + same
@@ -66,6 +68,17 @@ def test_each_protein_gets_the_exact_posterior_on_its_own_samples(backend):
         np.testing.assert_allclose(alpha[protein, rows], expected, atol=1e-10)
         assert not alpha[protein, ~rows].any()
         assert slope[protein] == pytest.approx(prior.slope + prior.slope_ratio * t @ expected)
+
+
+@pytest.mark.parametrize("shape", [(77,), (2, 131), (3, 9)])
+def test_a_tiled_product_rounds_alike_in_any_batch(shape):
+    rng = np.random.default_rng(0)
+    rows, matrix = rng.normal(size=(203, *shape)), rng.normal(size=(shape[-1], 517))
+    whole = product(np, rows, matrix, np.arange(203))
+    np.testing.assert_allclose(whole, rows @ matrix, atol=1e-12)
+    for size in (1, 5, 40):
+        some = rng.choice(203, size, replace=False)
+        assert (product(np, rows[some], matrix, some) == whole[some]).all()
 
 
 def test_the_stack_beats_the_paper_and_pooling_helps(split):

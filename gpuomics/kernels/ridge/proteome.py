@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from gpuomics.backend import Array
 from gpuomics.kernels.ridge.prior import Prior
+from gpuomics.kernels.ridge.tiles import product
+from gpuomics.tables.arrays import to_host
 
 NEIGHBOURS = 64
 SHARPNESS = (3.0, 1.0)
@@ -83,9 +85,10 @@ def neighbourhoods(
     They are: alike as proteins and as transcripts; alike as proteins, more than as transcripts;
     those whose transcripts it follows; and those of its `partners` (-1 pads) that it is alike to.
     """
+    numbers = to_host(proteins)
 
     def alike(own: Array, others: Array) -> Array:
-        return (own[proteins][:, None] @ others.T)[:, 0]
+        return product(xp, own[proteins], others.T, numbers)
 
     plain = alike(proteome.protein, proteome.protein)
     white = alike(proteome.white_protein, proteome.white_protein)

@@ -1,7 +1,7 @@
 """Each protein's exact ridge fit on its own samples, from one shared inverse.
 
-Products and solves are stacked, one per protein, and padded by that protein's own count alone.
-So no protein's rounding depends on which others are in its batch.
+Solves are stacked, one per protein, and padded by that protein's own count alone. So no protein's
+rounding depends on which others are in its batch. `places` numbers the proteins for `tiles`.
 """
 
 from types import ModuleType
@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuomics.backend import Array
 from gpuomics.kernels.ridge.prior import Prior, shared_between
+from gpuomics.kernels.ridge.tiles import product
 from gpuomics.tables.arrays import to_host
 
 PADDING = 8
@@ -45,18 +46,20 @@ def build_system(xp: ModuleType, kernel: Array, cohort: Array, prior: Prior) -> 
     return System(prior, covariance, xp.linalg.inv(covariance), weights[0], cohort == 0)
 
 
-def fit_proteins(xp: ModuleType, system: System, y: Array, own: Array, observed: Array) -> Fit:
+def fit_proteins(
+    xp: ModuleType, system: System, y: Array, own: Array, observed: Array, places: np.ndarray
+) -> Fit:
     """`y` and its `own` transcripts are proteins x samples, zero where not `observed`.
 
     Proteomic noise has heavy tails. So values that a first fit, left without them, misses widely
     are drawn towards its prediction, and the fit is repeated.
     """
     prior, count = system.prior, observed.sum(axis=1)
-    alpha, _, squares = solve_ridge(xp, system, y, own, observed)
+    alpha, _, squares = solve_ridge(xp, system, y, own, observed, places)
     missed = alpha / xp.diag(system.inverse)
     typical = xp.sqrt((missed**2).sum(axis=1) / xp.maximum(count, 1))[:, None] + 1e-12
     tamed = y - missed + SOFT_LIMIT * typical * xp.tanh(missed / (SOFT_LIMIT * typical))
-    alpha, slope, _ = solve_ridge(xp, system, tamed, own, observed)
+    alpha, slope, _ = solve_ridge(xp, system, tamed, own, observed, places)
 
     noise = (squares + PSEUDO_SAMPLES * prior.noise) / (count + PSEUDO_SAMPLES)
     # Noise and kernel trade off between fits. The error of a left-out sample holds both.
@@ -70,19 +73,21 @@ def fit_proteins(xp: ModuleType, system: System, y: Array, own: Array, observed:
 
 
 def solve_ridge(
-    xp: ModuleType, system: System, y: Array, own: Array, observed: Array
+    xp: ModuleType, system: System, y: Array, own: Array, observed: Array, places: np.ndarray
 ) -> tuple[Array, Array, Array]:
     """The posterior means of the samples' weights and of the slope, and the misfit."""
     prior = system.prior
     sides = xp.stack([y - prior.slope * own, own], axis=1)
-    solved = solve_on_observed(xp, system, sides, observed)
+    solved = solve_on_observed(xp, system, sides, observed, places)
     products = solved @ sides.transpose(0, 2, 1)
     change = products[:, 0, 1] / (products[:, 1, 1] + 1 / prior.slope_ratio)
     alpha = solved[:, 0] - change[:, None] * solved[:, 1]
     return alpha, prior.slope + change, products[:, 0, 0] - change * products[:, 0, 1]
 
 
-def solve_on_observed(xp: ModuleType, system: System, sides: Array, observed: Array) -> Array:
+def solve_on_observed(
+    xp: ModuleType, system: System, sides: Array, observed: Array, places: np.ndarray
+) -> Array:
     """Solve the covariance of each protein's `observed` samples for `sides` (proteins x k x n).
 
     It works on whichever is smaller: the observed samples, or the missing ones, whose block of the
@@ -93,17 +98,15 @@ def solve_on_observed(xp: ModuleType, system: System, sides: Array, observed: Ar
     direct = 2 * counts < n_samples
     sizes = np.where(direct, counts, n_samples - counts)
     sizes = np.minimum(-(-sizes // PADDING) * PADDING, n_samples)
-    solved = xp.empty(sides.shape)
+    solved, spread = sides.copy(), product(xp, sides, system.inverse, places)
     for is_direct, size in sorted(set(zip(direct.tolist(), sizes.tolist(), strict=True))):
         rows = xp.asarray(np.flatnonzero((direct == is_direct) & (sizes == size)))
-        part, known = sides[rows], observed[rows]
         if is_direct:
-            solved[rows] = _solve_block(xp, system.covariance, part, known, size)
-            continue
-        if size:
-            part = part - _solve_block(xp, system.inverse, part @ system.inverse, ~known, size)
-        solved[rows] = (part @ system.inverse) * known[:, None]
-    return solved
+            solved[rows] = _solve_block(xp, system.covariance, sides[rows], observed[rows], size)
+        elif size:
+            solved[rows] -= _solve_block(xp, system.inverse, spread[rows], ~observed[rows], size)
+    corrected = product(xp, solved, system.inverse, places) * observed[:, None]
+    return xp.where(xp.asarray(direct)[:, None, None], solved, corrected)
 
 
 def _solve_block(xp: ModuleType, matrix: Array, sides: Array, inside: Array, size: int) -> Array:

@@ -7,6 +7,7 @@ from gpuomics.backend import Array
 from gpuomics.kernels.ridge.prior import learn_prior
 from gpuomics.kernels.ridge.proteome import Neighbours, Proteome, describe_proteome, neighbourhoods
 from gpuomics.kernels.ridge.solve import Fit, System, build_system, fit_proteins
+from gpuomics.kernels.ridge.tiles import product
 from gpuomics.tables.arrays import to_host
 
 # Z-scores are limited, so that an outlier neither dominates a fit nor is extrapolated from.
@@ -81,14 +82,14 @@ def fit_formulas(
     y, own = (xp.ascontiguousarray(array[proteins]) for array in prepared[:2])
     observed = ~xp.isnan(y)
     y, own = xp.where(observed, y, 0.0), own * observed
-    ridge = fit_proteins(xp, prepared.system, y, own, observed)
+    ridge = fit_proteins(xp, prepared.system, y, own, observed, to_host(proteins))
     if prepared.proteome is None:
         terms = _blank(xp, ridge, 1, proteins[:, None])
     else:
         near = neighbourhoods(xp, prepared.proteome, proteins, partners)
         neighbours = xp.concatenate([proteins[:, None], *(places for places, _ in near)], axis=1)
         terms = _blank(xp, ridge, len(TERMS), neighbours)
-        _add_own_terms(terms, prepared.proteome, proteins, own, prepared.system.prior.slope)
+        _add_own_terms(xp, terms, prepared.proteome, proteins, own, prepared.system.prior.slope)
         _add_neighbours_terms(terms, prepared.proteome, near)
     return terms._replace(dual=blends @ terms.dual, sparse=blends @ terms.sparse)
 
@@ -97,7 +98,8 @@ def evaluate(xp: ModuleType, formulas: Formulas, basis: Array, own: Array) -> Ar
     """Proteins x formulas x samples. `basis` and all proteins' `own` transcripts are rows."""
     transcripts = own[formulas.neighbours]
     square = xp.where(transcripts[:, :1] == 0, 0.0, transcripts[:, :1] ** 2 - 1)  # 0: missing
-    return formulas.dual @ basis + formulas.sparse @ xp.concatenate([transcripts, square], axis=1)
+    shared = product(xp, formulas.dual, basis, to_host(formulas.neighbours[:, 0]))
+    return shared + formulas.sparse @ xp.concatenate([transcripts, square], axis=1)
 
 
 def _blank(xp: ModuleType, ridge: Fit, n_terms: int, neighbours: Array) -> Formulas:
@@ -111,7 +113,7 @@ def _blank(xp: ModuleType, ridge: Fit, n_terms: int, neighbours: Array) -> Formu
 
 
 def _add_own_terms(
-    terms: Formulas, proteome: Proteome, proteins: Array, own: Array, slope: float
+    xp: ModuleType, terms: Formulas, proteome: Proteome, proteins: Array, own: Array, slope: float
 ) -> None:
     """A transcript's private part is what the other transcripts do not explain."""
     dual, sparse, n = terms.dual, terms.sparse, len(proteome.coupling)
@@ -119,7 +121,7 @@ def _add_own_terms(
     sparse[:, 1, 0] = sparse[:, 2, -1] = sparse[:, 3, 0] = 1
     dual[:, 3, :n] = -proteome.explained[proteins]
     sparse[:, 4, 0], dual[:, 4] = refined, refined[:, None] * dual[:, 3]
-    dual[:, 5:6, :n] = own[:, None, :n] @ proteome.coupling
+    dual[:, 5, :n] = product(xp, own[:, :n], proteome.coupling, to_host(proteins))
 
 
 def _add_neighbours_terms(terms: Formulas, proteome: Proteome, near: list[Neighbours]) -> None:

@@ -104,7 +104,7 @@ def fit_formulas(
         options=blends.tolist(),
         prepared_bytes=_prepared_bytes(len(y), len(proteins), stack),
         working_bytes=8
-        * (len(x) ** 2 + 2 * blends.shape[1] * width + stack * (10 * len(proteins) + 128 * len(x))),
+        * (len(x) ** 2 + 2 * blends.shape[1] * width + stack * (12 * len(proteins) + 128 * len(x))),
         result_bytes=8 * (len(blends) * width + 260),
     )
     formulas = Formulas(**engine.run(job, compute["backend"], compute["n_jobs"]))
