@@ -29,6 +29,11 @@ def to_host(array: Array) -> np.ndarray:
 def move(array: Array, xp: ModuleType) -> Array:
     """`array` as a C-contiguous array of `xp`, copied only if it must be."""
     if xp is np:
-        # Numba would compile a second kernel for a read-only array.
-        return np.require(to_host(array), requirements=["C", "W"])
+        # Numba would compile a second kernel for a read-only array, such as pandas hands out.
+        array = to_host(array)
+        base = array.base
+        if not array.flags.writeable and isinstance(base, np.ndarray) and base.flags.writeable:
+            array = array.view()
+            array.flags.writeable = True
+        return np.require(array, requirements=["C", "W"])
     return xp.ascontiguousarray(xp.asarray(array))

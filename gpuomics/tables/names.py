@@ -16,6 +16,8 @@ _ENSEMBL_VERSION = re.compile(r"(ENS[A-Z]*\d{11})\.\d+(_PAR_Y)?")
 
 def as_text(names: Iterable[Any]) -> pd.Index:
     """The form in which names are compared."""
+    if isinstance(names, pd.Index) and names.inferred_type == "string" and not names.hasnans:
+        return pd.Index(names.to_numpy(object), dtype=object, copy=False)
     names = names.tolist() if hasattr(names, "tolist") else names  # far quicker than iterating
     return pd.Index(list(map(str, names)), dtype=object)
 
@@ -25,6 +27,8 @@ def positions(wanted: pd.Index, names: pd.Index) -> np.ndarray:
 
     Versions of an Ensembl identifier match, unless a side has several of them.
     """
+    if isinstance(wanted, pd.Index) and wanted.identical(names):
+        return np.arange(len(names))
     wanted, names = as_text(wanted), as_text(names)
     places = np.array(names.get_indexer(wanted))
     absent = np.flatnonzero(places < 0)

@@ -16,6 +16,9 @@ def name_order(names: pd.Index, labelled: bool = True) -> np.ndarray:
 
 
 def in_name_order(data: Matrix) -> Matrix:
-    """Samples and features sorted by name."""
-    data = data.take_samples(name_order(data.samples, data.labelled))
-    return data.take_features(name_order(data.features, data.labelled))
+    """Samples and features sorted by name. The values may be shared with `data`."""
+    for take, names in ((Matrix.take_samples, data.samples), (Matrix.take_features, data.features)):
+        order = name_order(names, data.labelled)
+        if (np.diff(order) < 0).any():
+            data = take(data, order)
+    return data.with_features(data.features)  # in one layout, copied or not
