@@ -36,7 +36,7 @@ def read_gene_sets(path: Path, rename: Rename = list) -> dict[str, list[str]]:
             if any(cells[1:]):
                 sets[f"{name} ({number})" if name in sets else name] = list(filter(None, cells[1:]))
     else:
-        for name, member, *_ in _pairs(path, "a set and a member"):
+        for name, member, *_ in _pairs(path, "a set and a member")[1]:
             sets.setdefault(name, []).append(member)
     if not sets:
         raise InputError(
@@ -48,21 +48,27 @@ def read_gene_sets(path: Path, rename: Rename = list) -> dict[str, list[str]]:
 
 
 def read_edges(path: Path, rename: Rename = list) -> pd.DataFrame:
-    """Columns `a`, `b` and, if the file's last column holds numbers, `weight`."""
-    rows = _pairs(path, "two proteins, and optionally a weight")
+    """Columns `a`, `b` and, if the file has numbers under such a heading or last, `weight`."""
+    header, rows = _pairs(path, "two proteins, and optionally a weight")
     if not rows:
         raise InputError(f"{path} holds no edges. Put two proteins on each line.")
-    names = _renamed([name for row in rows for name in row[:2]], rename)
-    edges = pd.DataFrame([(names[row[0]], names[row[1]]) for row in rows], columns=["a", "b"])
-    weights = [_number(row[-1]) if len(row) > 2 else math.nan for row in rows]
-    if not all(map(math.isnan, weights)):
-        for row, weight in zip(rows, weights, strict=True):
-            if not 0 <= weight < math.inf:
+    table = pd.DataFrame(rows, dtype=str).fillna("")
+    filled = [place for place, cells in table.items() if (cells != "").any()]
+    headed = [place for place in filled if _heads_weights("".join(header[place : place + 1]))]
+    weighed = (headed or filled)[-1] if len(filled) > 2 else None
+    ends = [table[place].tolist() for place in filled if place != weighed][:2]
+    names = _renamed(ends[0] + ends[1], rename)
+    edges = pd.DataFrame({"a": map(names.get, ends[0]), "b": map(names.get, ends[1])})
+    if weighed is not None:
+        weights = pd.Series(map(_number, table[weighed].str.replace(",", ".").tolist()))
+        if weights.notna().any():
+            for row in weights.index[~weights.between(0, math.inf, "left")]:
                 raise InputError(
-                    f"In {path}, the edge from {row[0]!r} to {row[1]!r} ends in {row[-1]!r}. If "
-                    "any edge has a weight, all need one, of at least 0."
+                    f"In {path}, the edge from {ends[0][row]!r} to {ends[1][row]!r} ends in "
+                    f"{table.at[row, weighed]!r}. If any edge has a weight, all need one, of at "
+                    "least 0."
                 )
-        edges["weight"] = weights
+            edges["weight"] = weights
     return edges
 
 
@@ -75,20 +81,27 @@ def read_identifiers(path: Path, rename: Rename = list) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _pairs(path: Path, what: str) -> list[list[str]]:
-    """Rows that start with two names. A header is optional."""
+def _pairs(path: Path, what: str) -> tuple[list[str], list[list[str]]]:
+    """The header, which is optional, and the rows, which start with two names."""
     rows = [row for row in Lines(path).rows() if not is_comment(row.cells)]
+    if len(rows) > 1 and not any(rows[0].cells[1:]) and _is_header(rows[1].cells):
+        del rows[0]  # a title
     for line, cells in rows:
         if len(cells) < 2 or not all(cells[:2]):
             raise InputError(f"Line {line} of {path} has {cells[:3]}. Each line needs {what}.")
-    return [row.cells for row in rows[bool(rows) and _is_header(rows[0].cells) :]]
+    table = [row.cells for row in rows]
+    return (table[0], table[1:]) if table and _is_header(table[0]) else ([], table)
+
+
+def _heads_weights(cell: str) -> bool:
+    return cell.lower().endswith(("weight", "score", "confidence"))
 
 
 def _is_header(cells: list[str]) -> bool:
     """Headings are made of ordinary words, which hardly any identifier starts with."""
     numbered = any(cell[-2:].isdigit() for cell in cells[:2])  # as in GENE017
     named = all(cell.lower().startswith(_HEADINGS) or cell.lower() == "to" for cell in cells[:2])
-    weighed = len(cells) > 2 and cells[-1].lower().endswith(("weight", "score", "confidence"))
+    weighed = len(cells) > 2 and any(map(_heads_weights, cells))
     return weighed or (named and not numbered and not all(map(str.isupper, cells[:2])))
 
 

@@ -4,6 +4,7 @@ import re
 from fnmatch import filter as matching
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
@@ -11,23 +12,31 @@ from gpuomics.io.gene_sets import Rename
 from gpuomics.io.text import MISSING, read_table
 from gpuomics.tables.names import examples, require_unique
 
+_NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)"
+
 
 def numbers_in(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """A table of text as numbers, NaN where missing."""
-    numbers = table.apply(pd.to_numeric, errors="coerce").astype(float)
-    bad = numbers.isna() & ~table.isin([*MISSING, "."])
-    if bad.any(axis=None):
-        rows, columns = bad.to_numpy().nonzero()
-        raise InputError(
-            f"In {path}, the column {table.columns[columns[0]]!r} must hold numbers, but has "
-            f"{table.iat[rows[0], columns[0]]!r}."
-        )
-    return numbers
+    numbers = np.empty(table.shape[::-1])
+    for row, (name, cells) in zip(numbers, table.astype(str).items(), strict=True):
+        known = cells.mask(cells.isin(MISSING))
+        for cell in known[~known.str.fullmatch(_NUMBER, case=False, na=True)]:
+            raise InputError(
+                f"In {path}, the column {name!r} must hold numbers, but has {cell!r}. Write them "
+                "with a decimal point, and without thousands separators or units."
+            )
+        row[:] = known.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+    return pd.DataFrame(numbers.T, table.index, table.columns, copy=False)
 
 
 def read_named_rows(path: Path, kind: str) -> pd.DataFrame:
     """A table of text whose first column names its rows."""
     table = read_table(path)
+    if (names := table.iloc[:, 0]).str.fullmatch(r"-?\d+\.\d+").mean() > 0.5:
+        raise InputError(
+            f"The first column of {path} holds values such as {examples(names)}. Put the column "
+            f"that names each {kind} first."
+        )
     table = table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0], name=kind))
     require_unique(table.columns, "column", str(path))
     return table

@@ -8,6 +8,8 @@ import pytest
 import gpuomics as go
 from gpuomics.io import body, files
 from gpuomics.io.annotations import read_label, read_names
+from gpuomics.io.gene_sets import read_edges
+from gpuomics.io.named_rows import read_named_rows
 from gpuomics.io.text import read_table
 from gpuomics.io.tsv import write_table
 
@@ -156,6 +158,30 @@ def test_lists_and_labels(tmp_path):
 def test_lists_as_people_write_them(tmp_path, text, names):
     (tmp_path / "names.txt").write_text(text)
     assert read_names(tmp_path / "names.txt") == names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A\tB\t0.5\nB\tC\t2\n",
+        "A\tB\t0.5\t\nB\tC\t2\t\n",
+        "gene1;gene2;weight\nA;B;0,5\nB;C;2\n",
+        "My network,,\ngene1,gene2,score,source\nA,B,0.5,lab\nB,C,2,paper\n",
+        "weight,gene1,gene2\n0.5,A,B\n2,B,C\n",
+    ],
+)
+def test_a_networks_weights_are_found(tmp_path, text):
+    (tmp_path / "edges.txt").write_text(text)
+    assert read_edges(tmp_path / "edges.txt").to_numpy().tolist() == [
+        ["A", "B", 0.5],
+        ["B", "C", 2],
+    ]
+
+
+def test_values_are_not_taken_for_names(tmp_path):
+    (tmp_path / "ratios.csv").write_text("S1,peptide\n0.5,AK\n1.5,CK\n")
+    with pytest.raises(go.InputError, match="names each peptide first"):
+        read_named_rows(tmp_path / "ratios.csv", "peptide")
 
 
 def test_labels_with_decimal_commas_and_signs(tmp_path):
