@@ -30,7 +30,6 @@ def add_reading(reader: Reader, result: Result, record: dict[str, Any]) -> None:
     for path, loaded in reader.files.items():
         for kind, names, reason in loaded.dropped:
             result.dropped.add(kind, names, f"in {path}: {reason}")
-    result.methods = " ".join([result.methods, *reader.notes])
     treatments = reader.treatments
     if result.model is not None and treatments:
         # A model of ranks within a sample takes new samples on any scale.

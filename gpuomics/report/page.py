@@ -1,6 +1,9 @@
 """The report pages."""
 
+import json
 import math
+import re
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -20,9 +23,19 @@ def render(result: Result, record: dict[str, Any], files: list[str]) -> str:
     return template.render(result=result, record=record, files=files, dropped=dropped)
 
 
-def render_index(title: str, records: dict[str, dict[str, Any]]) -> str:
-    """A page that leads to several reports. `records` are their run records, by folder."""
-    return _template("index.html").render(title=title, records=records)
+def render_index(root: Path, sections: dict[str, dict[str, str]]) -> str:
+    """The demo's front page. `sections` has, by heading, the command of each folder of `root`."""
+    cards = []
+    for heading, commands in sections.items():
+        for folder, command in commands.items():
+            record = json.loads((root / folder / "run.json").read_bytes())
+            page = (root / folder / "report.html").read_text("utf-8")
+            images = re.findall(r'<img src="(.*?)"', page)[:1]
+            if seed := record["options"]["seed"]:
+                command += f" --seed {seed}"
+            own = {"heading": heading, "folder": folder, "command": command, "images": images}
+            cards.append(record | own)
+    return _template("index.html").render(cards=cards)
 
 
 def _template(name: str) -> jinja2.Template:

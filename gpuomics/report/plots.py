@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb
@@ -17,6 +18,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch, Polygon
 from matplotlib.patheffects import withStroke
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import MaxNLocator
 
 from gpuomics.report.network_layout import place_nodes
 from gpuomics.workflows.result import (
@@ -71,6 +73,7 @@ def _histogram(figure: Histogram, axes: Axes) -> None:
             axes.stairs(counts, edges, color=colour, linewidth=1.6, label=name)
             axes.stairs(counts, edges, color=colour, fill=True, alpha=0.15 * (number == 0))
             axes.axvline(values.mean(), color=colour, linestyle="--", linewidth=1)
+    _whole_ticks(axes.yaxis)
     if len(known) > 1:
         axes.legend(fontsize="small")
 
@@ -99,6 +102,8 @@ def _lines(figure: Lines, axes: Axes) -> None:
             axes.fill_between(x, band[0], band[1], color=f"C{number}", alpha=0.2, linewidth=0)
     for number, (x, y) in enumerate(figure.points.values()):
         axes.scatter(x, y, color=f"C{number}", s=14, alpha=0.6, linewidths=0)
+    if all(np.asarray(x).dtype.kind == "i" for x, *_ in figure.curves.values()):
+        _whole_ticks(axes.xaxis)
     if figure.mark is not None:
         axes.axvline(figure.mark, color="grey", linestyle="--", linewidth=1)
     if len(figure.curves) > 1:
@@ -111,7 +116,8 @@ def _bars(figure: Bars, axes: Axes) -> None:
     for number, (name, values) in enumerate(figure.table.items()):
         axes.barh(rows + 0.8 * ((number + 0.5) / count - 0.5), values, 0.8 / count, label=str(name))
     axes.set_yticks(rows, list(map(str, figure.table.index)), fontsize=_label_size(len(rows)))
-    axes.invert_yaxis()
+    spare = max(0, 5 / count - len(rows)) / 2  # so that a few bars are not blocks
+    axes.set_ylim(len(rows) - 0.4 + spare, -0.6 - spare)
     if count > 1:
         axes.figure.legend(fontsize="small", loc="outside upper center", ncols=min(count, 3))
 
@@ -208,6 +214,10 @@ def _network(figure: Network, axes: Axes) -> None:
                 size=7,
                 path_effects=[withStroke(linewidth=2, foreground="white")],
             )
+
+
+def _whole_ticks(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=True))
 
 
 def _label_size(count: int) -> float:

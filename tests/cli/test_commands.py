@@ -159,7 +159,9 @@ def test_demo(tmp_path):
     summary = read_json(tmp_path / "proteome/summary.json")
     assert summary["mean_pearson"] > summary["mean_pearson_rna"] > 0.35
     links = re.findall(r'href="(.*?)"', (tmp_path / "index.html").read_text())
-    assert [(tmp_path / link).exists() for link in links] == [True] * 7
+    assert [(tmp_path / link).exists() for link in links] == [True] * 11
+    assert read_json(tmp_path / "prioritize/summary.json")["holdout_auc"] > 0.65
+    assert read_json(tmp_path / "enrich/summary.json")["n_enriched"] > 0
 
 
 def test_doctor_says_why_a_backend_is_not_usable(monkeypatch, capsys):

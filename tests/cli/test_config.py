@@ -98,6 +98,15 @@ def test_the_laptop_example(run):
     assert read_json(Path("results/predicted/summary.json"))["feature_coverage"] == 1
 
 
+@pytest.mark.slow
+def test_the_example_of_li_et_al(run):
+    assert run((CONFIGS / "li2019.yaml").read_text()) == 0
+    summary = read_json(Path("results/proteome/summary.json"))
+    assert summary["model"] == "paper"
+    assert summary["mean_pearson"] > summary["mean_pearson_forest"]
+    assert Path("results/proteome/drivers.tsv").exists()
+
+
 def test_the_gpu_node_example(run, monkeypatch):
     strict_cupy.install(monkeypatch)
     assert run((CONFIGS / "gpu-node.yaml").read_text()) == 0

@@ -12,7 +12,7 @@ import gpuomics as go
 from tests.support.commands import gpuomics
 
 ROOT = Path(__file__).parents[2]
-NOT_RUN = {"architecture", "enrichment", "input", "panels", "prioritize"}
+NOT_RUN = {"architecture", "enrichment", "panels", "prioritize"}
 PAGES = ["README.md"] + [
     f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")) if page.stem not in NOT_RUN
 ]
@@ -48,3 +48,8 @@ def test_links_between_pages_lead_somewhere():
 
 def test_every_public_name_exists():
     assert [getattr(go, name).__name__ for name in go.__all__] == go.__all__
+
+
+def test_every_public_name_is_in_the_manual():
+    page = (ROOT / "docs/python.md").read_text()
+    assert [name for name in go.__all__ if not re.search(rf"`{name}\b", page)] == []

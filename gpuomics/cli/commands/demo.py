@@ -1,6 +1,5 @@
 """`gpuomics simulate` and `gpuomics demo`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +11,35 @@ from gpuomics.errors import InputError
 
 if TYPE_CHECKING:
     from gpuomics.workflows.result import Result
+
+_BOTH = "--rna cohort/rna.tsv --protein cohort/protein.tsv"
+_LABELS = "--labels cohort/labels.tsv --label subtype"
+_DATA = f"--data cohort/protein.tsv {_LABELS}"
+_SETS = "--gene-sets cohort/sets.gmt"
+# Under each heading, the commands by their output folder.
+_DEMO = {
+    "The cohort": {"cohort": "simulate --samples 80 --genes 500 --subtypes 2 --detection-bias 3"},
+    "Protein from RNA (Li et al. 2019)": {
+        "proteome": f"proteome {_BOTH} --importance --compare paper",
+        "modules": "modules --table proteome/drivers.tsv --top 150 --network cohort/network.tsv "
+        + _SETS,
+    },
+    "Missing proteins (Wong et al. 2023)": {
+        "coexpress": "coexpress --rna cohort/rna.tsv",
+        "prioritize": "prioritize --coexpression coexpress/coexpression.parquet "
+        f"--protein cohort/protein.tsv {_LABELS} --embedding pca",
+    },
+    "Small panels (Zhang et al. 2015)": {"ifs": f"ifs {_DATA} --top 40"},
+    "RNA-protein correlation (Sharpnack et al. 2018)": {
+        "correlate": f"correlate {_BOTH} {_LABELS}",
+        "biomarker": f"biomarker {_BOTH} {_LABELS} --folds 5",
+    },
+    "Subtypes (Lehtiö et al. 2021)": {
+        "differential": f"differential {_DATA}",
+        "enrich": f"enrich --table differential/tests.tsv --column q --below 0.05 {_SETS}",
+        "subtype": f"subtype {_DATA} --method ktsp --splits 20",
+    },
+}
 
 
 def register(app: Typer) -> None:
@@ -50,28 +78,19 @@ def demo(
     """Simulate a cohort, and run the five papers' workflows on it."""
     from gpuomics.report.page import render_index
 
-    rna, protein, labels = (out / f"cohort/{name}.tsv" for name in ("rna", "protein", "labels"))
-    coexpression = out / "coexpress/coexpression.parquet"
-    own_options: dict[str, dict[str, Any]] = {
-        "proteome": {"protein": protein, "rna": rna, "importance": True, "compare": "paper"},
-        "coexpress": {"rna": rna},
-        "prioritize": {"coexpression": coexpression, "protein": protein, "embedding": "pca"},
-        "ifs": {"data": protein, "top": 20},
-        "correlate": {"protein": protein, "rna": rna},
-        "biomarker": {"protein": protein, "rna": rna, "folds": 5},
-        "subtype": {"data": protein, "method": "ktsp", "splits": 20},
-    }
-    cohort = {"samples": 80, "genes": 500, "subtypes": 2, "detection_bias": 3}
-    steps = [{"command": "simulate", "out": out / "cohort", **cohort}]
-    for name, options in own_options.items():
-        labelled = (
-            {} if name in ("proteome", "coexpress") else {"labels": labels, "label": "subtype"}
-        )
-        steps.append({"command": name, "out": out / name, **options, **labelled})
     index = out / "index.html"
     if index.exists() and not (out / "cohort/run.json").exists():
         raise InputError(f"{index} would be replaced. Choose another folder.")
+    steps = [_step(name, line, out) for lines in _DEMO.values() for name, line in lines.items()]
     run_steps(context, {"seed": seed, "steps": steps}, "the demo")
-    records = {name: json.loads((out / name / "run.json").read_bytes()) for name in own_options}
-    index.write_text(render_index("The gpuomics demo", records), "utf-8")
+    index.write_text(render_index(out, _DEMO), "utf-8")
     echo(f"\nAll reports: {index}")
+
+
+def _step(folder: str, line: str, out: Path) -> dict[str, Any]:
+    """A command line as a step of a config, with its files inside `out`."""
+    command, *options = line.split(" --")
+    step: dict[str, Any] = {"command": command, "out": out / folder}
+    for name, _, value in (option.partition(" ") for option in options):
+        step[name] = out / value if "/" in value else value or True
+    return step
