@@ -15,13 +15,13 @@ from typing import Any
 
 import typer
 
-from gpuomics import engine
 from gpuomics.cli.inputs import add_reading, context_of
 from gpuomics.cli.options import Analysis, Reading, Shared, paths_in
 from gpuomics.cli.progress import format_duration, show_progress
-from gpuomics.engine.clusters import cluster, default_scheduler
+from gpuomics.engine.clusters import command_cluster, default_scheduler
 from gpuomics.engine.context import Record, changed, settings
 from gpuomics.engine.resources import format_bytes, peak_resident_bytes
+from gpuomics.engine.workers import Worker
 from gpuomics.io.files import require_file
 from gpuomics.io.models import save
 from gpuomics.io.results import ResultFolder, result_folder, sha256_of, write_json
@@ -107,12 +107,12 @@ def _compute(
     if not analysis.computes:
         record["device"] = None
         return analysis.function(shared, **options)
-    with cluster(shared.scheduler, shared.jobs):
-        workers = engine.survey(shared.backend, shared.jobs)
+
+    def tell(workers: list[Worker]) -> None:
         threads: Counter[str] = Counter()
         for worker in workers:
             threads[worker.device] += worker.threads
-        record |= {key: getattr(workers[0], key) for key in ("backend", "library")}
+        record.update(backend=workers[0].backend, library=workers[0].library)
         record["backend_reason"] = workers[0].reason
         record["device"] = ", ".join(f"{count} x {device}" for device, count in threads.items())
         typer.echo(
@@ -120,6 +120,8 @@ def _compute(
             f"Why: {record['backend_reason']}.",
             err=True,
         )
+
+    with command_cluster(shared.scheduler or "threads", shared.backend, shared.jobs, tell):
         return analysis.function(shared, **options)
 
 

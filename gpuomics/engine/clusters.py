@@ -3,8 +3,10 @@
 import logging
 import os
 import signal
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ from typing import Any
 from gpuomics.backend import requested_backend, visible_gpus
 from gpuomics.engine.context import changed
 from gpuomics.engine.resources import allowed_cores
+from gpuomics.engine.run import survey
+from gpuomics.engine.workers import Worker
 from gpuomics.errors import InputError, ResourceError
 
 # Dask's default dashboard listens on every interface. Batches are sized to the memory limit
@@ -49,14 +53,37 @@ def cluster(scheduler: Any = "processes", n_jobs: int | None = None) -> Iterator
     workers import your script again, so guard that with `if __name__ == "__main__":`.
     """
     with ExitStack() as stack:
-        if scheduler == "threads":
-            client = None
-        elif isinstance(scheduler, str | os.PathLike):
-            client = stack.enter_context(_connect(os.fspath(scheduler), n_jobs, stack))
-        else:
-            client = scheduler
-        with changed(client=client):
+        named = isinstance(scheduler, str | os.PathLike)
+        client = _connect(os.fspath(scheduler), n_jobs, stack) if named else scheduler
+        with changed(client=lambda: client):
             yield client
+
+
+@contextmanager
+def command_cluster(
+    scheduler: str, backend: str | None, n_jobs: int | None, tell: Callable[[list[Worker]], None]
+) -> Iterator[None]:
+    """As `cluster`, and `tell` hears of the workers before their first job.
+
+    Local workers start only then, from a process that loaded while the inputs were being read.
+    """
+    forking = scheduler == "processes" and sys.platform == "linux"
+    with ExitStack() as stack:
+
+        @cache
+        def client() -> Any:
+            connected = _connect(scheduler, n_jobs, stack, forking)
+            with changed(client=lambda: connected):
+                tell(survey(backend, n_jobs))
+            return connected
+
+        if forking:
+            _start_fork_server()
+        else:
+            client()
+        with changed(client=client):
+            yield
+        client()  # there may have been no job
 
 
 def default_scheduler(backend: str | None) -> str:
@@ -65,7 +92,24 @@ def default_scheduler(backend: str | None) -> str:
     return "cuda" if several and find_spec("dask_cuda") else "threads"
 
 
-def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack) -> Any:
+def _start_fork_server() -> None:
+    from multiprocessing import forkserver
+
+    forkserver.set_forkserver_preload(["gpuomics.engine.preload"])
+    # Or it would import from the working folder first, where another gpuomics may lie.
+    own_path = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    usual = dict(os.environ)
+    os.environ.update(own_path, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    try:
+        forkserver.ensure_running()
+    finally:
+        os.environ.clear()
+        os.environ.update(usual)
+
+
+def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack, forking: bool = False) -> Any:
+    if scheduler == "threads":
+        return None
     import dask
     from distributed import Client, LocalCluster
 
@@ -75,7 +119,8 @@ def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack) -> Any:
         logger.setLevel(logging.CRITICAL)
     local = scheduler in ("processes", "cuda")
     if local:
-        stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+        method = {"distributed.worker.multiprocessing-method": "forkserver" if forking else "spawn"}
+        stack.enter_context(dask.config.set(_LOCAL_CONFIG | method))
     where: dict[str, Any]
     if scheduler == "processes":
         where = {
@@ -96,6 +141,7 @@ def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack) -> Any:
         client = Client(**where, set_as_default=False)
     except (OSError, ValueError, KeyError, AssertionError) as error:  # the last three: a bad file
         raise ResourceError(f"Cannot reach the Dask scheduler {scheduler}: {error!r}") from error
+    stack.enter_context(client)
     if local:
         client.run(_ignore_interrupts)
     return client

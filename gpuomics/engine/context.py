@@ -27,7 +27,7 @@ class Record:
 class Context:
     """The settings in force."""
 
-    client: Any = None  # a distributed.Client; None means threads
+    client: Callable[[], Any] = lambda: None  # gives a distributed.Client; None means threads
     memory_limit: int | None = None
     later_bytes: int = 0  # that later jobs will keep, on top of this one's results
     checkpoints: Path | None = None

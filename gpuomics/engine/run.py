@@ -42,7 +42,7 @@ def survey(backend: str | None = None, n_jobs: int | None = None) -> list[Worker
 
 
 def _open_pool(backend: str | None, n_jobs: int | None) -> AbstractContextManager[Pool]:
-    client, backend = current().client, requested_backend(backend)
+    client, backend = current().client(), requested_backend(backend)
     if client is None:
         return thread_pool(backend, n_jobs)
     from gpuomics.engine.dask_pool import dask_pool
