@@ -1,7 +1,9 @@
 """python -m benchmarks.gpu: everything that needs a GPU, within eight minutes and offline.
 
 It checks the kernels, times the GPU cases beside whichever peers are installed, and runs the
-`gpu` tests. Where NumPy is 2.5 or later, which numba-cuda cannot compile under, first put a
+`gpu` tests. It needs no Dask, cuML or cuDF.
+
+Where NumPy is 2.5 or later, which numba-cuda cannot compile under, first put a
 NumPy 2.4 wheel in `wheels/`: `pip download --no-deps -d wheels "numpy<2.5"`. Wheels found
 there are unpacked ahead of the installed packages, for this run only.
 """
@@ -27,7 +29,7 @@ raise SystemExit(bool((table["result"] != "ok").any()))
 STEPS = {
     "kernels against NumPy": ["-c", CHECK],
     "benchmarks": ["-m", "benchmarks", "--backend", "cupy"],
-    "tests": ["-m", "pytest", "-q", "-m", "gpu"],
+    "tests": ["-m", "pytest", "-q", "-m", "gpu", "--ignore=tests/engine"],
 }
 
 

@@ -49,7 +49,7 @@ def audit_case(name: str, case: Case, compiled: dict) -> list[list]:
     launched, rows = threads.paper_threads(case, size), []
     for item, (count, arguments, types) in largest_launches(case).items():
         if item not in compiled:
-            compiled[item] = assembly.compile_for(item, types, (9, 0), lineinfo=True)
+            compiled[item] = assembly.compile_for(item, types, [(9, 0)], lineinfo=True)[0]
         ptx, registers, local, _ = compiled[item]
         traffic = warps.trace_warp(item, count, arguments)
         requests = traffic.requests.total()

@@ -10,13 +10,16 @@ from numba import config, cuda
 from gpuomics.backend.cache import cached
 from gpuomics.backend.items import Dialect, bind, local_array
 
-THREADS_PER_BLOCK = 128
+LARGEST_BLOCK = 128
+LEAST_BLOCKS = 512
+"""About four for each multiprocessor of an H100. A block runs on one, and shares its cache."""
+LAST_INDEX = 2**32 - 1
 
 ITEM: Any = None
 
 
 def _entry(count: int, arguments: tuple[Any, ...]) -> None:
-    index = cuda.grid(1)
+    index = cuda.grid(1) & LAST_INDEX  # so that the compiler may use 32-bit arithmetic
     if index < count:
         ITEM(index, *arguments)
 
@@ -38,19 +41,24 @@ def kernel(item: Callable[..., None]) -> Any:
 
 
 def launch(item: Callable[..., None], count: int, arguments: tuple[Any, ...], width: int) -> None:
-    """Run items `0 .. count - 1` on CuPy's current stream, reading its arrays in place."""
+    """Run items `0 .. count - 1` on CuPy's current stream, reading its arrays in place.
+
+    They are passed by DLPack on their own stream, so the host does not wait.
+    """
     import cupy
 
+    blocks, threads = grid(count)
     pointer = cupy.cuda.get_current_stream().ptr
-    launch_on_stream(item, count, arguments, cuda.external_stream(pointer) if pointer else 0)
-
-
-def launch_on_stream(
-    item: Callable[..., None], count: int, arguments: tuple[Any, ...], stream: Any
-) -> None:
-    """Launch enough blocks for `count` items."""
-    threads = min(count, THREADS_PER_BLOCK)
+    stream = cuda.external_stream(pointer) if pointer else 0
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Grid size")  # the user cannot enlarge a small job
-        configured = kernel(item)[-(-count // threads), threads, stream]
+        configured = kernel(item)[blocks, threads, stream]
     configured(count, arguments)
+
+
+def grid(count: int) -> tuple[int, int]:
+    """Blocks, and threads in each. A small launch gets small blocks, to reach the whole GPU."""
+    if count > LAST_INDEX:
+        raise MemoryError(f"{count:,} threads are too many for one launch")  # halves the batch
+    threads = min(LARGEST_BLOCK, 2 ** (max(count // LEAST_BLOCKS, 1).bit_length() - 1))
+    return -(-count // threads), threads

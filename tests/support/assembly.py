@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -24,19 +25,34 @@ def types_of(arguments):
     return typeof(arguments)
 
 
-def compile_for(item, types, capability, lineinfo=False):
-    import nvidia
+@contextmanager
+def without_a_driver():
+    """Answer what numba-cuda would ask the GPU."""
+    device = SimpleNamespace(compute_capability=(9, 0))
+    with (
+        mock.patch("numba.cuda.dispatcher.get_current_device", lambda: device),
+        mock.patch("numba.cuda.dispatcher._Kernel.bind"),
+        mock.patch("numba.cuda.codegen.JITCUDACodegen.magic_tuple", lambda _: "an H100"),
+        mock.patch("numba.cuda.codegen.CUDACodeLibrary._ensure_cc", lambda _, cc: cc or (9, 0)),
+    ):
+        yield
+
+
+def compile_for(item, types, capabilities, lineinfo=False):
+    """For each compute capability."""
     from numba import cuda as compiler
 
     from gpuomics.backend import cuda
 
-    device = SimpleNamespace(compute_capability=capability)
-    with (
-        mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device),
-        mock.patch.object(compiler, "jit", partial(compiler.jit, lineinfo=lineinfo)),
-    ):
-        entry = cuda.kernel.__wrapped__(item).py_func
-        ptx, _ = compiler.compile_ptx(entry, (types_of(1), types), cc=capability, lineinfo=lineinfo)
+    jit = partial(compiler.jit, lineinfo=lineinfo)
+    with without_a_driver(), mock.patch.object(compiler, "jit", jit):
+        kernel = jit(cuda.kernel.__wrapped__(item).py_func).compile((types_of(1), types))
+        return [_assemble(kernel.inspect_asm(each), each) for each in capabilities]
+
+
+def _assemble(ptx, capability):
+    import nvidia
+
     # The assembler must be as new as the compiler, so the wheels' own comes first.
     wheels = [tool for folder in nvidia.__path__ for tool in Path(folder).glob("*/bin/ptxas")]
     command = [wheels[0] if wheels else shutil.which("ptxas"), "-v", "kernel.ptx"]
