@@ -13,10 +13,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-import numba
-
 _CHOOSING_FOLDER = threading.Lock()
-_CONFIG: Any = numba.config
 
 
 class _Clock(threading.local):
@@ -33,9 +30,11 @@ def compiling_seconds() -> float:
 
 def cached(jit: Callable[..., Any], entry: FunctionType, **options: Any) -> Any:
     """`jit(entry)`, kept on disk. The entry is named `<kernel>_<digest of its sources>`."""
+    import numba
+
     name = entry.__qualname__
     entry.__qualname__ += f".{numba.__version__}"  # environments may share a checkout
-    dispatcher = _jit_with_folder(partial(jit, cache=True, **options), entry)
+    dispatcher = _jit_with_folder(partial(jit, cache=True, **options), entry, numba.config)
     if dispatcher is None:
         message = "Compiled kernels cannot be cached. Set NUMBA_CACHE_DIR to a writable folder."
         warnings.warn(message, stacklevel=1)
@@ -47,19 +46,19 @@ def cached(jit: Callable[..., Any], entry: FunctionType, **options: Any) -> Any:
     return dispatcher
 
 
-def _jit_with_folder(jit: Callable[[], Any], entry: FunctionType) -> Any:
+def _jit_with_folder(jit: Callable[[], Any], entry: FunctionType, config: Any) -> Any:
     """Numba tries NUMBA_CACHE_DIR, the package's folder and the user's; then comes a temporary."""
     with _CHOOSING_FOLDER:
         with suppress(RuntimeError):
             return jit()(entry)
-        usual = _CONFIG.CACHE_DIR
+        usual = config.CACHE_DIR
         try:
-            _CONFIG.CACHE_DIR = str(_private_temporary_folder())
+            config.CACHE_DIR = str(_private_temporary_folder())
             return jit()(entry)
         except (RuntimeError, OSError):
             return None
         finally:
-            _CONFIG.CACHE_DIR = usual
+            config.CACHE_DIR = usual
 
 
 def _private_temporary_folder() -> Path:

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from gpuomics.backend import cpu
 from gpuomics.errors import InputError, ResourceError
 from gpuomics.tables.arrays import Array
 
@@ -37,9 +36,11 @@ class Backend:
 
     def aligned_zeros(self, size: int, dtype: type) -> Array:
         """Zeros that start on a cache line: a vector load across two lines costs double."""
+        from gpuomics.backend.cpu import ALIGNMENT
+
         itemsize = np.dtype(dtype).itemsize
-        padded = self.xp.zeros(size + cpu.ALIGNMENT // itemsize, dtype)
-        skip = -padded.ctypes.data % cpu.ALIGNMENT // itemsize if self.xp is np else 0
+        padded = self.xp.zeros(size + ALIGNMENT // itemsize, dtype)
+        skip = -padded.ctypes.data % ALIGNMENT // itemsize if self.xp is np else 0
         return padded[skip : skip + size]
 
     def prove(self) -> None:
@@ -80,6 +81,8 @@ def get_backend(name: str | None = None) -> Backend:
 
 @cache
 def _numpy_backend() -> Backend:
+    from gpuomics.backend import cpu  # commands that launch nothing need not wait for Numba
+
     return Backend(
         "numpy", np, cpu.native_width(), cpu.launch, f"{cpu.name()} ({platform.machine()})"
     )
