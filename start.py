@@ -13,9 +13,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+SHARED_OUT = ["--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
 TASKS = {
     "demo": ("", ["gpuomics", "demo"]),
-    "test": ("[test]", ["pytest", "--numprocesses=auto", "--maxprocesses=4", "-m", "not slow"]),
+    "test": ("[test]", ["pytest", *SHARED_OUT, "-m", "not slow"]),
 }
 
 
