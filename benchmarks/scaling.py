@@ -17,13 +17,13 @@ from benchmarks.harness import best_of, real_data
 from gpuomics import engine
 
 RNA, PROTEIN = "tcga_brca/rna.tsv.gz", "tcga_brca/protein.tsv.gz"
-SETUPS = [("threads", 2), ("processes", 2), ("processes", 1), ("threads", 1)]
+Setup = tuple[str, int]  # the scheduler, and its cores
 
 
-def whole_commands(repeats: int) -> None:
+def whole_commands(setups: list[Setup], repeats: int) -> None:
     """Start-up, reading, five folds, the final fit and writing; set-ups take turns."""
     names = go.read_matrix(real_data(PROTEIN)).sample(1000, axis=1, random_state=0).columns
-    times: dict[tuple[str, int], list[float]] = {setup: [] for setup in SETUPS}
+    times: dict[Setup, list[float]] = {setup: [] for setup in setups}
     with tempfile.TemporaryDirectory() as name:
         targets, out, tables = Path(name, "targets.txt"), Path(name, "out"), set()
         targets.write_text("\n".join(names))
@@ -44,7 +44,7 @@ def whole_commands(repeats: int) -> None:
             f"--out={out}",
         ]
         subprocess.run([*command, "--trees=1"], check=True, capture_output=True)  # compiles
-        for scheduler, jobs in SETUPS * repeats:
+        for scheduler, jobs in setups * repeats:
             words = [*command, f"--scheduler={scheduler}", f"--jobs={jobs}"]
             seconds, _ = best_of(
                 1, lambda w=words: subprocess.run(w, check=True, capture_output=True)
@@ -57,12 +57,12 @@ def whole_commands(repeats: int) -> None:
     print(f"Identical predictions: {len(tables) == 1}")
 
 
-def running_workers(repeats: int) -> None:
+def running_workers(setups: list[Setup], repeats: int) -> None:
     """One fit through the Python call, on workers that have started and compiled."""
     rna = go.read_matrix(real_data(RNA)).dropna(axis=1)
     protein = go.read_matrix(real_data(PROTEIN)).sample(1000, axis=1, random_state=0)
-    times: dict[tuple[str, int], list[float]] = {setup: [] for setup in SETUPS}
-    for scheduler, jobs in SETUPS * repeats:
+    times: dict[Setup, list[float]] = {setup: [] for setup in setups}
+    for scheduler, jobs in setups * repeats:
         forest = go.PerGeneForest(backend="numpy", n_jobs=jobs)
         with go.cluster(scheduler, jobs):
             forest.fit(rna, protein.iloc[:, :60])
@@ -71,11 +71,12 @@ def running_workers(repeats: int) -> None:
     _print_ratios(times)
 
 
-def _print_ratios(times: dict[tuple[str, int], list[float]]) -> None:
+def _print_ratios(times: dict[Setup, list[float]]) -> None:
     median = {setup: statistics.median(values) for setup, values in times.items()}
-    print(f"Two workers against one: {median['processes', 1] / median['processes', 2]:.2f}x")
-    print(f"Two threads against one: {median['threads', 1] / median['threads', 2]:.2f}x")
-    for jobs in (1, 2):
+    cores = sorted({jobs for _, jobs in times})
+    for scheduler in ("threads", "processes") if cores == [1, 2] else ():
+        print(f"Two {scheduler} against one: {median[scheduler, 1] / median[scheduler, 2]:.2f}x")
+    for jobs in cores:
         cost = median["processes", jobs] / median["threads", jobs] - 1
         print(f"Dask against threads, {jobs} core(s): {cost:+.1%}")
 
@@ -107,6 +108,7 @@ def _no_work(count: int, result_bytes: int, shared_bytes: int = 1) -> float:
 
 def task_costs() -> None:
     """Jobs that do no work leave only the engine's and Dask's own time."""
+    print(f"Per job on threads: {min(_no_work(1, 1) for _ in range(20)) * 1e3:.2f} ms")
     with go.cluster("processes", 2), go.settings(batch_size=1):
         fixed = _no_work(1, 1)
         per_task = (_no_work(501, 1) - fixed) / 500
@@ -123,10 +125,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["tasks", "fit", "command"])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--cores", type=int, nargs="+", default=[2, 1])
     options = parser.parse_args()
+    setups = [(name, jobs) for jobs in options.cores for name in ("threads", "processes")]
     if "tasks" in options.parts:
         task_costs()
     if "fit" in options.parts:
-        running_workers(options.repeats)
+        running_workers(setups, options.repeats)
     if "command" in options.parts:
-        whole_commands(options.repeats)
+        whole_commands(setups, options.repeats)
