@@ -30,9 +30,9 @@ def without_a_driver():
     """Answer what numba-cuda would ask the GPU."""
     device = SimpleNamespace(compute_capability=(9, 0))
     with (
-        mock.patch("numba.cuda.dispatcher.get_current_device", lambda: device),
+        mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device),
         mock.patch("numba.cuda.dispatcher._Kernel.bind"),
-        mock.patch("numba.cuda.codegen.JITCUDACodegen.magic_tuple", lambda _: "an H100"),
+        mock.patch("numba.cuda.codegen.JITCUDACodegen.magic_tuple", return_value="an H100"),
         mock.patch("numba.cuda.codegen.CUDACodeLibrary._ensure_cc", lambda _, cc: cc or (9, 0)),
     ):
         yield
