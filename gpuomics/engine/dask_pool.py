@@ -5,7 +5,7 @@ import os
 import time
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager
 from itertools import count
 from typing import Any
@@ -15,7 +15,7 @@ import distributed
 
 from gpuomics.backend.blas import one_blas_thread
 from gpuomics.engine.job import Arrays, Job, Outcome, Station, on_host, require_same_source
-from gpuomics.engine.pools import Batch, Pool
+from gpuomics.engine.pools import WATCH_SECONDS, Batch, Pool
 from gpuomics.engine.progress import report
 from gpuomics.engine.resources import keep_freed_memory
 from gpuomics.engine.workers import Worker, describe_worker
@@ -27,7 +27,7 @@ PAUSING_SHARE = 0.8
 
 
 def worker_wait() -> float:
-    """Seconds to wait for a cluster that has no workers. A queue may be slow to start them."""
+    """Seconds to wait for a worker. A queue may be slow to start one, and Dask to give one up."""
     return float(os.environ.get("GPUOMICS_WORKER_WAIT", "600"))
 
 
@@ -44,6 +44,7 @@ class DaskPool:
         self._resize(sum(worker.threads for worker in self.workers))
         self._numbers = count()
         self._tasks: dict[Batch, Any] = {}
+        self._unfetched_since: dict[Batch, float] = {}
         self._station: Any = None
 
     def load(self, job: Job) -> None:
@@ -67,9 +68,18 @@ class DaskPool:
         threads = sum(self._threads_by_worker().values())
         if threads:
             self._resize(threads)
+        # Dask asks for ever for a result that a worker holds but cannot hand over.
+        now = time.monotonic()
+        for batch, task in self._tasks.items():
+            fetching = task.status == "finished" and not batch.done()
+            if fetching and now - self._unfetched_since.setdefault(batch, now) > worker_wait():
+                raise self._not_fetched(f"its worker has not sent it in {worker_wait():.0f} s")
 
     def result(self, batch: Batch) -> Outcome:
+        while not wait([batch], WATCH_SECONDS).done:
+            self.watch()
         task = self._tasks.pop(batch)
+        self._unfetched_since.pop(batch, None)
         try:
             return batch.result()
         except distributed.KilledWorker as error:
@@ -83,10 +93,7 @@ class DaskPool:
             if task.status == "error":  # it is the batch's own
                 raise
             self._threads_by_worker()
-            raise ResourceError(
-                f"A finished batch of {self._job.name} could not be fetched from the cluster "
-                f"({error}). Check the network, and run again."
-            ) from error
+            raise self._not_fetched(error) from error
         finally:
             task.release()
 
@@ -98,6 +105,12 @@ class DaskPool:
                 task.release()
         self._tasks.clear()
         self._station = None
+
+    def _not_fetched(self, cause: object) -> ResourceError:
+        return ResourceError(
+            f"A finished batch of {self._job.name} could not be fetched from the cluster "
+            f"({cause}). Check the network, and run again."
+        )
 
     def _resize(self, threads: int) -> None:
         capped = self._most_threads is not None and self._most_threads < threads
@@ -128,18 +141,9 @@ class DaskPool:
             raise ResourceError(f"The Dask scheduler needs gpuomics too ({error}).") from error
         except (OSError, RuntimeError, AttributeError) as error:
             raise _scheduler_lost() from error
-        workers: list[Worker] = []
-        while not workers:
-            if not self._threads_by_worker():
-                report(0.0, "waiting for the cluster's first worker")
-                time.sleep(0.2)
-                continue
-            answers = self._client.run(_describe, backend, source_digest(), on_error="return")
-            for address, answer in answers.items():
-                if isinstance(answer, Worker):
-                    workers.append(answer)
-                elif not isinstance(answer, OSError):  # a worker that has just left
-                    raise ResourceError(f"The worker at {address} cannot run gpuomics: {answer}")
+        while not (workers := self._ask_workers(backend)):
+            report(0.0, "waiting for the cluster's first worker")
+            time.sleep(0.2)
         without_gpu = [worker for worker in workers if worker.backend == "numpy"]
         if 0 < len(without_gpu) < len(workers):
             raise ResourceError(
@@ -147,6 +151,22 @@ class DaskPool:
                 f"{without_gpu[0].reason}. Stop that worker, or choose the numpy backend."
             )
         return workers
+
+    def _ask_workers(self, backend: str) -> list[Worker]:
+        if not self._threads_by_worker():
+            return []
+        answers = self._client.run(_describe, backend, source_digest(), on_error="return")
+        for address, answer in answers.items():
+            if isinstance(answer, OSError):
+                time.sleep(WATCH_SECONDS)  # it may have just left
+                if address in self._threads_by_worker():
+                    raise ResourceError(
+                        f"The scheduler cannot reach the worker at {address} ({answer}). Check "
+                        "the firewall, and the --interface that the worker was started with."
+                    )
+            elif not isinstance(answer, Worker):
+                raise ResourceError(f"The worker at {address} cannot run gpuomics: {answer}")
+        return [answer for answer in answers.values() if isinstance(answer, Worker)]
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from gpuomics.engine.resources import allowed_cores
 from gpuomics.engine.workers import Worker, describe_worker
 
 Batch = Future[Outcome]
+WATCH_SECONDS = 2.0
 
 
 class Pool(Protocol):
@@ -32,7 +33,7 @@ class Pool(Protocol):
         """Raise an error if waiting for batches has become pointless."""
 
     def result(self, batch: Batch) -> Outcome:
-        """What a finished batch returned, or its failure as a clear error."""
+        """Wait for what a batch returns, or for its failure as a clear error."""
 
 
 class ThreadPool:

@@ -9,12 +9,11 @@ from gpuomics.engine.batches import GROWTH, Collector, Sizer
 from gpuomics.engine.checkpoints import Checkpoints
 from gpuomics.engine.context import Record, current
 from gpuomics.engine.job import Arrays, Job
-from gpuomics.engine.pools import Batch, Pool, thread_pool
+from gpuomics.engine.pools import WATCH_SECONDS, Batch, Pool, thread_pool
 from gpuomics.engine.progress import report
 from gpuomics.engine.workers import Worker, fit_in_memory
 from gpuomics.errors import ResourceError
 
-WATCH_SECONDS = 2.0
 TRIAL_SECONDS = 0.2
 
 

@@ -12,7 +12,9 @@ import pytest
 from distributed import WorkerPlugin
 
 import gpuomics as go
+from gpuomics import engine
 from gpuomics.backend import get_backend, visible_gpus
+from gpuomics.engine.context import changed
 from tests.support.commands import (
     checkpoints_of,
     gpuomics,
@@ -158,6 +160,30 @@ def test_a_running_cluster_from_python(dask_cluster, monkeypatch):
             not cluster.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
         )
     )
+
+
+def test_a_worker_that_cannot_be_reached_is_an_error(dask_cluster, monkeypatch):
+    """It still takes tasks, over its own connection, so Dask would retry for ever."""
+
+    def hang_up(comm, **request):
+        comm.abort()
+
+    client = dask_cluster.client
+    dask_cluster.add_workers(1)
+    job = engine.Job("items", 2, {}, engine.as_given, lambda *_: {}, lambda *_: {}, None, 0, 0, 0)
+    monkeypatch.setenv("GPUOMICS_WORKER_WAIT", "0.5")
+    client.run(lambda dask_worker: dask_worker.handlers.update(get_data=hang_up))
+    for dry_run in (False, True):
+        with (
+            go.cluster(client),
+            changed(dry_run=dry_run),
+            pytest.raises(go.ResourceError, match="batch of items could not be fetched"),
+        ):
+            engine.run(job)
+
+    client.run(lambda dask_worker: dask_worker.handlers.update(run=hang_up))
+    with go.cluster(client), pytest.raises(go.ResourceError, match="cannot reach the worker at"):
+        engine.run(job)
 
 
 @pytest.mark.parametrize(
