@@ -21,7 +21,7 @@ from gpuomics.kernels.newton.space import (
     own_columns,
 )
 
-CHUNK = 64  # rows whose panels stay in the first-level cache
+CHUNK = 64  # rows whose panel stays in the first-level cache
 FOLD = PANEL // 4
 
 
@@ -50,7 +50,7 @@ def differentiate(item: int, space: Space, hessian: Any, features: int) -> None:
     for first in range(0, changed, CHUNK):
         stop = min(changed, first + CHUNK)
         for top in range(0, min(features, end), 4):
-            _add_products(sums, sums, x, own, top, offset, picks, change, first, stop)
+            _add_products(sums, sums, x, (top, start), features, (picks, change), (first, stop))
 
 
 def factorise(
@@ -70,7 +70,7 @@ def factorise(
         top, r = row & ~3, np.uint64(row)
         column, place = whole[r // np.uint64(PANEL)], r % np.uint64(PANEL)
         if row == top:
-            _add_products(own, given, whole, own, top, offset, order, pivots, 0, top)
+            _add_products(own, given, whole, (top, start), features, (order, pivots), (0, top))
         else:  # the terms of the rows since `top`
             o, p, q = np.uint64(top), np.uint64(min(top + 1, row - 1)), np.uint64(row - 1)
             a = pivots[o] * column[o, place]
@@ -86,34 +86,37 @@ def factorise(
 
 @helper
 def _add_products(
-    out: Any,
-    given: Any,
-    whole: Any,
-    own: Any,
-    top: Any,
-    offset: Any,
-    picks: Any,
-    factors: Any,
-    first: Any,
-    stop: Any,
+    out: Any, given: Any, whole: Any, corner: Any, features: Any, terms: Any, picked: Any
 ) -> None:
-    """Four rows of `out` = `given` + whole[picks]' diag(factors) own[picks], in registers."""
-    tile, row = local_array((4, WIDTH), np.float64), np.uint64(top)
-    left, place = whole[row // np.uint64(PANEL)], row % np.uint64(PANEL)
-    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    """Four rows of `out` = `given` + whole[picks]' diag(factors) whole[picks], from `corner` on.
+
+    It takes four picks a turn, so that it is quick even if the sums do not fit in registers.
+    The factors after the `picked` range must be 0, up to a multiple of 4.
+    """
+    (top, start), (picks, factors) = corner, terms
+    tile, scaled = local_array((4, WIDTH), np.float64), local_array((4, 4), np.float64)
+    row, size = np.uint64(top), np.uint64(PANEL)
+    left, place, own, offset = whole[row // size], row % size, whole[start // size], start % size
+    # Whole cache lines, from the diagonal to the column after the features.
+    low = np.uint64(max(top - np.int64(start), 0) & ~7 & (WIDTH - 1))
+    high = np.uint64(((min(features - np.int64(start), WIDTH - 1) | 7) & (WIDTH - 1)) + 1)
     for down in range(np.uint64(4)):
         for lane in range(np.uint64(WIDTH)):
             tile[down, lane] = given[row + down, offset + lane]
-    for k in range(np.uint64(first), np.uint64(stop)):
-        pick, factor = np.uint64(picks[k]), factors[k]
-        a, b = factor * left[pick, place], factor * left[pick, place + one]
-        c, d = factor * left[pick, place + two], factor * left[pick, place + three]
-        for lane in range(np.uint64(WIDTH)):
-            value = own[pick, offset + lane]
-            tile[0, lane] += a * value
-            tile[1, lane] += b * value
-            tile[2, lane] += c * value
-            tile[3, lane] += d * value
+    for k in range(picked[0], picked[1], 4):
+        for turn in range(4):
+            pick, factor = np.uint64(picks[np.uint64(k + turn)]), factors[np.uint64(k + turn)]
+            for down in range(np.uint64(4)):
+                scaled[down, turn] = factor * left[pick, place + down]
+        p, q = np.uint64(picks[np.uint64(k)]), np.uint64(picks[np.uint64(k + 1)])
+        r, s = np.uint64(picks[np.uint64(k + 2)]), np.uint64(picks[np.uint64(k + 3)])
+        for lane in range(low, high):
+            at = offset + lane
+            a, b, c, d = own[p, at], own[q, at], own[r, at], own[s, at]
+            for down in range(np.uint64(4)):
+                tile[down, lane] += (scaled[down, 0] * a + scaled[down, 1] * b) + (
+                    scaled[down, 2] * c + scaled[down, 3] * d
+                )
     for down in range(np.uint64(4)):
         for lane in range(np.uint64(WIDTH)):
             out[row + down, offset + lane] = tile[down, lane]

@@ -8,7 +8,7 @@ from gpuomics.backend import Array, Backend
 from gpuomics.backend.items import WIDTH, helper
 
 PANEL = 32
-"""A warp, and the width to launch with: four rows of it fill half of the vector registers."""
+"""A warp, and the width to launch with."""
 
 # Rows of `per_sample`, `per_feature`, `per_problem` and `counts`.
 COST, SLACK, SLOPE, ANCHOR, PULL, CURVATURE, CHANGE = range(7)

@@ -66,6 +66,8 @@ def advance(problem: int, space: Space, features: int, cap: float, moving: bool)
         space.picks[problem, count], rows[CHANGE, count] = sample, change
         rows[CURVATURE, sample] = curvature
         count += np.uint64(change != 0)
+    for spare in range(np.int64(count), (np.int64(count) + 3) & ~3):  # they are read in fours
+        space.picks[problem, spare], rows[CHANGE, spare] = 0, 0.0
     own[LOSS], own[EXCESS], space.counts[problem, CHANGED] = loss, excess if hinge else 0.0, count
 
 
