@@ -29,7 +29,6 @@ PAPER_SIZES = {
     "forests": Size(1, 10_000, 77, 8738),
     "ridge": Size(256, 10_000, 77, 8738),
     "bagged": Size(1, 375, 17_054, 1216),
-    "SVMs,": Size(8, 75_000, 200, 50),
     "mRMR": Size(1, 1, 1000, 20_000),
     "IFS": Size(16, 187, 2775, 187),
     "bootstrap": Size(64, 10_000, 100, 1000),

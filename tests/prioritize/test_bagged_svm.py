@@ -12,6 +12,7 @@ import gpuomics as go
 from gpuomics.backend import get_backend
 from gpuomics.kernels.newton import solve as newton
 from tests.prioritize.bags import objective_gaps
+from tests.support import strict_cupy
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -97,6 +98,11 @@ def test_one_seed_gives_one_answer(table):
     assert (svm(30, random_state=1).fit(x, y).coef_ != expected.coef_).any()
 
 
+def test_a_table_without_names_draws_like_its_array(table):
+    x, y = map(np.asarray, table)
+    assert (svm().fit(pd.DataFrame(x), y).coef_ == svm().fit(x, y).coef_).all()
+
+
 def test_a_batch_of_lists_equals_single_fits(table, backend):
     x, y = table
     lists = pd.DataFrame({"a": y, "b": ~y, "c": x["G5"] > 7}, dtype=float)
@@ -157,3 +163,18 @@ def test_saved_models_predict_the_same(table, tmp_path):
         go.read_matrix(STORED / "rna.tsv")
     )
     np.testing.assert_allclose(scores, go.read_matrix(STORED / "v1_bagged_svm.tsv")["score"])
+
+
+@pytest.mark.filterwarnings("ignore:overflow")  # of the draws, in plain Python
+@pytest.mark.parametrize("loss", ["squared_hinge", "hinge"])
+def test_no_thread_needs_another_of_its_launch(table, monkeypatch, loss):
+    def backwards(item, count, arguments, width):
+        for index in reversed(range(count)):
+            item(index, *strict_cupy.unwrap(arguments))
+
+    strict_cupy.install(monkeypatch, backwards)
+    own, expected = (
+        svm(2, max_samples=8, max_features=7, loss=loss, backend=name).fit(*table)
+        for name in ("cupy", "numpy")
+    )
+    np.testing.assert_allclose(own.coef_, expected.coef_, atol=1e-10)

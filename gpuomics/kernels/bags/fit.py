@@ -9,7 +9,7 @@ from gpuomics.kernels.bags.fill import FACTOR, MEAN, Drawn, Source, draw_bag, lo
 from gpuomics.kernels.newton import solve as newton
 from gpuomics.kernels.newton import space as spaces
 from gpuomics.kernels.newton.space import COST, PANEL, SIZE, SLACK, WEIGHTS, Space
-from gpuomics.kernels.svm import batch
+from gpuomics.kernels.svm import batch, dual
 
 CACHE_BYTES = 2**22
 """A CPU loads and solves this much at a time, in the same memory."""
@@ -48,7 +48,7 @@ def working_bytes(rules: Rules) -> int:
     if _by_newton(rules):
         solver = newton.bytes_per_problem(rules.features + 1)
     else:
-        solver = batch.bytes_per_problem(rules.samples, rules.features + 1) + 2 * loaded
+        solver = dual.bytes_per_problem(rules.samples) + loaded
     return loaded + solver + 4 * rules.marks
 
 
@@ -98,7 +98,6 @@ def _dual(backend: Backend, space: Space, rules: Rules) -> tuple[Array, Array, A
     xp, samples = backend.xp, rules.samples
     used = xp.arange(samples) < space.counts[:, SIZE, None]
     x = space.x[:, :, :samples].transpose(0, 2, 1, 3).reshape(len(used), samples, -1)
-    x = xp.where(used[:, :, None], x[:, :, : rules.features + 1], 0.0)
     cost = xp.where(used, space.per_sample[:, COST, :samples], 0.0)
     found = batch.fit(backend, x, xp.ones(cost.shape), cost, rules.loss, free_intercept=False)
-    return found.weights, 1 - found.fitted, found.converged
+    return found.weights[:, : rules.features + 1], 1 - found.fitted, found.converged

@@ -41,14 +41,9 @@ def fit(
     duals.gram[:, each, each] += diagonal
     backend.launch(dual_problem, problems, duals, dual.TOLERANCE)
     beta = duals.beta[:, :samples]
-    weights = (beta[:, :, None] * x).sum(axis=1)
+    weights = xp.stack([beta[problem] @ x[problem] for problem in range(problems)])
     fitted = duals.fitted[:, :samples] - diagonal * beta
     return Solution(weights, duals.intercept, beta, fitted, duals.failures == 0)
-
-
-def bytes_per_problem(samples: int, features: int) -> int:
-    """The working memory of `fit`, besides its arguments."""
-    return dual.bytes_per_problem(samples) + 8 * samples * features
 
 
 def dual_problem(problem: int, duals: Duals, tolerance: float) -> None:

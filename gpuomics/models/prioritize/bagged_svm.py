@@ -124,7 +124,7 @@ class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         """
         x, given = as_matrix(_unscanned(X), "X"), as_matrix(lists, "lists")
         values = to_host(given.values)
-        known = np.isin(values, (NEGATIVE, POSITIVE))
+        known = (values == NEGATIVE) | (values == POSITIVE)
         refuse_cells(given, ~known & ~np.isnan(values), "unknown", "Use 1, 0 or NaN.")
         places = np.arange(len(given.samples))
         if x.labelled and given.labelled and not x.samples.equals(given.samples):
@@ -138,7 +138,7 @@ class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
                 f"{examples(given.samples[places < 0])}. It has {examples(x.samples)}."
             )
         labels = np.full((values.shape[1], len(x.samples)), UNLISTED, np.int8)
-        labels[:, places] = np.where(known, values, UNLISTED).T
+        labels[:, places] = np.where(known, values == POSITIVE, np.int8(UNLISTED)).T
         one_sided = ~((labels == POSITIVE).any(axis=1) & (labels == NEGATIVE).any(axis=1))
         if one_sided.any():
             raise InputError(f"These lists lack a 1 or a 0: {examples(given.features[one_sided])}.")

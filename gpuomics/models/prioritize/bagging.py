@@ -14,6 +14,7 @@ from gpuomics.kernels.bags.fit import Bags, Rules
 from gpuomics.tables.arrays import namespace, on_device, to_host
 from gpuomics.tables.matrix import Matrix, refuse_cells, refuse_infinities
 from gpuomics.tables.names import as_text, name_keys
+from gpuomics.tables.order import name_order
 
 NEGATIVE, POSITIVE, UNLISTED = 0, 1, -1
 
@@ -52,21 +53,25 @@ def fit_ensembles(
     results = engine.run(job, backend, n_jobs)
     bags = Bags(**{k: v.reshape(len(labels), -1, *v.shape[1:]) for k, v in results.items()})
     n_samples, n_features = x.values.shape
-    weights = _sums(bags.features, bags.weights, n_features) / settings.bags
-    intercept = bags.intercept.mean(axis=1)
-    whole = decision_values(x, weights, intercept)
-    left_out = settings.bags - _sums(bags.rows, bags.counts != 0, n_samples)
-    others = settings.bags * whole - _sums(bags.rows, bags.fitted, n_samples)
-    partial = (left_out > 0) & (left_out < settings.bags)
-    scores = np.where(partial, others / np.maximum(left_out, 1), whole)
-    return Ensembles(weights, intercept, scores, left_out > 0, bags)
+    pairs = zip(bags.features, bags.weights, strict=True)
+    weights = np.array([np.bincount(f.ravel(), w.ravel(), n_features) for f, w in pairs])
+    weights, intercept = weights / settings.bags, bags.intercept.mean(axis=1)
+    scores, out_of_bag = decision_values(x, weights, intercept), np.empty(labels.shape, bool)
+    for row, score in enumerate(scores):  # a list at a time stays in the cache
+        places, drawn = bags.rows[row].ravel().astype(np.intp), bags.counts[row].ravel() != 0
+        left_out = settings.bags - np.bincount(places[drawn], minlength=n_samples)
+        others = settings.bags * score - np.bincount(places, bags.fitted[row].ravel(), n_samples)
+        out_of_bag[row] = left_out > 0
+        np.divide(others, left_out, out=score, where=out_of_bag[row] & (left_out < settings.bags))
+    return Ensembles(weights, intercept, scores, out_of_bag, bags)
 
 
 def decision_values(x: Matrix, weights: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     """Lists x samples, in one product. It also shows whether `x` is finite, saving a pass."""
     xp = namespace(x.values)
     with one_blas_thread(), np.errstate(all="ignore"):
-        values = to_host(xp.asarray(weights) @ x.values.T) + intercept[:, None]
+        values = to_host(xp.asarray(weights) @ x.values.T)
+        values += intercept[:, None]
     if not np.isfinite(values).all():
         refuse_unknown_values(x)
     return np.asarray(values)
@@ -78,17 +83,17 @@ def refuse_unknown_values(x: Matrix) -> None:
     refuse_cells(x, namespace(x.values).isnan(x.values), "missing (NaN)", "Impute or drop them.")
 
 
-def name_order(names: pd.Index) -> np.ndarray:
-    """Positions that sort `names`: whole numbers by size, and then the rest as text."""
-    text = as_text(names).to_numpy(str)
-    return np.lexsort((text, np.where(np.strings.isdigit(text), np.strings.str_len(text), np.inf)))
+def _draw_order(names: pd.Index, labelled: bool) -> np.ndarray:
+    """Whole numbers go first and by size, so that a table named 0, 1, ... draws like its array."""
+    order = name_order(names, labelled)
+    if not labelled:
+        return order
+    digits = [len(name) if name.isdigit() else np.inf for name in as_text(names[order]).tolist()]
+    return order[np.argsort(digits, kind="stable")]
 
 
 def _job(x: Matrix, labels: np.ndarray, settings: Bagging) -> engine.Job:
-    rows, columns = (
-        name_order(names) if x.labelled else np.arange(len(names))
-        for names in (x.samples, x.features)
-    )
+    rows, columns = (_draw_order(names, x.labelled) for names in (x.samples, x.features))
     classes = [rows[row[rows] == label] for row in labels for label in (POSITIVE, NEGATIVE)]
     sizes = np.array([len(members) for members in classes]).reshape(-1, 2)
     totals = sizes.sum(axis=1)
@@ -137,9 +142,3 @@ def _source(backend: Backend, shared: engine.Arrays) -> Source:
 def _batch(backend: Backend, source: Source, inputs: engine.Arrays, rules: Rules) -> engine.Arrays:
     with np.errstate(invalid="ignore"):  # `decision_values` names any infinity
         return fit.fit_bags(backend, source, inputs["plans"], inputs["keys"], rules)._asdict()
-
-
-def _sums(places: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    """For each list, `values` added up at their `places`."""
-    pairs = zip(places, values, strict=True)
-    return np.array([np.bincount(at.ravel(), value.ravel(), size) for at, value in pairs])
