@@ -82,3 +82,9 @@ def test_sequencing_depth_correlates_no_genes():
     result = run(counts, panel=list(counts.columns[:30]))
     assert result.summary["scale"] == "counts"
     assert abs(np.median(result.tables["coexpression.parquet"])) < 0.03
+
+
+@pytest.mark.parametrize(("peak", "scale"), [(80, "log"), (5000, "linear")])
+def test_the_scale_is_guessed_as_the_reader_does(tpm, peak, scale):
+    rna = tpm * (peak / tpm.max())
+    assert run(rna, panel=list(rna.columns[:5])).summary["scale"] == scale

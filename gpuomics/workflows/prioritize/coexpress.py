@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.models.prioritize.bagging import name_order
 from gpuomics.stats.coexpression import correlation_spread, correlations, unit_ranks
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.logarithms import scale_of, take_logarithms
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions
+from gpuomics.tables.order import name_order
 from gpuomics.workflows.result import Dropped, Figure, Histogram, Result, Scatter
 
 LEAST_SAMPLES = 5
-HIGHEST_LOGARITHM = 50
 SCALES = {
     "linear": "were taken as abundances, such as TPM, and missing ones as 0",
     "counts": "were taken as raw counts, and missing ones as 0, and turned into counts per million",
@@ -102,17 +101,17 @@ def coexpress(
 def _expressed(rna: Matrix, rules: PanelRules, dropped: Dropped) -> tuple[str, Any, np.ndarray]:
     """The file's scale, the genes that can be correlated, and their filled linear values."""
     values = to_host(rna.values).T
-    scale = "log" if np.nanmax(values) <= HIGHEST_LOGARITHM else "linear"
-    scale = "relative" if np.nanmin(values) < 0 else scale
+    scale = "relative" if np.nanmin(values) < 0 else scale_of(rna)
+    scale = scale if scale in SCALES else "linear"  # ranks are the same on any such scale
     kept = np.ones(len(values), bool)
 
     def drop(unfit: np.ndarray, reason: str) -> None:
         dropped.add("gene", rna.features[kept & unfit], reason)
         kept[unfit] = False
 
-    if scale == "linear":
-        if scale_of(rna) == "counts":  # or sequencing depth would correlate every pair of genes
-            scale, values = "counts", np.exp2(take_logarithms(rna, "counts").values.T) - 1
+    if scale == "counts":  # or sequencing depth would correlate every pair of genes
+        values = np.exp2(take_logarithms(rna, "counts").values.T) - 1
+    if scale in ("counts", "linear"):
         values = np.nan_to_num(values)
     else:
         gaps = np.isnan(values).mean(axis=1)
