@@ -6,6 +6,7 @@
 steps:
   - command: simulate
     samples: 60
+    detection_bias: 3  # so that co-expression says something of detection
     out: results/cohort
 
   - command: coexpress
@@ -22,5 +23,5 @@ steps:
     labels: results/cohort/labels.tsv
     label: subtype
     rna: results/cohort/rna.tsv
-    embedding: pca  # the paper's is umap
+    # embedding: umap  # the paper's map, which takes seconds longer than t-SNE
     out: results/prioritized

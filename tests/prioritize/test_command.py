@@ -7,6 +7,7 @@ from scipy.stats import ks_2samp, spearmanr
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+import gpuomics as go
 from tests.support.commands import gpuomics, read_json, results_of, table
 
 HERE = Path(__file__).parent
@@ -111,8 +112,24 @@ def test_shuffled_lists_score_at_chance_even_for_training_proteins(run, method):
     assert abs(scores["probability"] - 0.5).mean() < 0.05
 
 
+def test_a_class_that_every_bag_draws_whole_is_cross_validated(run, tmp_path):
+    write_names(tmp_path / "ten.txt", Path("set.txt").read_text().split()[:10])
+    words = ["--coexpression", "matrix.tsv", "--preset", "paper", "--bags", 10, "--observed"]
+    scores, _ = run(*words, tmp_path / "ten.txt")
+    inside = scores.index.isin(Path("set.txt").read_text().split())
+    assert scores["out_of_bag"].all()
+    assert scores["probability"].notna().all()
+    assert scores["probability"][inside].mean() > 0.6 > 0.4 > scores["probability"][~inside].mean()
+    assert "scored by 5-fold cross-validation" in (tmp_path / "out/report.html").read_text()
+    x, y = table("matrix.tsv"), scores["list"][scores["role"] == "training"].sort_index()
+    first = y.groupby(y).cumcount() % 5 == 0
+    without = go.BaggedLinearSVC(10).fit(x.loc[y.index[~first]], y[~first] == "observed")
+    expected = without.decision_function(x.loc[y.index[first]])
+    np.testing.assert_allclose(scores["score"][expected.index], expected, atol=1e-9)
+
+
 def test_a_cohort(run, tmp_path, backend):
-    extras = ["--rna", "rna.tsv", "--protein-set", "set.txt", "--embedding", "pca"]
+    extras = ["--rna", "rna.tsv", "--protein-set", "set.txt"]
     scores, summary = run(*COHORT, *extras, "--backend", backend, drawn=backend == "numpy")
     assert (scores.shape, summary["rule"], summary["neighbours_alike"]) == ((1600, 12), "p1", 1)
     assert summary["rna_spearman_centred"] > summary["rna_spearman_centred_mismatched"] + 0.05
@@ -121,6 +138,10 @@ def test_a_cohort(run, tmp_path, backend):
     expected = ks_2samp(scores["S00"][inside], scores["S00"][~inside])[0]
     assert samples.loc["S00", "ks_distance"] == pytest.approx(expected, abs=1e-3)
     assert sorted(samples["heat_map_place"][::2] > 6) in ([True] * 6, [False] * 6)
+    points = samples[["tsne_1", "tsne_2"]].to_numpy()
+    assert (
+        np.linalg.norm(points[:, None] - points, axis=2).argsort()[:, 1] % 2 == [0, 1] * 6
+    ).all()
     assert sorted(never.index) == list(scores.index[1200:])
     assert never["variance"].is_monotonic_decreasing
     alone, _ = run(*SMALL, "--protein", "protein.tsv", "--sample", "S03", out="alone")
@@ -131,8 +152,9 @@ def test_a_cohort(run, tmp_path, backend):
     "scheduler", ["threads", pytest.param("processes", marks=pytest.mark.slow)]
 )
 def test_order_and_workers_change_no_byte(run, tmp_path, scheduler):
-    run(*COHORT, "--embedding", "pca", "--jobs", 1)
-    words = ["--embedding", "pca", "--jobs", 2, "--scheduler", scheduler]
+    compared = ["--compare", "rwr", "--network", "edges.tsv"]
+    run(*COHORT, *compared, "--jobs", 1)
+    words = [*compared, "--jobs", 2, "--scheduler", scheduler]
     for option, name in (("--coexpression", "matrix.tsv"), ("--protein", "protein.tsv")):
         table(name).iloc[::-1, ::-1].to_csv(tmp_path / name, sep="\t")
         words += [option, tmp_path / name]
@@ -175,7 +197,7 @@ def test_the_methods_and_map_that_come_from_libraries(run):
     pytest.importorskip("gensim")
     _, summary = run(*ONE, "--network", "modules.gmt", "--compare", "all")
     assert min(summary[f"holdout_auc_{name}"] for name in ("umap-knn", "node2vec")) > 0.7
-    assert run(*COHORT, out="cohort")[1]["embedding"] == "umap"
+    assert run(*COHORT, "--embedding", "umap", out="cohort")[1]["embedding"] == "umap"
 
 
 def test_an_identifier_map_joins_lists_to_the_matrix(run, tmp_path, capsys):

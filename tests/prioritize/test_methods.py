@@ -36,6 +36,7 @@ def test_maxlink_counts_confident_links_to_seeds(graph):
 
 def test_the_walk_reaches_its_fixed_point(graph):
     network, dense, seeds = graph
+    seeds = np.concatenate([np.roll(seeds, shift, axis=1) for shift in range(9)])
     start = (seeds / seeds.sum(axis=1, keepdims=True)).T
     expected = np.linalg.solve(np.eye(30) - dense / dense.sum(axis=0) / 2, start / 2).T
     np.testing.assert_allclose(network_scores.random_walk(network, seeds), expected, atol=1e-9)

@@ -99,8 +99,9 @@ def prioritize(
         Path | None, Option(help="Names, such as essential genes: do they score differently?")
     ] = None,
     embedding: Annotated[
-        Literal["umap", "pca"], Option(help="The cohort's map. UMAP takes half a minute to start.")
-    ] = "umap",
+        Literal["tsne", "umap", "pca"],
+        Option(help="The cohort's map. The paper's is UMAP, which compiles in every run."),
+    ] = "tsne",
 ) -> "Result":
     """Score every protein, detected or not, for one sample or a whole cohort."""
     from gpuomics.io.gene_sets import read_identifiers

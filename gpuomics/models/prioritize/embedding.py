@@ -12,7 +12,7 @@ from gpuomics.errors import ResourceError
 from gpuomics.tables.arrays import to_host
 
 COMPONENTS = 50
-UMAP_NEIGHBOURS = 15
+NEIGHBOURS = 15
 
 
 def principal_components(values: np.ndarray, count: int) -> np.ndarray:
@@ -24,17 +24,34 @@ def principal_components(values: np.ndarray, count: int) -> np.ndarray:
     return np.pad(found, ((0, 0), (0, count - found.shape[1])))
 
 
+def tsne(values: np.ndarray, seed: int) -> np.ndarray:
+    """Rows x 2, from the rows' first principal components."""
+    from sklearn.manifold import TSNE
+
+    reduced = principal_components(values, min(COMPONENTS, *values.shape))
+    if not reduced[:, 0].std() > 0:  # t-SNE would divide by it
+        return np.zeros((len(values), 2))
+    estimator = TSNE(perplexity=min(NEIGHBOURS, (len(values) - 1) / 3), random_state=seed % 2**32)
+    with one_blas_thread():
+        return np.asarray(estimator.fit_transform(reduced), float)
+
+
 def has_umap(backend: str | None) -> bool:
     """Whether cuML or umap-learn can serve."""
     return library_for(get_backend(backend)) == "cuml" or find_spec("umap") is not None
 
 
-def umap(values: np.ndarray, seed: int, backend: str | None) -> np.ndarray:
-    """Rows x 2, from the rows' first principal components."""
+def require_umap(backend: str | None) -> None:
+    """Refuse to go on without it."""
     if not has_umap(backend):
         raise ResourceError("UMAP needs cuML or umap-learn: pip install umap-learn.")
+
+
+def umap(values: np.ndarray, seed: int, backend: str | None) -> np.ndarray:
+    """Rows x 2, from the rows' first principal components."""
+    require_umap(backend)
     reduced = principal_components(values, min(COMPONENTS, *values.shape))
-    settings = {"n_neighbors": min(UMAP_NEIGHBOURS, len(values) - 1), "random_state": seed % 2**32}
+    settings = {"n_neighbors": min(NEIGHBOURS, len(values) - 1), "random_state": seed % 2**32}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that TensorFlow is absent, and that a seed costs threads
         estimator = make_estimator("umap", library_for(get_backend(backend)), **settings)

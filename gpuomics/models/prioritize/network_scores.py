@@ -8,9 +8,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import hypergeom
 
+from gpuomics import engine
+from gpuomics.backend import Backend
 from gpuomics.errors import ResourceError
 
-RESTART, MOST_STEPS, WALK_TOLERANCE = 0.5, 100, 1e-10
+RESTART, STEPS = 0.5, 34  # each step halves the error, which ends under 1e-10
+WALKS_AT_ONCE = 16  # they share a pass over the edges
 LEAST_COMPLEX = 5
 WALKS_PER_NODE, WALK_LENGTH, WINDOW, DIMENSIONS = 10, 80, 10, 128  # Node2Vec's usual settings
 
@@ -76,16 +79,41 @@ def maxlink(network: Network, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return links, p[which].reshape(links.shape)
 
 
-def random_walk(network: Network, seeds: np.ndarray) -> np.ndarray:
+def random_walk(network: Network, seeds: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
     """The share of time at each node of a walk that keeps restarting from a random seed."""
     strength = network.weights.sum(axis=0)
-    transition = network.weights @ sparse.diags_array(1 / np.where(strength > 0, strength, 1))
-    start = (seeds / np.maximum(seeds.sum(axis=1, keepdims=True), 1)).T.copy()
-    visits = start
-    # Each step shrinks the error by 1 - RESTART, so every list takes the same number.
-    for _ in range(min(MOST_STEPS, int(np.log(WALK_TOLERANCE) / np.log(1 - RESTART)) + 1)):
-        visits = (1 - RESTART) * (transition @ visits) + RESTART * start
-    return np.asarray(visits.T)
+    onward = network.weights @ sparse.diags_array((1 - RESTART) / np.where(strength, strength, 1))
+    job = engine.Job(
+        name="groups of walks",
+        count=-(-len(seeds) // WALKS_AT_ONCE),
+        shared={name: getattr(onward.tocsr(), name) for name in ("data", "indices", "indptr")},
+        prepare=_transitions,
+        inputs=lambda start, stop: {"seeds": seeds[start * WALKS_AT_ONCE : stop * WALKS_AT_ONCE]},
+        compute=_walk,
+        options=None,
+        prepared_bytes=0,
+        working_bytes=32 * WALKS_AT_ONCE * seeds.shape[1],
+        result_bytes=8 * WALKS_AT_ONCE * seeds.shape[1],
+    )
+    return np.asarray(engine.run(job, "numpy", n_jobs)["visits"][: len(seeds)])
+
+
+def _transitions(backend: Backend, shared: engine.Arrays) -> Any:
+    size = len(shared["indptr"]) - 1
+    return sparse.csr_array((shared["data"], shared["indices"], shared["indptr"]), (size, size))
+
+
+def _walk(backend: Backend, onward: Any, inputs: engine.Arrays, _: None) -> engine.Arrays:
+    found = []
+    for first in range(0, len(inputs["seeds"]), WALKS_AT_ONCE):
+        seeds = inputs["seeds"][first : first + WALKS_AT_ONCE]
+        visits = (seeds / np.maximum(seeds.sum(axis=1, keepdims=True), 1)).T.copy()
+        restarts = RESTART * visits
+        for _step in range(STEPS):
+            visits = onward @ visits
+            visits += restarts
+        found.append(visits.T)
+    return {"visits": np.concatenate(found)}
 
 
 def protrec(complexes: Complexes, seeds: np.ndarray, fdr: float) -> np.ndarray:

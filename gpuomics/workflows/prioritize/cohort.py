@@ -11,8 +11,10 @@ from gpuomics.workflows.prioritize.methods import Scorer
 from gpuomics.workflows.result import Dropped, Heatmap, Result, Scatter
 from gpuomics.workflows.samples import with_labels
 
-MOST_VARIABLE, IN_HEAT_MAP, NEIGHBOURS, LEAST_FOR_UMAP, SHOWN = 5000, 1000, 5, 10, 20
+MOST_VARIABLE, IN_HEAT_MAP, NEIGHBOURS, LEAST_FOR_NEIGHBOURS, SHOWN = 5000, 1000, 5, 10, 20
 UNLABELLED = "(no label)"
+MAPS = {"tsne": "t-SNE", "umap": "UMAP", "pca": "PCA"}
+CITATIONS = {"tsne": " (van der Maaten and Hinton, 2008)", "umap": " (McInnes et al., 2018)"}
 
 
 def labels_of(samples: pd.Index, labels: pd.Series, dropped: Dropped) -> pd.Series:
@@ -37,24 +39,25 @@ def add_overview(
     scorer: Scorer,
     layout: str,
 ) -> None:
-    """`z` is samples x proteins. `layout` is "umap" or "pca"."""
+    """`z` is samples x proteins. `layout` is a key of `MAPS`."""
     variance = z.var().to_numpy()
     by_variance = np.argsort(-variance, kind="stable")
     variable = z.iloc[:, by_variance[:MOST_VARIABLE]]
     centred = variable - variable.mean()
     groups = None if labels is None else labels.tolist()
 
-    possible = len(z) >= LEAST_FOR_UMAP and embedding.has_umap(scorer.svm.backend)
-    if layout == "umap" and possible and not current().dry_run:
-        name, points = "UMAP", embedding.umap(centred.to_numpy(), scorer.seed, scorer.svm.backend)
-    else:
-        name, points = "PCA", embedding.principal_components(centred.to_numpy(), 2)
-    samples[[f"{name.lower()}_1", f"{name.lower()}_2"]] = points
     caption = (
         f"A dot per sample, from the z-scores of the {centred.shape[1]:,} most variable proteins."
     )
-    if layout == "umap" and not possible:
-        caption += f" UMAP needs umap-learn and at least {LEAST_FOR_UMAP} samples."
+    if layout != "pca" and len(z) < LEAST_FOR_NEIGHBOURS:
+        caption += f" {MAPS[layout]} needs at least {LEAST_FOR_NEIGHBOURS} samples."
+        layout = "pca"
+    name, points = MAPS[layout], _map(centred.to_numpy(), layout, scorer)
+    samples[[f"{layout}_1", f"{layout}_2"]] = points
+    result.methods += (
+        f" Samples were mapped by {name}{CITATIONS.get(layout, '')} and clustered by Ward's method,"
+        f" on the centred z-scores of the {centred.shape[1]:,} most variable proteins."
+    )
     axes = f"{name} 1", f"{name} 2"
     mapped = Scatter(
         f"The cohort by {name}", caption, *axes, points[:, 0], points[:, 1], groups=groups
@@ -75,7 +78,7 @@ def add_overview(
         column_groups=None if groups is None else [groups[place] for place in order],
     )
     result.figures[:0] = [mapped, heat_map]
-    result.summary |= {"embedding": name.lower(), "n_never_detected": int((~detected).sum())}
+    result.summary |= {"embedding": layout, "n_never_detected": int((~detected).sum())}
 
     never = by_variance[~detected[by_variance]]
     table = pd.DataFrame(
@@ -87,6 +90,14 @@ def add_overview(
         _add_grouping(result, centred.to_numpy(), labels)
     result.tables["undetected"] = table
     result.excerpts["The most variable proteins that were never detected"] = table.head(SHOWN)
+
+
+def _map(values: np.ndarray, layout: str, scorer: Scorer) -> np.ndarray:
+    if layout == "pca" or current().dry_run:
+        return embedding.principal_components(values, 2)
+    if layout == "tsne":
+        return embedding.tsne(values, scorer.seed)
+    return embedding.umap(values, scorer.seed, scorer.svm.backend)
 
 
 def _add_grouping(result: Result, points: np.ndarray, labels: pd.Series) -> None:

@@ -8,10 +8,11 @@ import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.models.base import one_of
-from gpuomics.models.prioritize.bagging import NEGATIVE, POSITIVE, UNLISTED, name_order
+from gpuomics.models.prioritize.bagging import NEGATIVE, POSITIVE, UNLISTED
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions, seeded_order
+from gpuomics.tables.order import name_order
 from gpuomics.workflows.result import Dropped
 
 RULES = ("auto", "detected", "p1", "p2")

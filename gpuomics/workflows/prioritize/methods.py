@@ -10,17 +10,20 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.base import clone
 
+from gpuomics import engine
+from gpuomics.engine.context import current
 from gpuomics.errors import InputError
 from gpuomics.models.base import one_of, seed_of
 from gpuomics.models.prioritize import embedding, network_scores
 from gpuomics.models.prioritize.bagged_svm import BaggedLinearSVC
-from gpuomics.models.prioritize.bagging import POSITIVE, UNLISTED, name_order, refuse_unknown_values
+from gpuomics.models.prioritize.bagging import NEGATIVE, POSITIVE, UNLISTED, refuse_unknown_values
 from gpuomics.models.prioritize.network_scores import Complexes, Network
 from gpuomics.stats.calibration import cross_validated_probability
 from gpuomics.stats.splits import assign_folds
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions
+from gpuomics.tables.order import in_name_order, name_order
 from gpuomics.workflows.prioritize.lists import Universe
 
 NEEDS = {
@@ -36,6 +39,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"n_estimators": 200, "max_samples": 100, "max_features": 50, "C": 1.0},
 }
 FOLDS = 5
+SMALL_CLASS = 25  # it is dealt out over the folds, where chance might leave it all in one
+MOST_SEEN = 0.1  # if more of a class were scored with their own labels, they are cross-validated
 VOTERS = 25
 MAXLINK_CONFIDENCE, MAXLINK_P, PROTREC_CALL = 0.8, 0.1, 0.95
 
@@ -62,6 +67,7 @@ class Scored:
     probability: np.ndarray | None = None
     model: BaggedLinearSVC | None = None  # of the first list
     unconverged: np.ndarray | int = 0  # bags per list
+    cross_validated: int = 0  # lists whose training proteins needed that
 
 
 class Scorer:
@@ -103,20 +109,43 @@ class Scorer:
 
     def calibrated(self, method: str, training: np.ndarray) -> Scored:
         """With probabilities and predicted labels."""
-        scored = self.score(method, training)
+        stages = engine.Stages([1, FOLDS * (method == "rwr")])
+        with stages.next():
+            scored = self.score(method, training)
         probability = scored.probability
         if probability is None:
+            folds = self._folds_of(training)
+            with stages.next():
+                scored = self._blinded(method, scored, training, folds)
             # Only PROSE's scores are near normal; a few hubs would decide the others' fit.
             scores = scored.score if method == "prose" else rankdata(scored.score, axis=1)
-            rows = zip(scores, training, (training != UNLISTED) & scored.blind, strict=True)
-            probability = np.array(
-                [
-                    cross_validated_probability(s, t == POSITIVE, use, self._folds)
-                    for s, t, use in rows
-                ]
-            )
-        predicted = probability > 0.5 if scored.predicted is None else scored.predicted
+            usable = (training != UNLISTED) & scored.blind
+            rows = zip(scores, training == POSITIVE, usable, folds, strict=True)
+            probability = np.array([cross_validated_probability(*row) for row in rows])
+        predicted = scored.score > 0 if method == "prose" else scored.predicted
+        predicted = probability > 0.5 if predicted is None else predicted
         return replace(scored, probability=probability, predicted=predicted)
+
+    def _blinded(
+        self, method: str, scored: Scored, training: np.ndarray, folds: np.ndarray
+    ) -> Scored:
+        """Cross-validate where too many training proteins were scored with their own labels.
+
+        That is so for a walk's seeds, and for a class so small that every bag draws all of it.
+        """
+        seen = (training != UNLISTED) & np.logical_not(scored.blind)
+        shares = [seen.mean(axis=1, where=training == label) for label in (POSITIVE, NEGATIVE)]
+        rows = np.flatnonzero(np.maximum(*shares) > MOST_SEEN)
+        if not len(rows) or (method == "prose" and current().dry_run):  # its bags are all alike
+            return scored
+        score, blind, stages = scored.score.copy(), ~seen, engine.Stages([1] * FOLDS)
+        for fold in range(FOLDS):
+            left_out = folds[rows] == fold
+            with stages.next():
+                other = self.score(method, np.where(left_out, UNLISTED, training[rows]))
+            score[rows] = np.where(left_out & seen[rows], other.score, score[rows])
+        blind[rows] = True
+        return replace(scored, score=score, blind=blind, cross_validated=len(rows))
 
     @cached_property
     def x(self) -> Matrix:
@@ -124,14 +153,18 @@ class Scorer:
         given = self.evidence.coexpression
         assert given is not None
         refuse_unknown_values(given)
-        given = given.take_samples(name_order(given.samples))
-        given = given.take_features(name_order(given.features))
+        given = in_name_order(given)
         values = namespace(given.values).ascontiguousarray(given.values.T)
         return Matrix(values, self.universe.proteins, given.samples, given.source)
 
-    @cached_property
-    def _folds(self) -> np.ndarray:
-        return assign_folds(self.universe.proteins, FOLDS, self.seed)
+    def _folds_of(self, training: np.ndarray) -> np.ndarray:
+        shared = assign_folds(self.universe.proteins, FOLDS, self.seed).astype(np.int8)
+        folds = np.tile(shared, (len(training), 1))
+        for label in (POSITIVE, NEGATIVE):
+            members = training == label
+            for row in np.flatnonzero(members.sum(axis=1) < SMALL_CLASS):
+                folds[row, members[row]] = np.arange(members[row].sum()) % FOLDS
+        return folds
 
     def _prose(self, training: np.ndarray) -> Scored:
         found = self.svm.ensembles(self.x, training)
@@ -139,7 +172,6 @@ class Scorer:
             found.scores,
             np.ones(training.shape[1], bool),
             blind=found.out_of_bag,
-            predicted=found.scores > 0,
             model=clone(self.svm).adopt(self.x, found, (0, 1)),
             unconverged=(~found.bags.converged).sum(axis=1),
         )
@@ -177,15 +209,8 @@ class Scorer:
 
     def _rwr(self, training: np.ndarray) -> Scored:
         nodes = _Nodes(self.universe, self._network.nodes, "the network")
-
-        def walk(labels: np.ndarray) -> np.ndarray:
-            return nodes.spread(network_scores.random_walk(self._network, nodes.seeds(labels)), 0)
-
-        score = walk(training)
-        for fold in range(FOLDS):  # a seed would mostly be scored for being one
-            own = (training != UNLISTED) & (self._folds == fold)
-            score[own] = walk(np.where(own, UNLISTED, training))[own]
-        return Scored(score, nodes.covered)
+        visits = network_scores.random_walk(self._network, nodes.seeds(training), self.svm.n_jobs)
+        return Scored(nodes.spread(visits, 0), nodes.covered, blind=training == UNLISTED)
 
     @cached_property
     def _vectors(self) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpuomics import engine
 from gpuomics.errors import InputError
+from gpuomics.models.prioritize import embedding
 from gpuomics.models.prioritize.bagging import NEGATIVE, POSITIVE, UNLISTED
 from gpuomics.stats.calibration import calibration_error, reliability
 from gpuomics.stats.classification import roc_curve
@@ -31,7 +32,7 @@ class Extras:
     protein_set: Names | None = None
     compare: Sequence[str] = ()
     abundance: Matrix | None = None
-    embedding: str = "umap"
+    embedding: str = "tsne"
 
 
 def prioritize(scorer: Scorer, method: str, lists: Lists, extras: Extras) -> Result:
@@ -48,6 +49,8 @@ def prioritize(scorer: Scorer, method: str, lists: Lists, extras: Extras) -> Res
     abundance = None if lists.ratios else lists.values
     if extras.abundance is not None:
         abundance = checks.per_sample(universe, lists, extras.abundance, "protein")
+    if extras.embedding == "umap":
+        embedding.require_umap(scorer.svm.backend)
     compared = compare.chosen_methods(scorer, lists, extras.compare)
 
     stages = engine.Stages([1, 6 * len(compared)])
@@ -66,7 +69,7 @@ def prioritize(scorer: Scorer, method: str, lists: Lists, extras: Extras) -> Res
         answer=text.answer(summary),
         summary=summary,
         tables={},
-        methods=text.methods(scorer, method, lists),
+        methods=text.methods(scorer, method, lists, scored.cross_validated),
         dropped=universe.dropped,
         figures=_holdout_figures(lists, scored, z),
     )
