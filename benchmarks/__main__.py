@@ -1,12 +1,13 @@
 """python -m benchmarks [WORDS]: run the cases whose names hold all the words."""
 
 import argparse
+import os
 import pkgutil
 import sys
 from importlib import import_module
 
 from benchmarks import cases
-from benchmarks.harness import hardware, run_case
+from benchmarks.harness import PROCESSOR_TIME, hardware, run_case
 
 
 def main() -> None:
@@ -14,12 +15,18 @@ def main() -> None:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--backend", choices=["numpy", "cupy"], default="numpy")
     parser.add_argument("--list", action="store_true", help="only name the cases")
+    parser.add_argument("--without", action="append", default=[], metavar="WORD")
+    parser.add_argument("--processor-time", action="store_true", help="for a busy machine")
     options = parser.parse_args()
+    if options.processor_time:
+        os.environ[PROCESSOR_TIME] = "1"
     chosen = [
         case
         for module in pkgutil.iter_modules(cases.__path__)
         for case in import_module(f"benchmarks.cases.{module.name}").CASES
-        if case.backend == options.backend and all(word in case.name for word in options.words)
+        if case.backend == options.backend
+        and all(word in case.name for word in options.words)
+        and not any(word in case.name for word in options.without)
     ]
     if not chosen:
         parser.error("no case has those words in its name")

@@ -15,6 +15,9 @@ from threadpoolctl import threadpool_limits
 from gpuomics.backend import get_backend
 from gpuomics.engine.resources import peak_resident_bytes
 
+PROCESSOR_TIME = "BENCHMARK_PROCESSOR_TIME"
+"""If this variable is set, the clock stops while a contender waits for a busy machine."""
+
 
 class Unavailable(Exception):
     """A peer or a data set is not installed."""
@@ -52,11 +55,11 @@ class Case:
 
 def best_of(repeats: int, work: Callable[[], Any]) -> tuple[float, Any]:
     """The shortest time that `work` took, and what it returned."""
-    times = []
+    times, clock = [], time.process_time if os.environ.get(PROCESSOR_TIME) else time.perf_counter
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clock()
         result = work()
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return min(times), result
 
 
