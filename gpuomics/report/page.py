@@ -46,8 +46,12 @@ def _template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shown": shown, "image_url": image_url}
+    environment.filters |= {"shown": shown, "image_url": image_url, "alignment": _alignment}
     return environment.get_template(name)
+
+
+def _alignment(dtype: Any) -> str:
+    return "number" if dtype.kind in "fiu" else "text"
 
 
 def shown(value: Any) -> str:

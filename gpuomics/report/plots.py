@@ -35,6 +35,7 @@ from gpuomics.workflows.result import (
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]  # Okabe and Ito's
 COLOURS += ["#332288", "#882255", "#999933", "#555555", "#44aa99", "#aa4499"]
 MOST_NAMED = 30
+_LETTERS_ACROSS = 36
 _STYLE: Any = {
     "text.parse_math": False,  # users' names may hold dollar signs
     "axes.spines.top": False,
@@ -131,8 +132,9 @@ def _heatmap(figure: Heatmap, axes: Axes) -> None:
     )
     image = axes.imshow(values, aspect="auto", interpolation="nearest", **scale)
     axes.figure.colorbar(image, ax=axes, label=figure.value_label)
+    crowded = len(values.T) * max(map(len, map(str, figure.table.columns))) > _LETTERS_ACROSS
     for axis, names, turn in (
-        (axes.xaxis, figure.table.columns, 90),
+        (axes.xaxis, figure.table.columns, 90 * crowded),
         (axes.yaxis, figure.table.index, 0),
     ):
         named = list(map(str, names)) if len(names) <= MOST_NAMED else []
