@@ -13,6 +13,7 @@ MISSING = [
     *("[Not Evaluated]", "[Unknown]", "[Discrepancy]", "[Pending]", "#NV", "#NUM!", "#DIV/0!"),
     *("#VALUE!", "#REF!"),
 ]
+NO_NAME = frozenset(map(str.lower, MISSING))
 MISSING_NUMBER = [
     *MISSING,
     *("-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "ND", "N.D.", "N/D", "#NA", "n. def."),
@@ -23,11 +24,6 @@ _FOLDED_MISSING = frozenset(map(str.lower, MISSING_NUMBER))
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMERAL = re.compile(
     r"[<>(]?[-+\N{MINUS SIGN}]?([.,]?\d[\d\s.,']*(e[-+]?\d+)?[-%)]?|inf|infinity)", re.IGNORECASE
-)
-_SAMPLE_HEADING = re.compile(r"(sample|patient|case|subject|specimen)s?(id|ids|name|barcode)?")
-_FEATURE_HEADING = re.compile(
-    r"(ensembl|entrez|hugo|hgnc)?(gene|protein|feature|probe|transcript|symbol|uniprot|accession)"
-    r"s?(id|ids|name|names|symbol|group)?"
 )
 
 
@@ -49,27 +45,6 @@ def is_word(cell: str) -> bool:
 def is_row_count(cells: list[str]) -> bool:
     """Whether a column only counts the rows, as R and pandas write it."""
     return any(cells == [str(k + first) for k in range(len(cells))] for first in (0, 1))
-
-
-def heading_key(heading: str) -> str:
-    """Programs change the case and punctuation of headings."""
-    return re.sub(r"[\W_]", "", heading.lower())
-
-
-def heads_samples(heading: str) -> bool:
-    """Whether a heading announces names of samples."""
-    return _SAMPLE_HEADING.fullmatch(heading_key(heading)) is not None
-
-
-def heads_features(heading: str) -> bool:
-    """Whether a heading announces names of features."""
-    return _FEATURE_HEADING.fullmatch(heading_key(heading)) is not None
-
-
-def heads_names(heading: str) -> bool:
-    """Whether a heading announces names of any kind."""
-    general = heading_key(heading) in ("id", "name", "attribname")
-    return general or heads_samples(heading) or heads_features(heading)
 
 
 def plain(cell: str) -> str:

@@ -1,6 +1,5 @@
 """Chosen columns of a table, as text and as numbers, from delimited text or from Parquet."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +13,6 @@ from gpuomics.backend.parquet import read_parquet
 from gpuomics.errors import InputError
 from gpuomics.io.body import Body, Unparsed
 from gpuomics.io.cells import (
-    MISSING_NUMBER,
     clean_column,
     clean_name,
     is_missing,
@@ -23,18 +21,12 @@ from gpuomics.io.cells import (
     plain,
 )
 from gpuomics.io.files import reading_as, require_few_cells
+from gpuomics.io.numbers import NO_NUMBER, NotANumber, as_numbers, decimal_mark
 from gpuomics.io.settings import Settings
 from gpuomics.io.sheet import Sheet
 from gpuomics.io.text import cell_texts, check_parquet_size
 from gpuomics.tables.arrays import Array
 from gpuomics.tables.matrix import numbers_of, row_names
-
-_MISSING = sorted(
-    {case(mark) for mark in MISSING_NUMBER for case in (str, str.lower, str.upper, str.title)}
-    | set(map(str.capitalize, MISSING_NUMBER))
-)
-_NUMBER = r"^[-+]?((\d+{0}?\d*|{0}\d+)(e[-+]?\d+)?|inf|infinity)$"
-_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
 
 class Columns(NamedTuple):
@@ -71,7 +63,7 @@ class TextColumns:
         table, values = self._gather(schema, [row_of[place] for place in sure], len(candidates))
         words = {place for place in doubtful if _holds_words(table[str(place)])}
         for place in sorted(set(doubtful) - words):
-            values[row_of[place], : len(table)] = self._numbers(table[str(place)], place).to_numpy()
+            values[row_of[place], : len(table)] = self._numbers(table[str(place)], place)
         numbers = [place for place in candidates if place not in words]
         names = {place: clean_column(table[str(place)]).to_pylist() for place in texts}
         pa.default_memory_pool().release_unused()
@@ -85,20 +77,17 @@ class TextColumns:
             (row.line, row.cells[place])
             for row in self.sheet.head
             for place in places
-            if place < len(row.cells) and row.cells[place] != "."
+            if place < len(row.cells)
         ]
-        commas = [(line, cell) for line, cell in cells if "," in cell and is_numeral(cell)]
-        if any("." in cell and is_numeral(cell) for _, cell in cells):
-            return "."
-        if self.sheet.delimiter == ";":  # as spreadsheets write where the comma is decimal
-            return "," if commas else "."
-        if commas and all(_MAY_BE_THOUSANDS.fullmatch(cell) for _, cell in commas):
-            raise InputError(
-                f"Line {commas[0][0]} of {self.sheet.path} has {commas[0][1]!r}, and the comma "
-                "could mark decimals or thousands. For decimals, use --per-file FILE "
-                "decimal=comma; for thousands, save the file without those separators."
-            )
-        return "," if commas else "."
+        mark = decimal_mark(cell for _, cell in cells)
+        if mark or self.sheet.delimiter == ";":  # as spreadsheets write where the comma is decimal
+            return mark or ","
+        line, cell = next((line, cell) for line, cell in cells if "," in cell and is_numeral(cell))
+        raise InputError(
+            f"Line {line} of {self.sheet.path} has {cell!r}, and the comma could mark decimals or "
+            "thousands. For decimals, use --per-file FILE decimal=comma; for thousands, save the "
+            "file without those separators."
+        )
 
     def _gather(self, schema: pa.Schema, rows: list[int], height: int) -> tuple[pa.Table, Array]:
         """The text columns; and the others, which come last, in `rows` of an array with room.
@@ -126,18 +115,17 @@ class TextColumns:
         least = max(map(int, schema.names)) + 1 if self.trimmed_rows else self.sheet.least_width
         body = Body(self.sheet, least)
         try:
-            yield from body.tables(schema, null_values=_MISSING, decimal_point=self._mark)
+            yield from body.tables(schema, null_values=NO_NUMBER, decimal_point=self._mark)
         except Unparsed as error:
             for place in (int(field.name) for field in schema if field.type != pa.string()):
                 self._numbers(pa.array([cells[place] for cells in error.rows], pa.string()), place)
             raise
 
-    def _numbers(self, cells: Any, place: int) -> Any:
-        known = pc.utf8_lower(pc.if_else(pc.is_in(cells, pa.array(_MISSING)), None, cells))
-        valid = pc.match_substring_regex(known, _NUMBER.format(re.escape(self._mark)))
-        if (first := pc.index(valid, False).as_py()) >= 0:
-            raise self._not_a_number(clean_name(cells[first].as_py()), place)
-        return pc.replace_substring(known, ",", ".").cast(pa.float64())
+    def _numbers(self, cells: Any, place: int) -> np.ndarray:
+        try:
+            return as_numbers(cells, self._mark)
+        except NotANumber as error:
+            raise self._not_a_number(clean_name(error.args[0]), place) from None
 
     def _not_a_number(self, cell: str, place: int) -> InputError:
         rows = self.sheet.body()

@@ -13,17 +13,6 @@ _TAGGED = re.compile(r"(?:^|[\s\[])(?:GN|gene|gene_name|gene_symbol|gene_id)[=:]
 _TRANSCRIPT = re.compile(r"(?:[NX][MR]_|ENS[A-Z]*T)\d+(?:\.\d+)?")
 
 
-def read_fasta(path: Path) -> dict[str, str]:
-    """Upper-case sequences by header: the whole line after `>`."""
-    sequences: dict[str, str] = {}
-    for header, sequence in fasta_records(path):
-        if sequences.setdefault(header, sequence) != sequence:
-            raise InputError(
-                f"{path} has two different sequences called {header!r}. Remove or rename one."
-            )
-    return sequences
-
-
 def fasta_records(path: Path) -> Iterator[tuple[str, str]]:
     """Each header with its upper-case sequence, which may be empty. Headers may repeat."""
     header: str | None = None

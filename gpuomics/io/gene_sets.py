@@ -1,20 +1,20 @@
 """Gene sets, networks, and tables of identifiers."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.cells import clean_name, is_missing
+from gpuomics.io.cells import clean_name
+from gpuomics.io.lists import Rename
 from gpuomics.io.sheet import Lines, is_comment
 from gpuomics.io.text import open_text
 
-Rename = Callable[[list[str]], list[str]]
+_SET_HEADINGS = ("complex", "set", "term", "pathway")
 _HEADINGS = (
     *("gene", "protein", "node", "source", "target", "from", "symbol", "uniprot", "name"),
-    *("interactor", "bait", "prey", "member", "subunit", "complex", "set", "term"),
+    *("interactor", "bait", "prey", "member", "subunit", *_SET_HEADINGS),
 )
 
 
@@ -36,8 +36,10 @@ def read_gene_sets(path: Path, rename: Rename = list) -> dict[str, list[str]]:
             if any(cells[1:]):
                 sets[f"{name} ({number})" if name in sets else name] = list(filter(None, cells[1:]))
     else:
-        for name, member, *_ in _pairs(path, "a set and a member")[1]:
-            sets.setdefault(name, []).append(member)
+        header, rows = _pairs(path, "a set and a member")
+        turned = [cell.lower().startswith(_SET_HEADINGS) for cell in header[:2]] == [False, True]
+        for row in rows:
+            sets.setdefault(row[turned], []).append(row[not turned])
     if not sets:
         raise InputError(
             f"{path} holds no gene sets. A line of GMT has a name, a description and the members, "
@@ -72,15 +74,6 @@ def read_edges(path: Path, rename: Rename = list) -> pd.DataFrame:
     return edges
 
 
-def read_identifiers(path: Path, rename: Rename = list) -> list[str]:
-    """Every cell of a list or table, which may name each protein in several ways."""
-    cells = (cell for row in Lines(path).rows() if not is_comment(row.cells) for cell in row.cells)
-    names = rename(list(dict.fromkeys(cell for cell in cells if cell and not is_missing(cell))))
-    if not names:
-        raise InputError(f"{path} lists no names. Put one on each line.")
-    return list(dict.fromkeys(names))
-
-
 def _pairs(path: Path, what: str) -> tuple[list[str], list[list[str]]]:
     """The header, which is optional, and the rows, which start with two names."""
     rows = [row for row in Lines(path).rows() if not is_comment(row.cells)]
@@ -102,7 +95,8 @@ def _is_header(cells: list[str]) -> bool:
     numbered = any(cell[-2:].isdigit() for cell in cells[:2])  # as in GENE017
     named = all(cell.lower().startswith(_HEADINGS) or cell.lower() == "to" for cell in cells[:2])
     weighed = len(cells) > 2 and any(map(_heads_weights, cells))
-    return weighed or (named and not numbered and not all(map(str.isupper, cells[:2])))
+    bare = all(cell.lower() in _HEADINGS for cell in cells[:2])
+    return weighed or bare or (named and not numbered and not all(map(str.isupper, cells[:2])))
 
 
 def _renamed(names: list[str], rename: Rename) -> dict[str, str]:

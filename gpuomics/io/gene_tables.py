@@ -4,16 +4,22 @@ from pathlib import Path
 
 import pandas as pd
 
-from gpuomics.io.annotations import read_name_map, read_names
-from gpuomics.io.cells import heads_names, is_numeral
+from gpuomics.io.cells import MISSING, clean_name, is_numeral
 from gpuomics.io.gene_sets import is_gmt
+from gpuomics.io.headings import heads_names
+from gpuomics.io.identifiers import without_total
+from gpuomics.io.lists import read_name_map, read_names
+from gpuomics.io.numbers import with_points
 from gpuomics.io.sheet import Lines, is_comment
-from gpuomics.io.text import MISSING, clean_name, open_text, read_table
+from gpuomics.io.text import open_text, read_table
 
 
 def read_gene_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
-    """Text cells, indexed by the first column."""
-    table = read_table(path, sheet)
+    """Text cells, indexed by the first column. Decimal commas become points."""
+    table = without_total(read_table(path, sheet))
+    for place in range(1, table.shape[1]):
+        if (pointed := with_points(table.iloc[:, place])) is not None:
+            table.isetitem(place, pointed)
     return table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]))
 
 

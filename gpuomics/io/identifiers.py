@@ -69,6 +69,11 @@ def spreadsheet_dates(names: list[str]) -> list[str]:
     ]
 
 
+def without_total(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of text, without the row of totals that a spreadsheet may have at its end."""
+    return table[:-1] if len(table) and _SUMMARY.fullmatch(table.iat[-1, 0]) else table
+
+
 def name_features(loaded: Loaded, settings: Settings, id_map: IdMap) -> None:
     """Rename, drop and merge the features of `loaded`, until each has a name of its own."""
     labels = np.array(loaded.matrix.features, object)

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.annotations import by_sample, sample_column
-from gpuomics.io.cells import MISSING, heading_key, heads_names, heads_samples, is_word
+from gpuomics.io.cells import MISSING, is_word
+from gpuomics.io.headings import heading_key, heads_names, heads_samples
+from gpuomics.io.labels import by_sample, sample_column
 from gpuomics.io.layouts import is_annotation, layout_of
 from gpuomics.io.reader import Context, Reader
 from gpuomics.io.sheet import Sheet

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from gpuomics.io.cells import heading_key, heads_features
+from gpuomics.io.headings import heading_key, heads_features
 
 
 @dataclass(frozen=True)

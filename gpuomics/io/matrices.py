@@ -9,7 +9,6 @@ import pandas as pd
 
 from gpuomics.io.reader import Reader
 from gpuomics.io.settings import Settings
-from gpuomics.tables.matrix import Matrix
 
 
 def read_matrix(
@@ -38,10 +37,3 @@ def read_matrix(
     if reader.notes:
         warnings.warn("\n".join(reader.notes), stacklevel=2)
     return matrix.frame()
-
-
-def load_matrix(path: Path, on_gpu: bool = False) -> Matrix:
-    """By the default rules. With `on_gpu`, Parquet is decoded on the GPU and stays there."""
-    reader = Reader()
-    reader.on_gpu = on_gpu
-    return reader.matrix(path)

@@ -4,34 +4,21 @@ import re
 from fnmatch import filter as matching
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.gene_sets import Rename
-from gpuomics.io.text import MISSING, read_table
+from gpuomics.io.cells import MISSING
+from gpuomics.io.headings import place_of
+from gpuomics.io.identifiers import without_total
+from gpuomics.io.lists import Rename
+from gpuomics.io.numbers import numbers_in
+from gpuomics.io.text import read_table
 from gpuomics.tables.names import examples, require_unique
-
-_NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)"
-
-
-def numbers_in(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """A table of text as numbers, NaN where missing."""
-    numbers = np.empty(table.shape[::-1])
-    for row, (name, cells) in zip(numbers, table.astype(str).items(), strict=True):
-        known = cells.mask(cells.isin(MISSING))
-        for cell in known[~known.str.fullmatch(_NUMBER, case=False, na=True)]:
-            raise InputError(
-                f"In {path}, the column {name!r} must hold numbers, but has {cell!r}. Write them "
-                "with a decimal point, and without thousands separators or units."
-            )
-        row[:] = known.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-    return pd.DataFrame(numbers.T, table.index, table.columns, copy=False)
 
 
 def read_named_rows(path: Path, kind: str) -> pd.DataFrame:
-    """A table of text whose first column names its rows."""
-    table = read_table(path)
+    """A table of text whose first column names its rows. A last row of totals is no row."""
+    table = without_total(read_table(path))
     if (names := table.iloc[:, 0]).str.fullmatch(r"-?\d+\.\d+").mean() > 0.5:
         raise InputError(
             f"The first column of {path} holds values such as {examples(names)}. Put the column "
@@ -45,9 +32,8 @@ def read_named_rows(path: Path, kind: str) -> pd.DataFrame:
 def read_groups(path: Path, column: str, rename: Rename = list) -> dict[str, list[str]]:
     """For each value of `column`, the genes that have it."""
     table = read_named_rows(path, "gene")
-    if column not in table:
-        raise InputError(f"{path} has no column {column!r}, only {examples(table.columns, 8)}.")
-    values = table[column][~table[column].isin(MISSING)]
+    values = table.iloc[:, place_of(column, list(table.columns), path)]
+    values = values[~values.isin(MISSING)]
     return {value: rename(genes.tolist()) for value, genes in values.groupby(values).groups.items()}
 
 

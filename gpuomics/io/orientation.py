@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.cells import heads_features, heads_samples
+from gpuomics.io.headings import heads_features, heads_samples
 from gpuomics.io.settings import Loaded
 from gpuomics.tables.align import match_samples
 from gpuomics.tables.names import as_text, examples, positions

@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.gene_sets import Rename
+from gpuomics.io.headings import respelled
+from gpuomics.io.lists import Rename
 from gpuomics.io.text import read_table
 from gpuomics.models.subtype.ktsp import PAIR_COLUMNS, KTSPClassifier
 from gpuomics.tables.names import examples
@@ -24,7 +25,7 @@ def read_pairs(
     Lehtiö et al. (2021) publish theirs, `Pairs` ("MKI67-CRYM") and `pair` ("1-2"). Known
     `features` settle where to split a pair like "HLA-A-CRYM". `rename` gives genes new names.
     """
-    table = read_table(Path(path))
+    table = respelled(read_table(Path(path)), [*PAIR_COLUMNS, "selected", "Pairs", "pair"])
     if "selected" in table:
         table = table[table["selected"].str.lower().isin(["true", "1", "yes"])]
     if {"Pairs", "pair"} <= set(table.columns):

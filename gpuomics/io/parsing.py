@@ -1,6 +1,5 @@
 """From a file in any known layout to a matrix, with its names as they were written."""
 
-import difflib
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -10,16 +9,11 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.cells import (
-    heading_key,
-    heads_features,
-    heads_names,
-    is_numeral,
-    is_row_count,
-    is_word,
-)
+from gpuomics.io.cells import is_numeral, is_row_count, is_word
 from gpuomics.io.columns import Columns, ParquetColumns, TextColumns
-from gpuomics.io.files import reading_as, require_few_cells
+from gpuomics.io.files import require_few_cells
+from gpuomics.io.h5ad import read_h5ad
+from gpuomics.io.headings import heading_key, heads_features, heads_names, place_of
 from gpuomics.io.layouts import (
     Layout,
     is_annotation,
@@ -30,7 +24,6 @@ from gpuomics.io.layouts import (
 )
 from gpuomics.io.orientation import is_known_gene
 from gpuomics.io.settings import Loaded, Settings
-from gpuomics.io.text import cell_texts
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples
@@ -43,17 +36,11 @@ _RAW_SCALES = {"spectral-count": "counts", "ratio": "ratios"}
 def parse_matrix(path: Path, settings: Settings, on_gpu: bool = False) -> Loaded:
     """The file's rows become features, unless its format says otherwise."""
     if path.suffix.lower() == ".h5ad":
-        loaded = _from_h5ad(path, settings)
+        loaded = read_h5ad(path, settings)
     elif path.suffix.lower() == ".parquet":
         loaded = _from_columns(path, ParquetColumns(path, on_gpu), settings)
     else:
-        source = TextColumns(path, settings)
-        loaded = _from_columns(path, source, settings)
-        if source.sheet.file.other_sheets and settings.sheet is None:
-            loaded.notes.append(
-                f"The first sheet was read. For another ({examples(source.sheet.file.other_sheets)}"
-                "), use --per-file FILE sheet=NAME."
-            )
+        loaded = _from_text(path, settings)
     zeros = settings.zeros or (
         "missing" if loaded.raw_scale in ("intensities", "ratios") else "values"
     )
@@ -65,17 +52,19 @@ def parse_matrix(path: Path, settings: Settings, on_gpu: bool = False) -> Loaded
     return loaded
 
 
-def place_of(column: str, header: list[str], path: Path) -> int:
-    """Where the user's `column` stands, in any letter case."""
-    places = [k for k, heading in enumerate(header) if heading == column] or [
-        k for k, heading in enumerate(header) if heading.lower() == column.lower()
-    ]
-    if len(places) > 1:
-        raise InputError(f"{path} has {len(places)} columns called {column!r}. Rename them.")
-    if not places:
-        nearest = difflib.get_close_matches(column, header, 3, 0)
-        raise InputError(f"{path} has no column {column!r}. The nearest are {examples(nearest)}.")
-    return places[0]
+def _from_text(path: Path, settings: Settings) -> Loaded:
+    source = TextColumns(path, settings)
+    others = source.sheet.file.other_sheets if settings.sheet is None else []
+    notes = [
+        f"The first sheet was read. For another ({examples(others)}), use --per-file FILE "
+        "sheet=NAME."
+    ] * bool(others)
+    try:
+        loaded = _from_columns(path, source, settings)
+    except InputError as error:
+        raise InputError(" ".join([str(error), *notes])) from error
+    loaded.notes += notes
+    return loaded
 
 
 def _from_columns(path: Path, source: Source, settings: Settings) -> Loaded:
@@ -236,29 +225,3 @@ def _widened(long: Matrix, kept: np.ndarray, runs: list[str], proteins: list[str
     wide = wide.reindex(index=table["run"].unique(), columns=names.index)
     samples = pd.Index(run_names(list(wide.index)))
     return Matrix(wide.to_numpy(np.float64), samples, pd.Index(list(names)), long.source)
-
-
-def _from_h5ad(path: Path, settings: Settings) -> Loaded:
-    with reading_as("h5ad", path):
-        import anndata
-
-        stored = anndata.read_h5ad(path, backed="r")
-        try:
-            require_few_cells(path, stored.n_obs * stored.n_vars)
-            data = stored.to_memory()
-        finally:
-            stored.file.close()
-        layers = [name for name in data.layers if name]
-        quantity = (settings.quantity or "X") if layers else "X"
-        if quantity not in ("X", *layers):
-            raise InputError(f"{path} has no layer {quantity!r}, only {examples(['X', *layers])}.")
-        values = data.to_df(None if quantity == "X" else quantity).to_numpy(np.float64)
-    names = data.var_names
-    if settings.id_column:
-        names = data.var.iloc[:, place_of(settings.id_column, list(data.var.columns), path)]
-    samples, features = (pd.Index(cell_texts(axis)) for axis in (data.obs_names, names))
-    loaded = Loaded(Matrix(values, samples, features, str(path)), "h5ad", oriented=True)
-    if layers:
-        loaded.quantity = quantity
-        loaded.notes.append(f"{quantity} was read; --quantity offers X, {', '.join(layers)}.")
-    return loaded

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.named_rows import numbers_in, read_named_rows
-from gpuomics.io.text import MISSING
+from gpuomics.io.cells import MISSING
+from gpuomics.io.named_rows import read_named_rows
+from gpuomics.io.numbers import numbers_in
 from gpuomics.tables.names import examples, require_unique
 
 _CHANNEL = re.compile(r"(.+?)_(?:(?:tmt|itraq)\w*?_)?1[1-3]\d[NC]?", re.IGNORECASE)

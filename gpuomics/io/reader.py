@@ -11,8 +11,9 @@ import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.io import orientation
-from gpuomics.io.annotations import read_label, read_name_map, read_names
 from gpuomics.io.identifiers import IdMap, feature_name, name_features, spreadsheet_dates
+from gpuomics.io.labels import read_label
+from gpuomics.io.lists import read_name_map, read_names
 from gpuomics.io.orientation import Verdict
 from gpuomics.io.parsing import parse_matrix
 from gpuomics.io.settings import Loaded, Settings

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpuomics.errors import InputError
-from gpuomics.io.cells import clean_row, heads_names, is_numeral, is_word
+from gpuomics.io.cells import clean_row, is_numeral, is_word
 from gpuomics.io.files import TextFile
+from gpuomics.io.headings import heads_names
 
 _DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", " ": "space"}
 _HEAD_ROWS, _HEAD_CELLS, _SNIFFED_CHARACTERS = 100, 20_000, 5_000

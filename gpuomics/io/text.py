@@ -11,16 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from gpuomics.io.body import Body
-from gpuomics.io.cells import MISSING, clean_column, clean_name, clean_row
+from gpuomics.io.cells import clean_column, clean_row
 from gpuomics.io.files import TextFile, as_written, reading_as, require_few_cells
 from gpuomics.io.sheet import Sheet
-
-__all__ = [
-    "MISSING",
-    "clean_name",
-    "open_text",
-    "read_table",
-]
 
 
 def open_text(path: Path) -> AbstractContextManager[io.TextIOWrapper]:

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.annotations import read_names
-from gpuomics.io.named_rows import numbers_in
-from gpuomics.io.text import MISSING, open_text, read_table
+from gpuomics.io.cells import MISSING
+from gpuomics.io.headings import respelled
+from gpuomics.io.lists import read_names
+from gpuomics.io.numbers import numbers_in
+from gpuomics.io.text import open_text, read_table
 from gpuomics.tables.names import examples
 
 EXAC_ALLELES = 121_412
@@ -29,9 +31,10 @@ _SOURCES = {
     "exac_share": ("ExAC_AF", "ExAC_AF_Adj", "ExAC_ALL"),
 }
 _IDENTIFIERS = ("dbSNP_RS", "Existing_variation", "COSMIC", "COSMIC_ID", "ID")
-_NUMBERS = ["position", "depth", "ref_depth", "alt_depth", "exac_count", "exac_share"]
+_NUMBERS = ["depth", "ref_depth", "alt_depth", "exac_count", "exac_share"]
 _SITE = ["Chromosome", "Start_Position", "Reference_Allele", "Tumor_Seq_Allele2"]
 _SAMPLE = "Tumor_Sample_Barcode"
+_HEADINGS = (_SAMPLE, *_SITE, "Tumor_Seq_Allele1", *(names[0] for names in _SOURCES.values()))
 _IMPACTS = ("HIGH", "MODERATE", "LOW", "MODIFIER")
 
 
@@ -49,7 +52,7 @@ def read_variants(path: Path, samples: Sequence[str] = ()) -> Variants:
         raw, names, borrowed = _vcf_as_maf(path, samples)
     else:
         borrowed = None
-        raw = read_table(path).rename(columns={"Start_position": "Start_Position"})
+        raw = respelled(read_table(path), _HEADINGS)
         if lacking := [name for name in [_SAMPLE, *_SITE] if name not in raw]:
             raise InputError(f"{path} is neither a VCF nor a MAF: it lacks {examples(lacking, 5)}.")
         raw = raw[raw[_SAMPLE].isin(samples)] if samples else raw
@@ -67,6 +70,7 @@ def read_variants(path: Path, samples: Sequence[str] = ()) -> Variants:
     for column in ("exac_count", "exac_share"):  # VEP joins those of overlapping variants
         table[column] = table[column].str.replace(r"[&,].*", "", regex=True)
     table[_NUMBERS] = numbers_in(table[_NUMBERS], path)
+    table[["position"]] = numbers_in(table[["position"]], path, whole=True)
     if table["position"].isna().any() or (table["sample"] == "").any():
         raise InputError(f"In {path}, a variant lacks its position or its sample.")
     table["position"] = table["position"].astype(int)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.text import MISSING
+from gpuomics.io.cells import MISSING
 from gpuomics.tables.names import as_text, examples
 from gpuomics.workflows.result import Dropped
 

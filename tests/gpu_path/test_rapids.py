@@ -8,7 +8,8 @@ from sklearn.ensemble import RandomForestRegressor
 
 import gpuomics as go
 from gpuomics.backend import estimators, get_backend
-from gpuomics.io.matrices import load_matrix
+from gpuomics.io.parsing import parse_matrix
+from gpuomics.io.settings import Settings
 from gpuomics.kernels.forest.library import export_tree
 from gpuomics.tables.arrays import on_device
 from tests.support import cupy_api
@@ -69,7 +70,7 @@ def test_parquet_is_decoded_on_the_gpu(cohort, tmp_path):
     if get_backend("auto").name != "cupy":
         pytest.skip(get_backend("auto").reason)
     cohort.protein.T.to_parquet(tmp_path / "protein.parquet")
-    protein = load_matrix(tmp_path / "protein.parquet", on_gpu=True)
+    protein = parse_matrix(tmp_path / "protein.parquet", Settings(), on_gpu=True).matrix
     assert on_device(protein.values)
     found = go.PerGeneForest(5, backend="cupy").fit(cudf.from_pandas(cohort.rna), protein)
     expected = go.PerGeneForest(5).fit(*cohort[:2])

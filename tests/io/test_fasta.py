@@ -3,22 +3,14 @@ import gzip
 import pytest
 
 from gpuomics.errors import InputError
-from gpuomics.io.fasta import fasta_records, name_in_header, read_fasta
+from gpuomics.io.fasta import fasta_records, name_in_header
 
 
 def test_reads_wrapped_packed_and_empty_records(tmp_path):
     text = ";note\r\n>a one\r\nacg\r\n\r\nT N\r\n>b\r\nSequence unavailable\r\n>c\r\nMK*"
     path = tmp_path / "some.fa.gz"
     path.write_bytes(gzip.compress(text.encode()))
-    assert read_fasta(path) == {"a one": "ACGTN", "b": "", "c": "MK*"}
-
-
-def test_a_repeated_header_needs_the_same_sequence(tmp_path):
-    path = tmp_path / "some.fa"
-    path.write_text(">a\nAC\n>a\nAC\n>a\nGG\n")
-    assert [sequence for _, sequence in fasta_records(path)] == ["AC", "AC", "GG"]
-    with pytest.raises(InputError, match="two different sequences called 'a'"):
-        read_fasta(path)
+    assert dict(fasta_records(path)) == {"a one": "ACGTN", "b": "", "c": "MK*"}
 
 
 @pytest.mark.parametrize(
@@ -28,7 +20,7 @@ def test_a_repeated_header_needs_the_same_sequence(tmp_path):
 def test_other_files_are_refused(tmp_path, text, message):
     (tmp_path / "bad.fa").write_text(text)
     with pytest.raises(InputError, match=message):
-        read_fasta(tmp_path / "bad.fa")
+        list(fasta_records(tmp_path / "bad.fa"))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
-from gpuomics.io.annotations import read_label
+from gpuomics.io.labels import read_label
 from gpuomics.io.reader import Reader
 from gpuomics.io.settings import Settings
 from gpuomics.io.text import read_table

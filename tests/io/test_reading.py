@@ -7,8 +7,9 @@ import pytest
 
 import gpuomics as go
 from gpuomics.io import body, files
-from gpuomics.io.annotations import read_label, read_names
 from gpuomics.io.gene_sets import read_edges
+from gpuomics.io.labels import read_label
+from gpuomics.io.lists import read_names
 from gpuomics.io.named_rows import read_named_rows
 from gpuomics.io.text import read_table
 from gpuomics.io.tsv import write_table

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
-from gpuomics.io.annotations import read_label, read_names
+from gpuomics.io.labels import read_label
+from gpuomics.io.lists import read_names
 from gpuomics.io.tsv import write_table
 
 NAMES = ["NA", "nan", "001", "C1orf226", "Müller", "HLA-A", "a, b", "5' UTR", "1e5", "NULL", "µ"]

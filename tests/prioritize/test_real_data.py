@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpuomics as go
-from gpuomics.io.gene_sets import read_identifiers
+from gpuomics.io.lists import read_identifiers
 from gpuomics.stats.calibration import calibration_error
 from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.workflows.prioritize.compare import holdout_auc

@@ -104,7 +104,7 @@ def prioritize(
     ] = "tsne",
 ) -> "Result":
     """Score every protein, detected or not, for one sample or a whole cohort."""
-    from gpuomics.io.gene_sets import read_identifiers
+    from gpuomics.io.lists import read_identifiers
     from gpuomics.models.prioritize.bagged_svm import BaggedLinearSVC
     from gpuomics.workflows.prioritize import run
     from gpuomics.workflows.prioritize.lists import Names
