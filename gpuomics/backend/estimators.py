@@ -9,21 +9,15 @@ from gpuomics.tables.arrays import Array, to_host
 
 
 class Entry(NamedTuple):
-    """Where a model lives in each library. Callers use scikit-learn's keywords."""
+    """Where a model lives in each library. Callers use keywords that both know."""
 
     sklearn: str
     cuml: str
-    cuml_keywords: tuple[tuple[str, str], ...] = ()  # scikit-learn's name, and cuML's
 
 
 ESTIMATORS = {
     "forest_regressor": Entry(
         "sklearn.ensemble.RandomForestRegressor", "cuml.ensemble.RandomForestRegressor"
-    ),
-    "forest_classifier": Entry(
-        "sklearn.ensemble.RandomForestClassifier",
-        "cuml.ensemble.RandomForestClassifier",
-        (("criterion", "split_criterion"),),
     ),
     "nearest_neighbours": Entry(
         "sklearn.neighbors.NearestNeighbors", "cuml.neighbors.NearestNeighbors"
@@ -40,8 +34,6 @@ def library_for(backend: Backend) -> str:
 def make_estimator(kind: str, library: str, **parameters: Any) -> Any:
     """An unfitted estimator from the table."""
     module, name = getattr(ESTIMATORS[kind], library).rsplit(".", 1)
-    renamed = dict(ESTIMATORS[kind].cuml_keywords) if library == "cuml" else {}
-    parameters = {renamed.get(key, key): value for key, value in parameters.items()}
     return getattr(import_module(module), name)(**parameters)
 
 
