@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
 from numba import config, cuda
 
 from gpuomics.backend.cache import cached
@@ -16,6 +17,9 @@ LEAST_BLOCKS = 512
 LAST_INDEX = 2**32 - 1
 
 ITEM: Any = None
+
+# numba-cuda 0.30 cannot compile without this alias, which NumPy 2.5 dropped.
+vars(np).setdefault("row_stack", np.vstack)
 
 
 def _entry(count: int, arguments: tuple[Any, ...]) -> None:
