@@ -97,16 +97,18 @@ def test_compiling_counts_in_no_estimate(folder):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's cache folders")
-@pytest.mark.parametrize("kept_in", ["home", "temporary"])
-def test_a_second_run_from_a_read_only_install_compiles_nothing(tmp_path, kept_in):
+@pytest.mark.parametrize(("kept_in", "on"), [("home", "threads"), ("temporary", "processes")])
+def test_a_second_run_from_a_read_only_install_compiles_nothing(tmp_path, kept_in, on):
     """Root ignores permissions, so a file stands where each forbidden folder would be made."""
-    package, script = Path(gpuomics.__file__).parent, "import gpuomics.engine as e; e.survey()"
+    package = Path(gpuomics.__file__).parent
+    script = f"import gpuomics.engine\nwith gpuomics.cluster({on!r}, 1): gpuomics.engine.survey()"
     shutil.copytree(package, tmp_path / "gpuomics", ignore=shutil.ignore_patterns("__pycache__"))
     (tmp_path / "gpuomics/backend/__pycache__").touch()
     (tmp_path / "temporary").mkdir()
     (Path.mkdir if kept_in == "home" else Path.touch)(tmp_path / "home")
     folders = {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "temporary")}
     environment = folders | {"NUMBA_DEBUG_CACHE": "1", "GPUOMICS_BACKEND": "numpy"}
+    environment["PYTHONUNBUFFERED"] = "1"  # a worker is stopped without flushing
     first, second = (
         subprocess.check_output(
             [sys.executable, "-W", "error::UserWarning", "-c", script],

@@ -1,4 +1,7 @@
-"""Every command that computes runs on a cluster and resumes, with the results of plain threads."""
+"""Every command that computes runs on a cluster and resumes, with the results of plain threads.
+
+Threads go first, so neither the later client nor the workers may compile anything.
+"""
 
 import multiprocessing
 import signal
@@ -53,7 +56,7 @@ def test_on_a_cluster_and_resumed(name, inputs, cluster, elsewhere, tmp_path):
 
     words += ["--scheduler", cluster.file, "--out", out]
     batches_and_compilations(cluster.client)
-    assert elsewhere.submit(stopped_before_writing, *words).result() == 128 + signal.SIGINT
+    assert elsewhere.submit(stopped_before_writing, *words).result() == (128 + signal.SIGINT, [])
     finished = checkpoints_of(out)
     assert batches_and_compilations(cluster.client) == (len(finished), 0)
 

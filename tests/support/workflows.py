@@ -44,11 +44,19 @@ def write_inputs(folder, models):
 
 
 def stopped_before_writing(*words):
-    """Run a command, with Ctrl-C once it has computed everything. Returns its exit status."""
+    """Run a command, with Ctrl-C once it has computed everything.
+
+    Returns its exit status, and what Numba compiled in this process.
+    """
+    from numba.core import event
+
     from gpuomics.cli.app import _Stopped
 
-    with mock.patch("gpuomics.cli.execute._publish", side_effect=_Stopped(signal.SIGINT)):
-        return gpuomics(*words)
+    with (
+        mock.patch("gpuomics.cli.execute._publish", side_effect=_Stopped(signal.SIGINT)),
+        event.install_recorder("numba:compile") as compiled,
+    ):
+        return gpuomics(*words), [str(step.data["dispatcher"]) for _, step in compiled.buffer]
 
 
 def events_on_stand_in(name, folder, models):
