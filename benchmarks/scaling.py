@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import gpuomics as go
 from benchmarks.harness import best_of, real_data
@@ -20,35 +21,20 @@ RNA, PROTEIN = "tcga_brca/rna.tsv.gz", "tcga_brca/protein.tsv.gz"
 Setup = tuple[str, int]  # the scheduler, and its cores
 
 
-def whole_commands(setups: list[Setup], repeats: int) -> None:
+def whole_commands(setups: list[Setup], repeats: int, proteins: int) -> None:
     """Start-up, reading, five folds, the final fit and writing; set-ups take turns."""
-    names = go.read_matrix(real_data(PROTEIN)).sample(1000, axis=1, random_state=0).columns
     times: dict[Setup, list[float]] = {setup: [] for setup in setups}
     with tempfile.TemporaryDirectory() as name:
         targets, out, tables = Path(name, "targets.txt"), Path(name, "out"), set()
-        targets.write_text("\n".join(names))
-        command = [
-            sys.executable,
-            "-m",
-            "gpuomics",
-            "proteome",
-            "--model",
-            "paper",
-            "--backend",
-            "numpy",
-        ]
-        command += [
-            f"--rna={real_data(RNA)}",
-            f"--protein={real_data(PROTEIN)}",
-            f"--targets={targets}",
-            f"--out={out}",
-        ]
-        subprocess.run([*command, "--trees=1"], check=True, capture_output=True)  # compiles
+        targets.write_text("\n".join(_some_proteins(proteins).columns))
+        command = [sys.executable, "-m", "gpuomics", "proteome", "--model=paper", "--backend=numpy"]
+        command += [f"--rna={real_data(RNA)}", f"--protein={real_data(PROTEIN)}"]
+        command += [f"--targets={targets}", f"--out={out}"]
+        run = partial(subprocess.run, check=True, capture_output=True)
+        run([*command, "--trees=1", "--folds=2"])  # compiles
         for scheduler, jobs in setups * repeats:
             words = [*command, f"--scheduler={scheduler}", f"--jobs={jobs}"]
-            seconds, _ = best_of(
-                1, lambda w=words: subprocess.run(w, check=True, capture_output=True)
-            )
+            seconds, _ = best_of(1, partial(run, words))
             times[scheduler, jobs].append(seconds)
             tables.add((out / "predictions.tsv").read_bytes())
             batches = json.loads((out / "run.json").read_text())["work"]["batches"]
@@ -57,10 +43,10 @@ def whole_commands(setups: list[Setup], repeats: int) -> None:
     print(f"Identical predictions: {len(tables) == 1}")
 
 
-def running_workers(setups: list[Setup], repeats: int) -> None:
+def running_workers(setups: list[Setup], repeats: int, proteins: int) -> None:
     """One fit through the Python call, on workers that have started and compiled."""
     rna = go.read_matrix(real_data(RNA)).dropna(axis=1)
-    protein = go.read_matrix(real_data(PROTEIN)).sample(1000, axis=1, random_state=0)
+    protein = _some_proteins(proteins)
     times: dict[Setup, list[float]] = {setup: [] for setup in setups}
     for scheduler, jobs in setups * repeats:
         forest = go.PerGeneForest(backend="numpy", n_jobs=jobs)
@@ -69,6 +55,10 @@ def running_workers(setups: list[Setup], repeats: int) -> None:
             times[scheduler, jobs].append(best_of(1, partial(forest.fit, rna, protein))[0])
         print(f"{scheduler} x {jobs}: {times[scheduler, jobs][-1]:.2f} s", flush=True)
     _print_ratios(times)
+
+
+def _some_proteins(count: int) -> pd.DataFrame:
+    return go.read_matrix(real_data(PROTEIN)).sample(count, axis=1, random_state=0)
 
 
 def _print_ratios(times: dict[Setup, list[float]]) -> None:
@@ -81,27 +71,22 @@ def _print_ratios(times: dict[Setup, list[float]]) -> None:
         print(f"Dask against threads, {jobs} core(s): {cost:+.1%}")
 
 
-def _nothing(backend: object, shared: engine.Arrays) -> None:
-    return None
-
-
-def _zeros(backend: object, shared: None, inputs: engine.Arrays, size: int) -> engine.Arrays:
+def _zeros(backend: object, shared: object, inputs: engine.Arrays, size: int) -> engine.Arrays:
     return {"zeros": np.zeros((1, size), np.uint8)}
 
 
 def _no_work(count: int, result_bytes: int, shared_bytes: int = 1) -> float:
-    shared = {"shared": np.zeros(shared_bytes, np.uint8)}
     job = engine.Job(
-        "empty",
-        count,
-        shared,
-        _nothing,
-        lambda start, stop: {},
-        _zeros,
-        result_bytes,
-        0,
-        1,
-        result_bytes,
+        name="empty",
+        count=count,
+        shared={"shared": np.zeros(shared_bytes, np.uint8)},
+        prepare=engine.as_given,
+        inputs=lambda start, stop: {},
+        compute=_zeros,
+        options=result_bytes,
+        prepared_bytes=0,
+        working_bytes=1,
+        result_bytes=result_bytes,
     )
     return best_of(3, lambda: engine.run(job, "numpy"))[0]
 
@@ -126,11 +111,12 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["tasks", "fit", "command"])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--cores", type=int, nargs="+", default=[2, 1])
+    parser.add_argument("--proteins", type=int, default=1000)
     options = parser.parse_args()
     setups = [(name, jobs) for jobs in options.cores for name in ("threads", "processes")]
     if "tasks" in options.parts:
         task_costs()
     if "fit" in options.parts:
-        running_workers(setups, options.repeats)
+        running_workers(setups, options.repeats, options.proteins)
     if "command" in options.parts:
-        whole_commands(setups, options.repeats)
+        whole_commands(setups, options.repeats, options.proteins)
