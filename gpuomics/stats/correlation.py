@@ -22,7 +22,8 @@ from gpuomics.stats.fisher_z import Estimate, correlation_p, difference_p
 from gpuomics.stats.paired import Paired, pair_layers, residuals
 from gpuomics.stats.rank_tests import same_order_p
 from gpuomics.stats.resamples import draw_permutations, draw_resamples
-from gpuomics.tables.arrays import namespace, to_host
+from gpuomics.stats.spearman_null import MOST_PAIRS, permutation_p
+from gpuomics.tables.arrays import Array, namespace, to_host
 from gpuomics.tables.names import as_text, examples
 
 LEAST_UNITS = 5
@@ -241,12 +242,7 @@ def _columns(study: _Study, fields: np.ndarray, method: str, grouped: bool) -> d
         if grouped:
             p = correlation_p(estimate, study.kept)
         else:
-            df = np.maximum(study.counts[code] - 2, 1) * study.kept
-            p = special.betainc(df / 2, 0.5, (1 - r) * (1 + r))  # Student's t
-            if method == "spearman":
-                perfect = np.flatnonzero(abs(r) > LARGEST_R)
-                rows = study.pairs.x.take(namespace(study.pairs.x).asarray(perfect), axis=0)
-                p[perfect] = same_order_p(to_host(rows)[:, study.classes == code])
+            p = _independent_p(study, code, r, method)
         own = {"n": study.counts[code], "r": r, "se": widen * se, "ci_low": low, "ci_high": high}
         own |= {"p": p, "q": benjamini_hochberg(p)}
         columns |= {f"{key}_{name}" if len(study.names) == 2 else key: v for key, v in own.items()}
@@ -258,6 +254,29 @@ def _columns(study: _Study, fields: np.ndarray, method: str, grouped: bool) -> d
         columns |= {"difference": difference} | {f"difference_{k}": v for k, v in own.items()}
         columns["paper_flag"] = abs(difference) > flag_threshold(study.counts.sum(axis=0))
     return columns
+
+
+def _independent_p(study: _Study, code: int, r: np.ndarray, method: str) -> np.ndarray:
+    """Student's t, except where ranks are too few or agree too well for it."""
+    df = np.maximum(study.counts[code] - 2, 1) * study.kept
+    p: np.ndarray = special.betainc(df / 2, 0.5, (1 - r) * (1 + r))
+    if method == "pearson":
+        return p
+
+    def rows(layer: Array, genes: np.ndarray) -> np.ndarray:
+        return to_host(layer.take(namespace(layer).asarray(genes), axis=0))[
+            :, study.classes == code
+        ]
+
+    perfect = np.flatnonzero(abs(r) > LARGEST_R)
+    few = np.flatnonzero((study.counts[code] <= MOST_PAIRS) & (abs(r) <= LARGEST_R))
+    if len(perfect):
+        p[perfect] = np.minimum(1, same_order_p(rows(study.pairs.x, perfect)))
+    if len(few):
+        exact = permutation_p(rows(study.pairs.x, few), rows(study.pairs.y, few))
+        # Only t allows for the degrees of freedom that covariates cost.
+        p[few] = np.where(study.kept[few] < 1, np.maximum(p[few], exact), exact)
+    return p
 
 
 def _unpacked(fields: np.ndarray, usable: np.ndarray) -> tuple[Any, Any, Any, Estimate]:

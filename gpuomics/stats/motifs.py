@@ -1,18 +1,18 @@
 """The best match of each position weight matrix in each of many sequences."""
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
+from gpuomics import engine
+from gpuomics.backend import Backend
+from gpuomics.kernels.motifs.scan import CODES, LANES, scan
+
 Scoring = Literal["log-odds", "probability"]
 
 PSEUDO_SHARE = 0.01
-_WORD = 6  # positions that one table look-up scores; 5**6 entries stay in the cache
-_BASES_PER_BLOCK = 2**17
-_OTHER = 4
-_CODES = np.full(256, _OTHER, np.uint8)
+_CODES = np.full(256, CODES - 1, np.uint8)
 _CODES[list(b"ACGTUacgtu")] = [0, 1, 2, 3, 3] * 2
 
 
@@ -30,41 +30,49 @@ def motif_weights(matrix: np.ndarray, scoring: Scoring = "log-odds") -> np.ndarr
     return shares
 
 
-def best_scores(weights: Sequence[np.ndarray], sequences: Sequence[str]) -> np.ndarray:
+def best_scores(
+    weights: Sequence[np.ndarray],
+    sequences: Sequence[str],
+    backend: str | None = None,
+    n_jobs: int | None = None,
+) -> np.ndarray:
     """Motifs x sequences: the highest score of any window on the given strand.
 
     Windows that hold an unknown base have no score; a sequence without windows gets -inf.
     """
-    best = np.full((len(weights), len(sequences)), -np.inf)
-    tables = [_word_tables(motif) for motif in weights]
-    padding = "N" * (max(map(len, weights), default=0) + 2 * _WORD)
-    for block in _blocks(sequences):
-        starts = np.cumsum([0, *(len(sequence) + 1 for sequence in sequences[block])])
-        count = starts[-1]
-        text = "N".join(sequences[block]) + padding  # so no window spans two sequences
-        bases = _CODES[np.frombuffer(text.encode("ascii", "replace"), np.uint8)]
-        words = np.zeros(len(bases) - _WORD, np.intp)
-        for offset in range(_WORD):
-            words = 5 * words + bases[offset : offset + len(words)]
-        for motif, parts in enumerate(tables):
-            scores = parts[0][words[:count]]
-            for number, table in enumerate(parts[1:], 1):
-                scores += table[words[number * _WORD :][:count]]
-            best[motif, block] = np.maximum.reduceat(scores, starts[:-1])
-    return best
+    lengths = np.array(list(map(len, weights)))
+    order, longest = np.argsort(lengths, kind="stable"), int(lengths.max())
+    table = np.zeros((-(-len(weights) // LANES), longest, CODES, LANES))
+    for place, motif in enumerate(order):
+        own = table[place // LANES, : lengths[motif], :, place % LANES]
+        own[:, :-1], own[:, -1] = weights[motif], -np.inf
+    starts = np.cumsum([0, *(len(sequence) + 1 for sequence in sequences)])
+    text = "N".join(sequences) + "N" * (longest + 1)  # so no window spans two sequences
+    bases = _CODES[np.frombuffer(text.encode("ascii", "replace"), np.uint8)]
+    block_lengths = np.maximum.reduceat(lengths[order], np.arange(0, len(order), LANES))
+    job = engine.Job(
+        name="sequences",
+        count=len(sequences),
+        shared={"weights": table, "lengths": block_lengths},
+        prepare=_aligned,
+        inputs=lambda start, stop: {
+            "bases": bases[starts[start] : starts[stop] + longest],
+            "starts": starts[start : stop + 1] - starts[start],
+        },
+        compute=_scan,
+        options=None,
+        prepared_bytes=table.nbytes,
+        working_bytes=len(bases) // len(sequences) + 8 * LANES * len(table),
+        result_bytes=8 * LANES * len(table),
+    )
+    return np.asarray(engine.run(job, backend, n_jobs)["best"].T[np.argsort(order)])
 
 
-def _word_tables(weights: np.ndarray) -> list[np.ndarray]:
-    """For each stretch of the motif, the score of every word."""
-    padded = np.pad(weights.astype(float), ((0, 0), (0, 1)), constant_values=-np.inf)
-    padded = np.pad(padded, ((0, -len(weights) % _WORD), (0, 0)))
-    return [reduce(np.add.outer, part).ravel() for part in padded.reshape(-1, _WORD, 5)]
+def _aligned(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
+    weights = backend.aligned_zeros(shared["weights"].size, np.float64)
+    weights[:] = shared["weights"].ravel()
+    return shared | {"weights": weights.reshape(shared["weights"].shape)}
 
 
-def _blocks(sequences: Sequence[str]) -> Iterator[slice]:
-    start = bases = 0
-    for end, sequence in enumerate(sequences, 1):
-        bases += len(sequence) + 1
-        if bases >= _BASES_PER_BLOCK or end == len(sequences):
-            yield slice(start, end)
-            start, bases = end, 0
+def _scan(backend: Backend, shared: engine.Arrays, rows: engine.Arrays, _: None) -> engine.Arrays:
+    return {"best": scan(backend, **shared, **rows)}

@@ -94,6 +94,8 @@ class MotifScan:
     threshold: float = 0.9
     scoring: Scoring = "log-odds"
     length_bins: int = 20
+    backend: str | None = None
+    n_jobs: int | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.threshold < 1 or self.length_bins < 1:
@@ -114,10 +116,11 @@ class MotifScan:
         by_gene = _sequences_by_gene(name, records, set(background), id_map)
         dropped.add("gene", sorted(set(background) - by_gene.keys()), f"no sequence in {name}")
         genes = np.array(sorted(by_gene), object)
-        sequences = [sequence for gene in genes for sequence in by_gene[gene]]
+        sequences = [sequence for gene in genes for sequence in sorted(by_gene[gene])]
         starts = np.cumsum([0, *(len(by_gene[gene]) for gene in genes[:-1])])
         weights = [motif_weights(matrix, self.scoring) for matrix in self.matrices.values()]
-        best = np.maximum.reduceat(best_scores(weights, sequences), starts, axis=1)
+        best = best_scores(weights, sequences, self.backend, self.n_jobs)
+        best = np.maximum.reduceat(best, starts, axis=1)
         sets = {
             motif: list(genes[scores > self.threshold * own.max(axis=1).sum() + _ROUNDING])
             for motif, own, scores in zip(self.matrices, weights, best, strict=True)
@@ -127,7 +130,8 @@ class MotifScan:
         methods = (
             f"In {name}, {len(genes):,} measured genes have a sequence, and are the background "
             f"for {len(sets):,} motifs. A gene is a target if a window of one of its sequences "
-            f"has a {self.scoring} score above {100 * self.threshold:g}% of the motif's maximum."
+            f"has a {self.scoring} score above {100 * self.threshold:g}% of the motif's maximum "
+            "(Sharpnack et al. 2018)."
         )
         if bins > 1:
             methods += (
@@ -148,7 +152,7 @@ def _sequences_by_gene(
         name = name_in_header(header, measured if id_map is None else id_map)
         if name is None or not sequence.strip("N"):
             continue
-        if re.search("[EFILPQ]", sequence):
+        if any(letter in sequence for letter in "EFILPQ"):
             raise InputError(f"In {source}, {header!r} is no DNA or RNA. Give the UTRs' bases.")
         for gene in measured.intersection([name] if id_map is None else id_map[name]):
             by_gene.setdefault(gene, set()).add(sequence)

@@ -1,3 +1,4 @@
+import itertools
 import warnings
 
 import numpy as np
@@ -175,6 +176,29 @@ def test_the_breast_cohorts_median(data):
     rna, protein = (go.read_matrix(data / f"tcga_brca/{n}.tsv.gz") for n in ("rna", "protein"))
     table = go.bootstrap_correlation(rna, protein, "pearson", 20)
     assert (len(table), round(table["r"].median(), 3)) == (9082, 0.422)
+
+
+@pytest.mark.parametrize("pairs", [5, 8, 9])
+def test_few_ranks_get_the_p_of_all_permutations(backend, pairs):
+    x, y = layers(20, 6, seed=pairs)
+    x[:, 3:], y[:, 4:], y[pairs:] = (2 * x[:, 3:]).round(), y[:, 4:].round(), np.nan
+    y[:, ::2] *= -1
+    found = go.bootstrap_correlation(x, y, n_resamples=2, backend=backend)["p"]
+    orders = np.array(list(itertools.permutations(range(pairs))))
+    for gene, p in found.items():
+        sums = stats.rankdata(x[:pairs, gene])[orders] @ stats.rankdata(y[:pairs, gene])
+        tail = min((sums <= sums[0]).mean(), (sums >= sums[0]).mean())
+        drawn = pairs > 8 and gene >= 3  # with ties, from 40,320 random orders
+        error = 8 * (tail / 40_320) ** 0.5 if drawn else 1e-12
+        assert p == pytest.approx(min(1, 2 * tail), abs=error)
+
+
+@pytest.mark.parametrize("pairs", [6, 12])
+def test_few_ranks_hold_the_level_in_the_tail(pairs):
+    x, y = np.random.default_rng(0).normal(size=(2, pairs, 40_000))
+    p = go.bootstrap_correlation(x, y, n_resamples=2)["p"]
+    for level in (0.05, 0.005, 0.0005):
+        assert stats.binomtest((p <= level).sum(), len(p), level, "greater").pvalue > 0.01
 
 
 def test_ranks_that_agree_by_chance_are_no_discovery(backend):

@@ -82,6 +82,16 @@ def test_replicates_give_r_and_nrmse(cohort):
     np.testing.assert_allclose(found["nrmse"], error / (second.max() - second.min()))
 
 
+def test_the_answer_names_a_direction_only_if_there_is_one(cohort):
+    labels = pd.Series(np.repeat(["a", "b"], 50))
+    rna, protein = (pd.concat([layer] * 2, ignore_index=True) for layer in cohort[:2])
+    answer = run(rna, protein, labels).answer
+    assert "about the same in b as in a" in answer
+    assert "between them for no gene" in answer
+    protein.iloc[50:] *= -1
+    assert "lower in b than in a" in run(rna, protein, labels).answer
+
+
 def test_shuffled_labels_find_nothing():
     rna, protein, labels, _ = go.simulate_cohort(60, 400, n_subtypes=2)
     assert run(rna, protein, labels["subtype"]).summary["n_differential_rna"] > 10

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from gpuomics.io.gene_tables import read_genes
-from tests.support.commands import gpuomics, read_json, results_of, table
+from tests.support.commands import checkpoints_of, gpuomics, read_json, results_of, table
+from tests.support.workflows import stopped_before_writing
 
 ENRICH = ["enrich", "--table", "table.tsv", "--gene-sets", "sets.gmt", "--column", "pearson"]
 
@@ -31,6 +32,20 @@ def test_gsea_finds_both_ends_of_positive_values_offline(study, monkeypatch):
     assert (found["nes"] > 0).to_dict() == {"P0": True, "P11": False}
     median = table(study / "table.tsv")["pearson"].median()
     assert read_json(study / "o/summary.json")["subtracted"] == pytest.approx(median)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
+def test_gsea_rehearses_runs_on_processes_and_resumes(study, monkeypatch, capsys):
+    monkeypatch.setattr("gpuomics.stats.gsea._CELLS_PER_TILE", 240 * 5)
+    assert gpuomics(*ENRICH, "--dry-run", "--out", "dry") == 0
+    assert "3 tiles of gene sets" in capsys.readouterr().out
+    assert gpuomics(*ENRICH, "--out", "a") == 0
+    stopped_before_writing(*ENRICH, "--scheduler", "processes", "--jobs", 1, "--out", "b")
+    checkpoints_of(study / "b")[-1].unlink()
+    assert gpuomics(*ENRICH, "--out", "b") == 0
+    assert 0 < read_json(study / "b/run.json")["work"]["resumed"] < 3
+    assert results_of(study / "a") == results_of(study / "b")
 
 
 @pytest.mark.parametrize("rule", [[], ["--top", 40]])

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import gpuomics as go
 from gpuomics.errors import InputError
 from gpuomics.io.motifs import read_motifs
 from gpuomics.stats.motifs import best_scores
@@ -19,10 +20,9 @@ def random_bases(rng, length, bases="ACGT"):
     return "".join(rng.choice(list(bases), length))
 
 
-def test_best_scores_equal_a_sliding_window(monkeypatch):
-    monkeypatch.setattr("gpuomics.stats.motifs._BASES_PER_BLOCK", 100)
+def test_best_scores_equal_a_sliding_window(backend):
     rng = np.random.default_rng(0)
-    weights = [rng.normal(size=(length, 4)) for length in (1, 4, 6, 7, 12, 13, 20)]
+    weights = [rng.normal(size=(length, 4)) for length in (20, 1, 4, 6, 7, 12, 13) * 5]
     sequences = [random_bases(rng, n, "ACGTU" * 4 + "N") for n in (0, 3, 6, 7, 150, 20, 60, 13, 0)]
     expected = np.full((len(weights), len(sequences)), -np.inf)
     for row, column in np.ndindex(expected.shape):
@@ -32,7 +32,8 @@ def test_best_scores_equal_a_sliding_window(monkeypatch):
                 expected[row, column] = max(
                     expected[row, column], (motif * consensus(window)).sum()
                 )
-    np.testing.assert_allclose(best_scores(weights, sequences), expected)
+    with go.settings(batch_size=4):
+        np.testing.assert_allclose(best_scores(weights, sequences, backend), expected)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 import itertools
+import logging
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import false_discovery_control, fisher_exact
 
-from gpuomics.stats.enrichment import over_representation, preranked_gsea
+from gpuomics.stats.enrichment import over_representation
+from gpuomics.stats.gsea import preranked_gsea
 
 GENES = [f"g{number}" for number in range(300)]
 
@@ -18,7 +20,7 @@ def test_over_representation_is_fishers_test_within_the_background():
     rng = np.random.default_rng(0)
     sets = random_sets(rng, 30) | {"planted": [*GENES[:12], "absent"], "none": GENES[100:110]}
     chosen, background = {*GENES[:25], GENES[290]}, set(GENES[:250])
-    found = over_representation(chosen, background, sets)
+    found = over_representation({"a": GENES[50:], "b": chosen}, background, sets)["b"]
     for name, row in found.iterrows():
         inside, listed = set(sets[name]) & background, chosen & background
         cells = [inside & listed, inside - listed, listed - inside, background - inside - listed]
@@ -38,7 +40,7 @@ def test_the_stratified_test_equals_enumeration():
     members = {genes[n] for n in (0, 1, 2, 3, 5, 8, 14)}
     draws = [itertools.combinations(genes[5 * n : 5 * n + 5], 3 - n) for n in range(3)]
     overlaps = np.array([len(members & set(sum(d, ()))) for d in itertools.product(*draws)])
-    row = over_representation(chosen, genes, {"set": members}, strata).iloc[0]
+    row = over_representation({"a": chosen}, genes, {"set": members}, strata)["a"].iloc[0]
     assert row["overlap"] == 4
     assert row["p"] == pytest.approx((overlaps >= 4).mean())
     assert row["expected"] == pytest.approx(overlaps.mean())
@@ -72,7 +74,7 @@ def test_gsea_agrees_with_the_definition_and_with_plain_permutation():
 
 
 def test_gsea_depends_on_the_seed_alone_even_with_ties(monkeypatch, capfd):
-    monkeypatch.setattr("gpuomics.stats.enrichment._CELLS_PER_CALL", 300 * 7)
+    monkeypatch.setattr("gpuomics.stats.gsea._CELLS_PER_TILE", 300 * 7)
     rng = np.random.default_rng(2)
     scores, sets = pd.Series(rng.integers(-3, 4, 300), GENES, float), random_sets(rng, 20)
     first, _ = preranked_gsea(scores, sets, n_jobs=1)
@@ -80,6 +82,7 @@ def test_gsea_depends_on_the_seed_alone_even_with_ties(monkeypatch, capfd):
     second, _ = preranked_gsea(scores.sample(frac=1, random_state=0), backwards, n_jobs=2)
     pd.testing.assert_frame_equal(first, second, check_exact=True)
     assert not first.equals(preranked_gsea(scores, sets, random_state=1)[0])
+    assert logging.root.manager.disable == 0
     assert "arbitrary" not in "".join(capfd.readouterr())
 
 
@@ -88,4 +91,6 @@ def test_random_sets_have_calibrated_p_values():
     sets = random_sets(rng, 400)
     ranked, _ = preranked_gsea(pd.Series(rng.normal(size=300), GENES), sets)
     assert 0.05 < (ranked["p"] < 0.1).mean() < 0.15
-    assert 0.02 < (over_representation(GENES[:75], GENES, sets)["p"] < 0.1).mean() < 0.13
+    assert (
+        0.02 < (over_representation({"a": GENES[:75]}, GENES, sets)["a"]["p"] < 0.1).mean() < 0.13
+    )

@@ -23,6 +23,8 @@ COMMANDS = {
     "ifs": f"ifs {_DATA} --top 5 --folds {{n}}",
     "correlate": f"correlate {_LAYERS} {_LABELS} --resamples 100",
     "biomarker": f"biomarker {_LAYERS} {_LABELS} --folds 2",
+    "enrich": "enrich --table {in}/proteome/scores.tsv --column pearson --quantiles 4 "
+    "--motifs {in}/motifs.txt --utrs {in}/utrs.fa --min-size 1",
     "differential": f"differential {_DATA}",
     "subtype svm-rfe": f"subtype {_DATA} --method svm-rfe --splits {{n}}",
     "subtype ktsp": f"subtype {_DATA} --method ktsp --splits {{n}}",

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.stats.paired import Paired
+from gpuomics.stats.spearman_null import MOST_PAIRS
 from gpuomics.tables.arrays import to_host
 from gpuomics.workflows.result import Bars, Dropped, Figure, Histogram, Result, Scatter
 
@@ -27,9 +28,9 @@ def describe(
     """`codes` is each of `pairs`' samples' class, if two were compared."""
     table, name = tables["correlations"], f"{options.method.title()} correlation"
     answer = (
-        f"The median {name} is {summary['median_r']:.3f} over {summary['n_genes_tested']:,} genes "
-        f"and {summary['n_samples']:,} samples; {summary['n_significant']:,} genes have "
-        f"q < {options.fdr:g}."
+        f"The median {name} is {summary['median_r']:z.3f} over {summary['n_genes_tested']:,} genes "
+        f"and {summary['n_samples']:,} samples. At q < {options.fdr:g}, it differs from zero for "
+        f"{_genes(summary['n_significant'])}."
     )
     r = table["r"].to_numpy()
     figures: list[Figure] = [
@@ -43,10 +44,7 @@ def describe(
     ]
     excerpts = {"Most correlated": table.nlargest(SHOWN, "r")[["n", "r", "ci_low", "ci_high", "q"]]}
     if codes is not None:
-        answer += (
-            " Correlations are {shift:+.3f} in {case} relative to {control} on average "
-            "(p = {shift_p:.2g}), and differ for {n_differential_correlation:,} single genes."
-        ).format(**summary)
+        answer += _comparison(summary, options.fdr)
         columns = [f"r_{summary['control']}", f"r_{summary['case']}", "difference"]
         columns += [f"difference_{part}" for part in ("ci_low", "ci_high", "p", "q")]
         best = table.dropna(subset="difference_p").nsmallest(SHOWN, "difference_p")[columns]
@@ -63,6 +61,25 @@ def describe(
         dropped,
         figures,
         excerpts,
+    )
+
+
+def _genes(count: int) -> str:
+    return {0: "no gene", 1: "1 gene"}.get(count, f"{count:,} genes")
+
+
+def _comparison(summary: dict[str, Any], fdr: float) -> str:
+    shift, case, control = summary["shift"], summary["case"], summary["control"]
+    if np.isnan(shift):
+        return f" No gene has a correlation in both {case} and {control}."
+    overall = f"about the same in {case} as in {control}"
+    if round(shift, 3):
+        overall = (
+            f"{abs(shift):.3f} {'higher' if shift > 0 else 'lower'} in {case} than in {control}"
+        )
+    return (
+        f" On average it is {overall} (p = {summary['shift_p']:.2g}), and it differs between them "
+        f"for {_genes(summary['n_differential_correlation'])} at q < {fdr:g}."
     )
 
 
@@ -142,12 +159,17 @@ def _methods(summary: dict[str, Any], options: "Options", grouped: bool) -> str:
     if "covariates" in summary:
         named = ", ".join(f"{name} (as a {kind})" for name, kind in summary["covariates"].items())
         sentences.append(f"The linear effects of {named} were removed from both layers.")
+    test = "the t distribution"
+    if grouped:
+        test = "the jackknife of Fisher z"
+    elif options.method == "spearman":
+        test += f" or, with at most {MOST_PAIRS} pairs, from permutations"
+    interval = "BCa intervals (Efron 1987)" if options.interval == "bca" else "percentile intervals"
     sentences.append(
-        f"Each gene's {options.method.title()} correlation was computed over the samples with both "
-        f"values. {100 * options.confidence:g}% {options.interval.replace('bca', 'BCa')} "
-        f"intervals come from {options.resamples:,} bootstrap resamples of {units}, p-values from "
-        f"{'the jackknife of Fisher z' if grouped else 'the t distribution'}, and q-values from "
-        "the Benjamini-Hochberg procedure."
+        f"Each gene's {options.method.title()} correlation was computed with gpuomics over the "
+        f"samples with both values. {100 * options.confidence:g}% {interval} come from "
+        f"{options.resamples:,} bootstrap resamples of {units}; p-values from {test}; and q-values "
+        "from the procedure of Benjamini and Hochberg (1995)."
     )
     if "case" in summary:
         sentences.append(

@@ -23,7 +23,10 @@ def annotate(
     for name in {*_OWN_COLUMNS, *cancer} & {*functions} | {*_OWN_COLUMNS} & {*cancer}:
         raise InputError(f"Two columns would be named {name!r}. Rename that list's file.")
     members = pd.Series(as_text(data.features).str.split(";")).explode().str.strip()
-    measured, dropped, columns, counts = set(members), Dropped(), {}, {}
+    rows_of: dict[str, list[int]] = {}
+    for row, gene in zip(members.index.tolist(), members.tolist(), strict=True):
+        rows_of.setdefault(gene, []).append(row)
+    measured, dropped, columns, counts = set(rows_of), Dropped(), {}, {}
     quantified = data.observed() > 0
     cdrp = np.zeros(len(data.features), bool)
     found_by_source = {}
@@ -35,9 +38,9 @@ def annotate(
                 f"data have {examples(data.features)}. Use the same kind of identifier in both."
             )
         dropped.add("gene", sorted(genes - measured), f"in {source}, but not in {data.source}")
-        names: list[list[str]] = [[] for _ in data.features]
+        names: list[list[str]] = [[] for _ in range(len(cdrp))]
         for name, own in sets.items():
-            for place in members.index[members.isin(own)].unique():
+            for place in {row for gene in own for row in rows_of.get(gene, ())}:
                 names[place].append(name)
         found = found_by_source[source] = np.array([bool(own) for own in names]) & quantified
         columns[source] = found if [*sets] == [""] else [";".join(own) for own in names]

@@ -20,6 +20,7 @@ _CODING = (
     f"{_TRUNCATING}|missense|silent|synonymous|in_frame|inframe|nonstop|translation_start_site"
     "|stop_lost|start_lost|stop_retained|start_retained|protein_altering|coding_sequence_variant"
 )
+_SEPARATOR = re.compile(r"[,;&|\s]")
 NOISY_BELOW = 0.5  # megabases
 RECURRENT = 2  # samples in which a variant is germline, for it to be so in all
 
@@ -160,7 +161,9 @@ def _exclusions(
 
     def listed(names: Collection[str]) -> pd.Series:
         known = set(names)
-        parts = (re.split(r"[,;&|\s]", text) for text in identifiers)
+        if not known:
+            return pd.Series(False, variants.index)
+        parts = map(_SEPARATOR.split, identifiers.tolist())
         by_identifier = np.array([not known.isdisjoint(part) for part in parts], bool)
         return variants["variant"].isin(known) | by_identifier
 

@@ -6,9 +6,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from gpuomics.engine import Stages
 from gpuomics.errors import InputError
-from gpuomics.stats.enrichment import over_representation, preranked_gsea
-from gpuomics.workflows import enrich_display as display
+from gpuomics.stats.enrichment import over_representation
+from gpuomics.stats.gsea import preranked_gsea
+from gpuomics.workflows.enrich import text
 from gpuomics.workflows.gene_lists import GeneLists
 from gpuomics.workflows.result import Dropped, Result
 from gpuomics.workflows.set_collections import Limits, SetCollection
@@ -30,9 +32,10 @@ def enrich_lists(
     for collection in tested:
         strata = collection.strata
         background = set(genes.background if strata is None else strata.index)
-        for name, members in genes.lists.items():
-            table = over_representation(members, background, collection.sets, strata)
-            counts = {"n_list": len(background & set(members)), "n_background": len(background)}
+        found = over_representation(genes.lists, background, collection.sets, strata)
+        for name, table in found.items():
+            listed = background.intersection(genes.lists[name])
+            counts = {"n_list": len(listed), "n_background": len(background)}
             parts.append(_labelled(table, collection, list=name, **counts))
     order = {name: number for number, name in enumerate(genes.lists)}
     table = pd.concat(parts).sort_values(["q", "p", "collection", "set"])
@@ -52,20 +55,20 @@ def enrich_lists(
     methods = [
         genes.description,
         "Each set was tested by the one-sided hypergeometric test against "
-        f"{len(genes.background):,} measured genes. q is Benjamini and Hochberg's, within each "
-        "list and collection.",
+        f"{len(genes.background):,} measured genes. q is Benjamini and Hochberg's (1995), within "
+        "each list and collection.",
         _sets_tested(tested, limits),
     ]
     return Result(
         title="Over-represented gene sets",
-        answer=display.lists_answer(table, genes, limits.fdr),
+        answer=text.lists_answer(table, genes, limits.fdr),
         summary=_summary("over-representation", genes, tested, len(enriched), limits)
         | {"lists": lists},
         tables=tables,
         methods=" ".join(methods),
         dropped=dropped,
-        figures=display.lists_figures(table, genes, limits.fdr),
-        excerpts=display.lists_excerpts(table),
+        figures=text.lists_figures(table, genes, limits.fdr),
+        excerpts=text.lists_excerpts(table),
     )
 
 
@@ -97,10 +100,12 @@ def enrich_ranking(
     shift = float(values.median()) if centred else 0.0
     tested, dropped = _testable(genes, collections, limits)
     parts, curves = [], {}
+    stages = Stages([len(collection.sets) for collection in tested])
     for collection in tested:
-        table, curves[collection.name] = preranked_gsea(
-            values - shift, collection.sets, n_permutations, random_state, n_jobs
-        )
+        with stages.next(collection.name):
+            table, curves[collection.name] = preranked_gsea(
+                values - shift, collection.sets, n_permutations, random_state, n_jobs
+            )
         parts.append(_labelled(table, collection))
     table = pd.concat(parts).sort_values(["q", "p", "collection", "set"])
     table["note"] = np.where(
@@ -109,21 +114,22 @@ def enrich_ranking(
     methods = [
         genes.description,
         *([f"Their median, {shift:.3g}, was subtracted."] if shift else []),
-        "Preranked GSEA (gseapy, weight 1, ties in a seeded random order) gave multilevel "
-        f"p-values, and scores normalised by {n_permutations:,} random sets. q is Benjamini and "
-        "Hochberg's, within each collection.",
+        "Preranked GSEA (Subramanian et al. 2005) was run in gseapy (Fang et al. 2023), with "
+        "weight 1 and ties in a seeded random order. It gave multilevel p-values, and scores "
+        f"normalised by {n_permutations:,} random sets. q is Benjamini and Hochberg's (1995), "
+        "within each collection.",
         _sets_tested(tested, limits),
     ]
     summary = _summary("gsea", genes, tested, int((table["q"] < limits.fdr).sum()), limits)
     return Result(
         title=f"Gene sets ranked by {values.name}",
-        answer=display.ranking_answer(table, str(values.name), limits.fdr),
+        answer=text.ranking_answer(table, str(values.name), limits.fdr),
         summary=summary | {"subtracted": shift, "n_without_p": int(table["p"].isna().sum())},
         tables={"enrichment": table.drop(columns="label")},
         methods=" ".join(methods),
         dropped=dropped,
-        figures=display.ranking_figures(table, curves, str(values.name), limits.fdr),
-        excerpts=display.ranking_excerpts(table, str(values.name)),
+        figures=text.ranking_figures(table, curves, str(values.name), limits.fdr),
+        excerpts=text.ranking_excerpts(table, str(values.name)),
     )
 
 
@@ -139,9 +145,10 @@ def _testable(
 
 
 def _labelled(table: pd.DataFrame, collection: SetCollection, **constants: Any) -> pd.DataFrame:
+    names = table.index.tolist()
     first = {
-        "description": [collection.descriptions.get(name, "") for name in table.index],
-        "label": [collection.label(name) for name in table.index],
+        "description": [collection.descriptions.get(name, "") for name in names],
+        "label": [collection.label(name) for name in names],
         "collection": collection.name,
     } | constants
     return table.assign(**first)[[*first, *table.columns]]

@@ -1,0 +1,1 @@
+"""Position weight matrices along sequences."""
