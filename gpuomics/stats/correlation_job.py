@@ -9,8 +9,9 @@ from scipy.special import ndtri
 from gpuomics import engine
 from gpuomics.backend import Array, Backend
 from gpuomics.kernels.correlation.pearson import TILE, pearson
-from gpuomics.kernels.correlation.spearman import THREADS_PER_GENE, spearman
+from gpuomics.kernels.correlation.spearman import spearman
 from gpuomics.kernels.correlation.summary import jackknife, summarise
+from gpuomics.kernels.correlation.weights import LANES, Weights, prepare_weights
 from gpuomics.stats.fisher_z import JACKKNIFE_EXCESS
 from gpuomics.stats.resamples import Resamples
 
@@ -43,15 +44,14 @@ def bootstrap_job(
 
     The statistics are each class's correlation and, if there are two, their difference.
     """
-    shared = {"weights": resamples.weights, "classes": classes}
+    shared = {"weights": resamples.weights, "classes": classes, "ends": np.array(resamples.ends)}
     settings = _Settings(method, float(ndtri(0.5 + confidence / 2)), bca, tested, *resamples[1:])
     return _job(x, y, shared, _by_class, _bootstrap, settings, 3 * len(FIELDS) * TILE)
 
 
 def permutation_job(x: Array, y: Array, members: np.ndarray, method: str) -> engine.Job:
     """Per tile and column of `members`: the "sum" and "count" of its genes' differences in r."""
-    shared = {"weights": members, "others": 1 - members}
-    return _job(x, y, shared, engine.as_given, _permute, method, 2 * members.shape[1])
+    return _job(x, y, {"weights": members}, _both_sides, _permute, method, 2 * members.shape[1])
 
 
 def _job(
@@ -75,22 +75,23 @@ def _job(
         },
         compute=compute,
         options=options,
-        prepared_bytes=2 * shared["weights"].nbytes,
-        working_bytes=8 * TILE * (12 * columns + (THREADS_PER_GENE + 12) * samples),
+        prepared_bytes=3 * shared["weights"].nbytes,
+        working_bytes=8 * TILE * (12 * columns + (LANES // 2 + 12) * samples),
         result_bytes=8 * results,
     )
 
 
-def _by_class(backend: Backend, shared: engine.Arrays) -> list[tuple[Array, Array]]:
+def _by_class(backend: Backend, shared: engine.Arrays) -> list[tuple[Array, Weights]]:
     """Each class's samples, and their weights."""
-    parts = []
+    parts, first = [], 1 + int(shared["ends"][-1])
     for code in range(int(shared["classes"].max()) + 1):
         members = backend.xp.flatnonzero(shared["classes"] == code)
-        taken = shared["weights"].take(members, axis=0)
-        weights = backend.aligned_zeros(taken.size, np.float64).reshape(taken.shape)
-        weights[:] = taken
-        parts.append((members, weights))
+        parts.append((members, prepare_weights(backend, shared["weights"][members], first)))
     return parts
+
+
+def _both_sides(backend: Backend, shared: engine.Arrays) -> list[Weights]:
+    return [prepare_weights(backend, side) for side in (shared["weights"], 1 - shared["weights"])]
 
 
 def _steps(backend: Backend, inputs: engine.Arrays) -> Iterator[tuple[int, Array, Array]]:
@@ -102,19 +103,22 @@ def _steps(backend: Backend, inputs: engine.Arrays) -> Iterator[tuple[int, Array
 
 
 def _bootstrap(
-    backend: Backend, parts: list[tuple[Array, Array]], inputs: engine.Arrays, settings: _Settings
+    backend: Backend, parts: list[tuple[Array, Weights]], inputs: engine.Arrays, settings: _Settings
 ) -> engine.Arrays:
     xp, first = backend.xp, 1 + settings.ends[-1]
     ends, rows = xp.asarray(np.array(settings.ends)), -(-len(inputs["x"]) // TILE) * TILE
     fields = xp.full((rows, 2 * len(parts) - 1, len(FIELDS)), np.nan)
-    left_out = [1 - weights[:, 1:first] for _, weights in parts]
     for start, x, y in _steps(backend, inputs):
         statistics = []
-        for (members, weights), absent in zip(parts, left_out, strict=True):
+        for members, complete in parts:
             own_x, own_y = (v.take(members, axis=1) if len(parts) > 1 else v for v in (x, y))
-            r, known = KERNELS[settings.method](backend, own_x, own_y, weights), ~xp.isnan(own_x)
-            z = _fisher_z(xp, r[:, :first], known, settings.method) if settings.tested else r
-            statistics.append((r, z, known.astype(np.float64) @ absent))
+            weights = complete.of_genes(backend, own_x)
+            r, pairs = (
+                KERNELS[settings.method](backend, own_x, own_y, weights),
+                weights.totals[:, :1],
+            )
+            z = _fisher_z(xp, r[:, :first], pairs, settings.method) if settings.tested else r
+            statistics.append((r, z, pairs - weights.totals[:, 1:first]))
         if len(parts) == 2:
             (r0, z0, present0), (r1, z1, present1) = statistics
             statistics.append((r1 - r0, z1 - z0, present0 + present1))
@@ -134,9 +138,9 @@ def _bootstrap(
     return {"fields": fields}
 
 
-def _fisher_z(xp: Any, r: Array, known: Array, method: str) -> Array:
+def _fisher_z(xp: Any, r: Array, pairs: Array, method: str) -> Array:
     """A few ranks agree perfectly by chance, so Spearman's 1 counts as half a step less."""
-    n = xp.maximum(known.sum(axis=1, keepdims=True), 3).astype(np.float64)
+    n = xp.maximum(pairs, 3.0)
     largest = 1 - 6 / (n**3 - n) if method == "spearman" else LARGEST_R
     return xp.arctanh(xp.maximum(-largest, xp.minimum(r, largest)))
 
@@ -149,13 +153,13 @@ def _variance(xp: Any, moments: Array, method: str) -> tuple[Array, Array]:
 
 
 def _permute(
-    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, method: str
+    backend: Backend, sides: list[Weights], inputs: engine.Arrays, method: str
 ) -> engine.Arrays:
     xp, sums, counts = backend.xp, [], []
     for _, x, y in _steps(backend, inputs):
-        tiles = xp.full((-(-len(x) // TILE) * TILE, shared["weights"].shape[1]), np.nan)
-        tiles[: len(x)] = KERNELS[method](backend, x, y, shared["weights"])
-        tiles[: len(x)] -= KERNELS[method](backend, x, y, shared["others"])
+        own, others = (KERNELS[method](backend, x, y, side.of_genes(backend, x)) for side in sides)
+        tiles = xp.full((-(-len(x) // TILE) * TILE, own.shape[1]), np.nan)
+        tiles[: len(x)] = own - others
         tiles = tiles.reshape(-1, TILE, tiles.shape[1])
         sums.append(xp.nansum(tiles, axis=1))
         counts.append((~xp.isnan(tiles)).sum(axis=1))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuomics.kernels.correlation.pearson import LANES
+from gpuomics.kernels.correlation.weights import LANES
 
 MOST_LEFT_OUT = 1000
 """Beyond this many units, the jackknife leaves out blocks of them."""

@@ -8,6 +8,9 @@ from scipy import stats
 
 import gpuomics as go
 from gpuomics.backend import get_backend
+from gpuomics.kernels.correlation.spearman import EXACT_IN_FLOAT32
+from gpuomics.kernels.correlation.summary import summarise
+from gpuomics.kernels.correlation.weights import prepare_weights
 from gpuomics.stats.correlation import _seed, flag_threshold
 from gpuomics.stats.correlation_job import KERNELS
 from gpuomics.stats.resamples import draw_resamples
@@ -35,6 +38,13 @@ def scipy_r(method, x, y):
         return SCIPY[method](x[known], y[known]).statistic if known.sum() >= 3 else np.nan
 
 
+def correlations(backend, method, x, y, weights, n_jackknife=0):
+    chosen = get_backend(backend)
+    x, y, weights = map(chosen.xp.asarray, (x, y, weights))
+    prepared = prepare_weights(chosen, weights, n_jackknife).of_genes(chosen, x)
+    return to_host(KERNELS[method](chosen, x, y, prepared))
+
+
 @methods
 def test_every_resample_equals_scipy(backend, method):
     x, y = (side.T.round(1).copy() for side in layers(14, 7, missing=0.1))
@@ -42,14 +52,39 @@ def test_every_resample_equals_scipy(backend, method):
     x[3, :9], x[4, 0], y[5] = np.nan, 1e9, y[5] + 1e9 * (np.arange(14) > 2)
     x[np.isnan(y)], y[np.isnan(x)] = np.nan, np.nan
     weights = draw_resamples(np.arange(14), np.zeros(14, int), 49, 0).weights
-    chosen = get_backend(backend)
-    found = to_host(KERNELS[method](chosen, *map(chosen.xp.asarray, (x, y, weights))))
+    found = correlations(backend, method, x, y, weights, 15)
     draws = [np.repeat(np.arange(14), column.astype(int)) for column in weights.T]
     expected = [[scipy_r(method, a[i], b[i]) for i in draws] for a, b in zip(x, y, strict=True)]
     assert np.isnan(expected).any()
     np.testing.assert_allclose(
         found, expected, rtol=0, atol=1e-11 if method == "pearson" else 1e-14
     )
+
+
+@pytest.mark.parametrize("samples", [EXACT_IN_FLOAT32, EXACT_IN_FLOAT32 + 1, 2001])
+def test_ranks_of_many_samples_lose_no_digit(backend, samples):
+    x, y = (side.T.copy() for side in layers(samples, 3))
+    x[1], y[2] = x[1].round(1), x[2] + 0.01 * y[2]
+    weights = draw_resamples(np.arange(samples), np.zeros(samples, int), 32, 0).weights[:, -32:]
+    draws = [np.repeat(np.arange(samples), column.astype(int)) for column in weights.T]
+    expected = [[scipy_r("spearman", a[i], b[i]) for i in draws] for a, b in zip(x, y, strict=True)]
+    found = correlations(backend, "spearman", x, y, weights)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize("count", [2, 3, 40, 333])
+def test_limits_are_quantiles_whatever_the_distribution(backend, count):
+    rng = np.random.default_rng(count)
+    values = rng.normal(size=(120, 1 + count)) ** np.repeat([1, 2, 7, 0], 30)[:, None]
+    values[::2], values[1::3] = values[::2].round(), np.sort(values[1::3])
+    values[::5, 3:][rng.random((24, count - 2)) < 0.5] = np.nan
+    chosen = get_backend(backend)
+    arguments = chosen.xp.asarray(values), 1, count, chosen.xp.zeros((120, 1, 3))
+    for level in (0.51, 0.75, 0.975, 0.99999):
+        found = to_host(summarise(chosen, *arguments, stats.norm.ppf(level), False))
+        limits = np.nanquantile(values[:, 1:], [1 - level, level], axis=1)
+        np.testing.assert_allclose(found[:, 2:], limits.T, atol=1e-12)
+        np.testing.assert_allclose(found[:, 1], np.nanstd(values[:, 1:], 1, ddof=1), atol=1e-7)
 
 
 @methods

@@ -6,39 +6,69 @@ from typing import Any
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import WIDTH, helper
+from gpuomics.backend.items import WIDTH, helper, local_array
+from gpuomics.kernels.correlation.weights import LANES, LEAST_PAIRS, Weights
 
 TILE = 64
 """Genes per product. BLAS results change with a product's shape, so it is fixed."""
-LANES = 32
-"""Weightings come in multiples of this."""
-LEAST_PAIRS = 3
+MOMENTS = 5
+"""x, y, their squares and their product."""
 CANCELLED = 1e-4
 """A variance below this share of its sum of squares has lost digits, and is computed again."""
 
 
-def pearson(backend: Backend, x: Array, y: Array, weights: Array) -> Array:
-    """Genes x weightings, from genes x samples and samples x weightings.
+def pearson(backend: Backend, x: Array, y: Array, weights: Weights) -> Array:
+    """Genes x weightings, from genes x samples.
 
     `x` and `y` are NaN in the same places. NaN if a side is constant or has under three values.
     """
-    xp, (genes, samples) = backend.xp, x.shape
-    known = ~xp.isnan(x)
-    complete = bool(known.all())
-    pairs = xp.maximum(known.sum(axis=1, keepdims=True), 1)
-    terms = xp.zeros((-(-genes // TILE) * TILE, 5, samples))
-    for place, side in enumerate((x, y)):
-        side = side if complete else xp.where(known, side, 0.0)
-        centred = side - side.sum(axis=1, keepdims=True) / pairs
-        terms[:genes, place] = centred = centred if complete else centred * known
-        terms[:genes, place + 2] = centred * centred
-    terms[:, 4] = terms[:, 0] * terms[:, 1]
-    sums = (terms.reshape(-1, 5 * TILE, samples) @ weights).reshape(len(terms), 5, -1)
-    totals = known[: 1 if complete else genes].astype(np.float64) @ weights  # whole, so exact
-    r = xp.empty((genes, weights.shape[1]))
-    width = min(LANES, backend.width)
-    backend.launch(pearson_of_sums, r.size // width, sums, totals, x, y, weights, r, width=width)
+    xp, (genes, samples), first = backend.xp, x.shape, weights.n_jackknife
+    terms = xp.zeros((-(-genes // TILE) * TILE, MOMENTS, samples))
+    backend.launch(centred_terms, genes, x, y, terms, width=1)
+    sums = xp.empty((len(terms), MOMENTS, weights.values.shape[1]))
+    tiles = sums.reshape(len(terms) // TILE, MOMENTS * TILE, -1)[:, :, first:]
+    xp.matmul(terms.reshape(-1, MOMENTS * TILE, samples), weights.values[:, first:], out=tiles)
+    if first:
+        units = xp.zeros((genes, first, MOMENTS))
+        backend.launch(jackknife_sums, genes, terms, weights.left_out_in, units, sums, width=1)
+    r, width = xp.empty((genes, sums.shape[2])), min(LANES, backend.width)
+    arguments = sums, weights.totals, x, y, weights.values, r
+    backend.launch(pearson_of_sums, r.size // width, *arguments, width=width)
     return r
+
+
+def centred_terms(gene: int, x: Any, y: Any, terms: Any) -> None:
+    """What each of a gene's samples adds to the sums. A gap adds nothing."""
+    pairs = sum_x = sum_y = 0.0
+    for sample in range(np.uint32(x.shape[1])):
+        known = not math.isnan(x[gene, sample])
+        pairs += 1.0 if known else 0.0
+        sum_x += x[gene, sample] if known else 0.0
+        sum_y += y[gene, sample] if known else 0.0
+    mean_x, mean_y = sum_x / max(pairs, 1.0), sum_y / max(pairs, 1.0)
+    for sample in range(np.uint32(x.shape[1])):
+        known = not math.isnan(x[gene, sample])
+        terms[gene, 0, sample] = a = x[gene, sample] - mean_x if known else 0.0
+        terms[gene, 1, sample] = b = y[gene, sample] - mean_y if known else 0.0
+        terms[gene, 2, sample], terms[gene, 3, sample], terms[gene, 4, sample] = a * a, b * b, a * b
+
+
+def jackknife_sums(gene: int, terms: Any, left_out_in: Any, units: Any, sums: Any) -> None:
+    """The units before the absent one plus those after it: subtracting an outlier loses digits."""
+    before, after = local_array(MOMENTS, np.float64), local_array(MOMENTS, np.float64)
+    for sample in range(np.uint32(len(left_out_in))):
+        for moment in range(MOMENTS):
+            units[gene, left_out_in[sample], moment] += terms[gene, moment, sample]
+    for moment in range(MOMENTS):
+        before[moment] = after[moment] = 0.0
+    for unit in range(np.uint32(units.shape[1])):
+        for moment in range(MOMENTS):
+            sums[gene, moment, unit] = before[moment]
+            before[moment] += units[gene, unit, moment]
+    for unit in range(units.shape[1] - 1, -1, -1):
+        for moment in range(MOMENTS):
+            sums[gene, moment, np.uint32(unit)] += after[moment]
+            after[moment] += units[gene, np.uint32(unit), moment]
 
 
 def pearson_of_sums(
