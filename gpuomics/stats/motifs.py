@@ -60,7 +60,7 @@ def best_scores(
             "starts": starts[start : stop + 1] - starts[start],
         },
         compute=_scan,
-        options=None,
+        options=len(weights),
         prepared_bytes=table.nbytes,
         working_bytes=len(bases) // len(sequences) + 8 * LANES * len(table),
         result_bytes=8 * LANES * len(table),
@@ -74,5 +74,7 @@ def _aligned(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
     return shared | {"weights": weights.reshape(shared["weights"].shape)}
 
 
-def _scan(backend: Backend, shared: engine.Arrays, rows: engine.Arrays, _: None) -> engine.Arrays:
-    return {"best": scan(backend, **shared, **rows)}
+def _scan(
+    backend: Backend, shared: engine.Arrays, rows: engine.Arrays, motifs: int
+) -> engine.Arrays:
+    return {"best": scan(backend, motifs, **shared, **rows)}

@@ -34,6 +34,7 @@ def test_best_scores_equal_a_sliding_window(backend):
                 )
     with go.settings(batch_size=4):
         np.testing.assert_allclose(best_scores(weights, sequences, backend), expected)
+    np.testing.assert_allclose(best_scores(weights[:3], sequences, backend), expected[:3])
 
 
 @pytest.mark.parametrize(

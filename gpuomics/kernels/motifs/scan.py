@@ -9,18 +9,22 @@ from gpuomics.backend.items import WIDTH, local_array
 
 LANES = 32
 """Motifs come in blocks of this many."""
+FEW = 4
+"""Up to this many motifs take no more lanes than that."""
 CODES = 5
 """A, C, G, U and any other letter."""
 
 
-def scan(backend: Backend, weights: Array, lengths: Array, bases: Array, starts: Array) -> Array:
-    """Sequences x motifs. `weights` is blocks x positions x `CODES` x `LANES`.
+def scan(
+    backend: Backend, motifs: int, weights: Array, lengths: Array, bases: Array, starts: Array
+) -> Array:
+    """Sequences x motifs (and padding). `weights` is blocks x positions x `CODES` x `LANES`.
 
     `lengths` is each block's longest motif, and shorter ones are padded with zeros. A sequence
     ends with an other letter, and `bases` with enough of them for the longest window.
     """
-    width = min(LANES, backend.width)
-    best = backend.xp.empty((len(starts) - 1, len(weights) * LANES))
+    columns = FEW if motifs <= FEW else len(weights) * LANES
+    best, width = backend.xp.empty((len(starts) - 1, columns)), min(columns, LANES, backend.width)
     flat = weights.reshape(len(weights), -1)
     backend.launch(best_window, best.size // width, flat, lengths, bases, starts, best, width=width)
     return best
@@ -37,7 +41,7 @@ def best_window(item: int, weights: Any, lengths: Any, bases: Any, starts: Any, 
         for lane in range(WIDTH):
             score[lane] = 0.0
         for position in range(length):
-            code = position * CODES + bases[np.uint64(window + position)]
+            code = position * CODES + np.int64(bases[np.uint64(window + position)])
             at = np.uint64(np.uint32(code * LANES + first % LANES))
             for lane in range(WIDTH):
                 score[lane] += table[at + np.uint64(lane)]
