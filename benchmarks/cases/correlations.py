@@ -32,23 +32,28 @@ def our_bootstrap(method: str, layers: Layers) -> Timing:
     return Timing(seconds / len(table), table[["se", "ci_low", "ci_high"]].to_numpy()[:PEER_GENES])
 
 
+def scipy_statistic(method: str, x: np.ndarray, y: np.ndarray, axis: int) -> np.ndarray:
+    if method == "spearman":
+        x, y = stats.rankdata(x, axis=axis), stats.rankdata(y, axis=axis)
+    return stats.pearsonr(x, y, axis=axis).statistic
+
+
+def scipy_intervals(method: str, x: np.ndarray, y: np.ndarray, batch: int) -> np.ndarray:
+    """Vectorised over genes (rows) and resamples, with BCa intervals like ours."""
+    options = {"paired": True, "axis": -1, "n_resamples": 1000, "batch": batch, "rng": 0}
+    found = stats.bootstrap((x, y), partial(scipy_statistic, method), **options)
+    return np.c_[found.standard_error, *found.confidence_interval]
+
+
 def scipy_bootstrap(method: str, layers: Layers) -> Timing:
-    """Vectorised over genes and resamples, with BCa intervals like ours."""
-
-    def statistic(x: np.ndarray, y: np.ndarray, axis: int) -> np.ndarray:
-        if method == "spearman":
-            x, y = stats.rankdata(x, axis=axis), stats.rankdata(y, axis=axis)
-        return stats.pearsonr(x, y, axis=axis).statistic
-
-    data = [layer.T[:PEER_GENES].copy() for layer in layers]
-    options = {"paired": True, "axis": -1, "n_resamples": 1000, "batch": 25}
-    seconds, found = best_of(2, lambda: stats.bootstrap(data, statistic, **options))
-    return Timing(seconds / PEER_GENES, np.c_[found.standard_error, *found.confidence_interval])
+    x, y = (layer.T[:PEER_GENES].copy() for layer in layers)
+    seconds, found = best_of(2, lambda: scipy_intervals(method, x, y, 25))
+    return Timing(seconds / PEER_GENES, found)
 
 
 def compare_intervals(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
     """The draws differ. Over 1,000 of them, a limit varies by about 0.1 standard errors."""
-    apart = abs(ours - theirs) / theirs[:, :1]
+    apart = abs(ours[: len(theirs)] - theirs) / theirs[:, :1]
     errors, limits = apart[:, 0].mean(), apart[:, 1:].mean()
     detail = f"errors differ by {errors:.1%}, and limits by {limits:.2f} errors"
     return bool(errors < 0.05 and limits < 0.2), detail
@@ -59,35 +64,34 @@ def our_trends(layers: Layers) -> Timing:
     return Timing(seconds / fits.shape[2], fits[:, :, :PEER_GENES])
 
 
-def osqp_trends(layers: Layers) -> Timing:
-    """One factorisation per gene; each penalty starts from the last one's solution."""
+def osqp_path(x: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """Penalties x samples, from one factorisation. Each starts from the last one's solution."""
     import osqp
 
-    def path(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        order = np.argsort(x)
-        slopes = np.diff(np.eye(len(x)), axis=0) / np.diff(x[order])[:, None]
-        bends, ones = np.diff(slopes, axis=0), np.ones(len(x) - 2)
-        # The dual, with the residuals as variables: the form in which OSQP converges soonest.
-        constraints = np.block([[np.eye(len(x)), -bends.T], [0 * bends, np.diag(ones)]])
-        quadratic, zeros = sparse.diags(np.r_[np.ones(len(x)), 0 * ones], format="csc"), 0 * x
-        solver, fits = osqp.OSQP(), np.empty((len(PENALTIES), len(x)))
-        settings = {"verbose": False, "polishing": True, "eps_abs": 1e-4, "eps_rel": 1e-4}
-        bounds = {"l": np.r_[zeros, -ones], "u": np.r_[zeros, ones]}
-        solver.setup(
-            quadratic,
-            np.r_[-y[order], 0 * ones],
-            sparse.csc_matrix(constraints),
-            **bounds,
-            **settings,
-        )
-        for fit, penalty in zip(fits, PENALTIES, strict=True):
-            solver.update(**{name: penalty * bound for name, bound in bounds.items()})
-            fit[order] = y[order] - solver.solve(raise_error=False).x[: len(x)]
-        return fits
+    known, fits = ~np.isnan(x + y), np.full((len(penalties), len(x)), np.nan)
+    x, point, weight = np.unique(x[known], return_inverse=True, return_counts=True)
+    y = np.bincount(point, y[known]) / weight
+    slopes = np.diff(np.eye(len(x)), axis=0) / np.diff(x)[:, None]
+    bends, ones, zeros = np.diff(slopes, axis=0), np.ones(len(x) - 2), 0 * x
+    # The dual, with the residuals as variables: the form in which OSQP converges soonest.
+    constraints = np.block([[np.eye(len(x)), -bends.T], [0 * bends, np.diag(ones)]])
+    quadratic, solver = sparse.diags(np.r_[1 / weight, 0 * ones], format="csc"), osqp.OSQP()
+    settings = {"verbose": False, "polishing": True, "eps_abs": 1e-4, "eps_rel": 1e-4}
+    bounds = {"l": np.r_[zeros, -ones], "u": np.r_[zeros, ones]}
+    solver.setup(
+        quadratic, np.r_[-y, 0 * ones], sparse.csc_matrix(constraints), **bounds, **settings
+    )
+    for fit, penalty in zip(fits, penalties, strict=True):
+        solver.update(**{name: penalty * bound for name, bound in bounds.items()})
+        fit[known] = (y - solver.solve(raise_error=False).x[: len(x)] / weight)[point]
+    return fits
 
-    x, y = (layer.T[:PEER_GENES] for layer in layers)
+
+def osqp_trends(layers: Layers, genes: int = PEER_GENES) -> Timing:
+    x, y = (layer.T[:genes] for layer in layers)
+    path = partial(osqp_path, penalties=PENALTIES)
     seconds, fits = best_of(2, lambda: np.stack(list(map(path, x, y)), axis=2))
-    return Timing(seconds / PEER_GENES, fits)
+    return Timing(seconds / len(x), fits)
 
 
 def compare_trends(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
