@@ -59,7 +59,7 @@ def _stack_array(typing_context: Any, shape: Any, dtype: Any) -> Any:
 
 
 class _QuickCompiler(compiler.Compiler):  # type: ignore[misc]
-    """Numba's own pipeline, in less than half the time. The machine code is the same."""
+    """Numba's own pipeline, in less than half the time. Others' code is compiled as ever."""
 
     def compile_extra(self, function: Any) -> Any:
         # The inliner would copy a helper's whole table of variables for each of its blocks, and
@@ -67,9 +67,12 @@ class _QuickCompiler(compiler.Compiler):  # type: ignore[misc]
         collecting = gc.isenabled()
         gc.disable()
         ir.Scope.__deepcopy__ = lambda scope, memo: scope
+        # LLVM would unroll a light loop over 32 lanes before it vectorises, and leave it scalar.
+        llvm.set_option("", "--unroll-full-max-count=16")
         try:
             return super().compile_extra(function)
         finally:
+            llvm.set_option("", f"--unroll-full-max-count={2**32 - 1}")
             del ir.Scope.__deepcopy__
             if collecting:
                 gc.enable()
