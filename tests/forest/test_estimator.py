@@ -144,7 +144,7 @@ def test_an_exported_tree_predicts_as_scikit_learn_does():
     np.testing.assert_array_equal(
         forests.predict(as_matrix(new, "X"), None, 1)[:, 0], tree.predict(new)
     )
-    np.testing.assert_allclose(forests.importances()[0], tree.feature_importances_, atol=1e-6)
+    np.testing.assert_allclose(next(forests.importances()), tree.feature_importances_, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -118,21 +118,12 @@ class PerGeneForest(ManyTargetRegressor):
         check_is_fitted(self)
         if self.rises_ is None:
             raise AttributeError("Fit with permutation_importance=True to measure that.")
-        return self._by_feature(
-            np.array([permuted for _, permuted in self.importances_by_target()])
-        )
+        return self._by_feature(permuted for _, permuted in self.importances_by_target())
 
     def importances_by_target(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Impurity and permutation importance of `forests_.features`, without holding them all."""
-        start, count = 0, len(self.forests_.features)
-        for target in range(len(self.forests_.targets)):
-            forest = self.forests_.between(target, target + 1)
-            shares = np.bincount(forest.feature, forest.importance, count)
-            rises = self.rises_[start : (start := start + len(forest.feature))]
-            yield (
-                shares / (shares.sum() or 1),
-                np.bincount(forest.feature, rises, count) / self.n_estimators,
-            )
+        rises = (row / self.n_estimators for row in self.forests_.summed_by_feature(self.rises_))
+        return zip(self.forests_.importances(), rises, strict=True)
 
     def state(self) -> dict[str, Any]:
         state = super().state() | {"forests": self.forests_.state(), "rises": self.rises_}
@@ -156,8 +147,9 @@ class PerGeneForest(ManyTargetRegressor):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "forests_")
 
-    def _by_feature(self, values: np.ndarray) -> Any:
-        values = values[:, positions(self.features_, self.forests_.features)]
+    def _by_feature(self, rows: Iterator[np.ndarray]) -> Any:
+        order, count = positions(self.features_, self.forests_.features), len(self.forests_.targets)
+        values = np.fromiter((row[order] for row in rows), (float, len(order)), count)
         if not self.named_features_:
             return values[0] if self.one_target_ else values
         frame = pd.DataFrame(values, self.forests_.targets, self.features_, copy=False)

@@ -1,7 +1,9 @@
 """Finished forests with the names of their features and targets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,14 +52,15 @@ class FittedForests:
         nodes = slice(self._offsets[start], self._offsets[stop])
         return Forests(tree_size[start:stop], *(field[nodes] for field in fields))
 
-    def importances(self) -> np.ndarray:
-        """Impurity importance, targets x features. A row sums to 1 unless no tree has a split."""
-        shares = np.empty((len(self.targets), len(self.features)))
-        for target in range(len(self.targets)):
-            forest = self.between(target, target + 1)
-            summed = np.bincount(forest.feature, forest.importance, len(self.features))
-            shares[target] = summed / (summed.sum() or 1)
-        return shares
+    def summed_by_feature(self, of_nodes: np.ndarray) -> Iterator[np.ndarray]:
+        """Target by target, since all at once can be gigabytes."""
+        for start, stop in pairwise(self._offsets):
+            features = self.arrays.feature[start:stop]
+            yield np.bincount(features, of_nodes[start:stop], len(self.features))
+
+    def importances(self) -> Iterator[np.ndarray]:
+        """Each target's impurity importance, which sums to 1 unless no tree has a split."""
+        return (row / (row.sum() or 1) for row in self.summed_by_feature(self.arrays.importance))
 
     def state(self) -> dict[str, Any]:
         """For storage."""
