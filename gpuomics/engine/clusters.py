@@ -100,9 +100,11 @@ def _start_fork_server() -> None:
     own_path = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     usual = dict(os.environ)
     os.environ.update(own_path, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # it inherits this
     try:
         forkserver.ensure_running()
     finally:
+        signal.signal(signal.SIGINT, on_interrupt)
         os.environ.clear()
         os.environ.update(usual)
 

@@ -10,7 +10,13 @@ from gpuomics.backend import get_backend
 from gpuomics.backend.estimators import library_for
 from gpuomics.engine.context import Context, Record
 from gpuomics.engine.job import Job
-from gpuomics.engine.resources import allocation, format_bytes, host_memory_limit, resident_bytes
+from gpuomics.engine.resources import (
+    UNLIMITED,
+    allocation,
+    format_bytes,
+    host_memory_limit,
+    resident_bytes,
+)
 from gpuomics.errors import ResourceError
 
 RESERVE = 192 * 2**20
@@ -95,7 +101,7 @@ def fit_in_memory(
         threads = min(worker.threads, job.count)
         working = threads * job.working_bytes
         if worker.device_free is not None:
-            room = min(int(worker.device_free * USABLE_SHARE_OF_DEVICE), limit or 2**62)
+            room = min(int(worker.device_free * USABLE_SHARE_OF_DEVICE), limit or UNLIMITED)
             spaces.append((f"the {worker.device}", room, shared + job.prepared_bytes, working))
             working = threads * job.result_bytes
         else:

@@ -51,10 +51,15 @@ def test_a_local_cluster_gives_the_same_tables_and_listens_only_on_loopback(long
     assert "Traceback" not in run_on_local_workers(long_run, tmp_path, "processes")
 
 
-def test_ctrl_c_in_a_terminal_stops_local_workers_quietly(long_run, tmp_path):
+@pytest.mark.parametrize("doing", ["loading", "computing"])
+def test_ctrl_c_in_a_terminal_stops_local_workers_quietly(long_run, tmp_path, doing):
     words = [*long_run[0], "--scheduler", "processes", "--out", tmp_path]
     command = start(*words, start_new_session=True)
-    after_more_batches(tmp_path, command)
+    if doing == "loading":
+        children = psutil.Process(command.pid).children
+        wait_until(lambda: any(2**25 < child.memory_info().rss < 2**26 for child in children()))
+    else:
+        after_more_batches(tmp_path, command)
     os.killpg(command.pid, signal.SIGINT)
     _, log = command.communicate()
     assert command.returncode == 130
@@ -106,7 +111,6 @@ def test_losing_the_scheduler_is_an_error_and_the_rerun_resumes(long_run, dask_c
 
 
 def test_workers_that_keep_dying_are_an_error(cohort):
-
     class DieOnBatches(WorkerPlugin):
         def transition(self, key, start, finish, **kwargs):
             if finish == "executing" and isinstance(key, tuple):
