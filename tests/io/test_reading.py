@@ -229,7 +229,7 @@ def test_a_damaged_file_of_any_format_gets_a_message(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["m.tsv.gz", "m.tsv.zip"])
 def test_what_unpacks_too_far_is_refused_after_a_small_part(tmp_path, monkeypatch, name):
-    content = b"gene\tA\n" + b"g\t0\n" * 2**23
+    content = b"gene\tA\n" + b"".join(b"g%d\t0\n" % row for row in range(2**20))
     if name.endswith("gz"):
         (tmp_path / name).write_bytes(gzip.compress(content, 1))
     else:
