@@ -11,28 +11,23 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from gpuomics.cli import commands
+from gpuomics.cli.help import Command, Overview
 from gpuomics.errors import GpuomicsError
 from gpuomics.version import __version__
 
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
-    rich_markup_mode=None,  # Rich's help pages take longer to load than all else
+    cls=Overview,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
 for module in pkgutil.iter_modules(commands.__path__):
     import_module(f"{commands.__name__}.{module.name}").register(app)
-
-_FIRST = (
-    "demo simulate inspect run proteome coexpress prioritize mrmr ifs correlate biomarker "
-    "differential subtype predict enrich modules tmb peptides annotate"
-)
-for name in reversed(_FIRST.split()):
-    app.registered_commands.sort(key=lambda command: command.callback.__name__ != name)  # type: ignore[union-attr]
 for command in app.registered_commands:
-    command.short_help = command.callback.__doc__  # which would be cut to one line
+    command.cls = Command
 
 
 def _show_version(asked: bool) -> None:

@@ -19,8 +19,12 @@ OF_MATRICES = tuple(field.name for field in fields(Reading))
 Table = Annotated[
     Path | None, Option(help="A row per measured gene, such as scores.tsv or drivers.tsv.")
 ]
-Sheet = Annotated[str | None, Option(help="The sheet of --table, if not its workbook's first.")]
-Column = Annotated[str | None, Option(help="The table's column that selects or ranks genes.")]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="The sheet of --table, if not its workbook's first.")
+]
+Column = Annotated[
+    str | None, Option(metavar="COLUMN", help="The table's column that selects or ranks genes.")
+]
 Top = Annotated[int | None, Option(min=1, help="Select this many with the highest values.")]
 Bottom = Annotated[int | None, Option(min=1, help="Select this many with the lowest values.")]
 Above = Annotated[float | None, Option(help="Select the values above this.")]
@@ -29,7 +33,15 @@ Absolute = Annotated[bool, Option("--absolute", help="Ignore the values' signs."
 Where = Annotated[
     list[str] | None, Option(metavar="COLUMN=VALUE", help="Use only these rows. May be repeated.")
 ]
-GeneColumn = Annotated[str | None, Option(help="The table's genes, if not in its first column.")]
+GeneColumn = Annotated[
+    str | None,
+    Option(
+        "--id-column",
+        "--gene-column",
+        metavar="COLUMN",
+        help="The table's genes, if not in its first column.",
+    ),
+]
 Genes = Annotated[Path | None, Option(help="A list of genes, instead of a table.")]
 Background = Annotated[
     Path | None,

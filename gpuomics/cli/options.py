@@ -111,8 +111,9 @@ class Shared(Reading):
     scheduler: Annotated[
         str | None,
         typer.Option(
+            metavar="NAME",
             help="threads, processes, cuda, or a Dask scheduler's address or file. By default "
-            "threads, or cuda if several GPUs are visible."
+            "threads, or cuda if several GPUs are visible.",
         ),
     ] = None
     memory_limit: Annotated[

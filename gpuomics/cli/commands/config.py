@@ -33,7 +33,7 @@ def run(
         """Every value stays text, as on the command line: a column called `no` is not False."""
 
         def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-            keys = [str(key.value).replace("-", "_") for key, _ in node.value]
+            keys = [_key(key.value) for key, _ in node.value]
             for key in {key for key in keys if keys.count(key) > 1}:
                 raise yaml.MarkedYAMLError(
                     problem=f"{key!r} is given twice", problem_mark=node.start_mark
@@ -57,7 +57,9 @@ def run_steps(context: typer.Context, content: Any, source: str, dry_run: bool =
         if name != "demo" and "out" in _parameters(command)
     }
     defaults = _mapping(content, source)
-    steps = defaults.pop("steps", [{}])
+    if "steps" not in defaults:
+        defaults = {"steps": [defaults]}
+    steps = defaults.pop("steps")
     if not isinstance(steps, list) or not steps:
         raise InputError(f"In {source}, `steps` must be a list of commands with their options.")
     known = {
@@ -76,7 +78,9 @@ def run_steps(context: typer.Context, content: Any, source: str, dry_run: bool =
             raise InputError(f"{where}, `command` is missing. Choose from {', '.join(commands)}.")
         _refuse_unknown([str(name)], commands, where, "command")
         parameters = _parameters(commands[name])
-        _refuse_unknown(options, parameters, where)
+        names = {_key(opt): name for name, own in parameters.items() for opt in own.opts}
+        _refuse_unknown(options, names, where)
+        options = {names[key]: value for key, value in options.items()}
         used |= parameters.keys()
         options = {key: value for key, value in defaults.items() if key in parameters} | options
         if dry_run and "dry_run" in parameters:
@@ -132,10 +136,14 @@ def _parameters(command: Any) -> dict[str, Any]:
     return {parameter.name: parameter for parameter in command.params}
 
 
+def _key(option: Any) -> str:
+    return str(option).removeprefix("--").replace("-", "_")
+
+
 def _mapping(content: Any, what: str) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{what} must hold `key: value` lines, such as `command: proteome`.")
-    return {str(key).replace("-", "_"): value for key, value in content.items()}
+    return {_key(key): value for key, value in content.items()}
 
 
 def _refuse_unknown(

@@ -32,13 +32,15 @@ def correlate(
     covariate: Annotated[
         list[str] | None,
         Option(
+            "--covariate",
+            "--numeric-covariate",
             metavar="COLUMN",
             help="Remove its effect first. Numbers count as a quantity. May be repeated.",
         ),
     ] = None,
     factor: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="As --covariate, for numbers that name batches."),
+        Option(metavar="COLUMN", help="As --covariate, for numbered batches. May be repeated."),
     ] = None,
     counts: Annotated[
         Literal["rna", "protein", "both"] | None,

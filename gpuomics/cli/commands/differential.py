@@ -31,7 +31,9 @@ NumericCovariates = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="Adjust the tests for a quantity, such as age. May be repeated."),
 ]
-MaxQ = Annotated[float, Option(min=0, max=1, help="A protein passes below this adjusted p.")]
+MaxQ = Annotated[
+    float, Option("--fdr", "--max-q", min=0, max=1, help="A protein passes below this adjusted p.")
+]
 MinFoldChange = Annotated[float, Option(min=0, help="And beyond this log2 fold change.")]
 
 

@@ -44,7 +44,10 @@ def modules(
     table: Table = None,
     sheet: Sheet = None,
     column: Annotated[
-        str | None, Option(help=f"The table's column that selects; by default {DRIVER_COLUMN}.")
+        str | None,
+        Option(
+            metavar="COLUMN", help=f"The table's column that selects; by default {DRIVER_COLUMN}."
+        ),
     ] = None,
     top: Annotated[
         int | None, Option(min=1, help=f"Select the highest values; without a rule, {DRIVERS}.")

@@ -42,7 +42,8 @@ def prioritize(
     ] = "auto",
     top: Annotated[int, Option(min=5, help="The proteins at each end, for p1 and p2.")] = 1000,
     sample: Annotated[
-        str | None, Option(help="Use only this column of --protein, --rna and --abundance.")
+        str | None,
+        Option(metavar="NAME", help="Use only this column of --protein, --rna and --abundance."),
     ] = None,
     housekeepers: Annotated[
         Path | None, Option(help="A list or table of proteins to keep out of both classes.")
@@ -70,7 +71,12 @@ def prioritize(
     ] = None,
     min_confidence: Annotated[
         float | None,
-        Option(min=0, help="Ignore lighter edges. For maxlink on weights up to 1, it is 0.8."),
+        Option(
+            "--min-weight",
+            "--min-confidence",
+            min=0,
+            help="Ignore lighter edges. For maxlink on weights up to 1, it is 0.8.",
+        ),
     ] = None,
     complexes: Annotated[
         Path | None, Option(help="A GMT, or a table of complex and member, for protrec.")
