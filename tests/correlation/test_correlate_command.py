@@ -20,9 +20,11 @@ def labelled(cohort, cohort_files, tmp_path):
     return ["correlate", *cohort_files, *QUICK, "--labels", tmp_path / "labels.tsv"]
 
 
-def run(rna, protein, labels=None, **options):
+def run(rna, protein, labels=None, covariates=(), **options):
     cohort = Cohort(as_matrix(rna, "rna"), as_matrix(protein, "protein"))
-    return correlate(cohort, Options(resamples=20, permutations=99, **options), labels)
+    return correlate(
+        cohort, Options(resamples=20, permutations=99, **options), labels, None, covariates
+    )
 
 
 def test_the_command_with_everything(backend, labelled, tmp_path):
@@ -90,6 +92,17 @@ def test_the_answer_names_a_direction_only_if_there_is_one(cohort):
     assert "between them for no gene" in answer
     protein.iloc[50:] *= -1
     assert "lower in b than in a" in run(rna, protein, labels).answer
+
+
+def test_numbers_that_may_name_batches_are_pointed_out(cohort):
+    samples = cohort[0].index
+    numbers = pd.Series(np.arange(len(samples)), samples)
+    columns = {"batch": numbers % 4, "age": numbers, "sex": numbers % 2, "dose": numbers % 4 / 3}
+    columns["site"] = (numbers % 3).astype("category")
+    covariates = [column.rename(name) for name, column in columns.items()]
+    result = run(*cohort[:2], covariates=covariates)
+    assert result.summary["perhaps_factors"] == ["batch"]
+    assert "batch was taken as a quantity" in result.answer
 
 
 def test_shuffled_labels_find_nothing():

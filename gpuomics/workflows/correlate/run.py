@@ -35,6 +35,7 @@ from gpuomics.workflows.two_layers import (
 )
 
 PAPER_P = 0.05
+MOST_LEVELS_PER_SAMPLE = 0.5
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,7 @@ def correlate(
         summary["covariates"] = {
             name: "number" if is_numeric(design[name]) else "factor" for name in design
         }
+        summary["perhaps_factors"] = [name for name in design if _may_name_levels(design[name])]
     tables, codes = {"correlations": table}, None
     if labels is not None:
         with stages.next("permutations"):
@@ -142,6 +144,14 @@ def correlate(
             f"n_differential_{name}": int(found.sum()) for name, found in lists["fdr"].items()
         }
     return describe(summary, tables, pairs, codes, options, groups is not None, dropped)
+
+
+def _may_name_levels(covariate: pd.Series) -> bool:
+    """A few whole numbers, as batches are. With only two, a slope and a factor are the same."""
+    if not is_numeric(covariate):
+        return False
+    values = pd.to_numeric(covariate).unique()
+    return 2 < len(values) <= len(covariate) * MOST_LEVELS_PER_SAMPLE and not (values % 1).any()
 
 
 def _abundance(

@@ -51,6 +51,8 @@ def describe(
         excerpts["Most different between the classes"] = best
         figures += _class_figures(summary, tables, name, options.fdr)
         figures += [_gene_figure(gene, summary, pairs, codes) for gene in best.index[:1]]
+    for column in summary.get("perhaps_factors", ()):
+        answer += f" {column} was taken as a quantity; if its numbers name batches, use --factor."
     methods = _methods(summary, options, grouped)
     return Result(
         "Correlation between two layers",
