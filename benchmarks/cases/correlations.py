@@ -15,9 +15,9 @@ PEER_GENES = 200  # the peers' time per gene does not depend on how many there a
 PENALTIES = np.geomspace(10, 0.01, 20)
 
 
-def correlated() -> Layers:
+def correlated(samples: int = 100, genes: int = 10_000) -> Layers:
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(100, 10_000))
+    x = rng.normal(size=(samples, genes))
     return x, 0.5 * x + rng.normal(size=x.shape)
 
 
@@ -27,8 +27,10 @@ def bent() -> Layers:
     return x, abs(x) + 0.5 * rng.normal(size=x.shape)
 
 
-def our_bootstrap(method: str, layers: Layers) -> Timing:
-    seconds, table = best_of(4, lambda: go.bootstrap_correlation(*layers, method, n_jobs=1))
+def our_bootstrap(method: str, layers: Layers, resamples: int = 1000) -> Timing:
+    seconds, table = best_of(
+        4, lambda: go.bootstrap_correlation(*layers, method, resamples, n_jobs=1)
+    )
     return Timing(seconds / len(table), table[["se", "ci_low", "ci_high"]].to_numpy()[:PEER_GENES])
 
 
@@ -110,6 +112,14 @@ CASES = [
             compare_intervals,
         )
         for method, targets in {"pearson": (100, 200), "spearman": (50, 150)}.items()
+    ),
+    Case(
+        "bootstrap Spearman, 10,000 resamples, 1,000 x 20,000 (goal on an H100: 0.00025 s a model)",
+        partial(correlated, 1000, 20_000),
+        partial(our_bootstrap, "spearman", resamples=10_000),
+        (),
+        compare_intervals,
+        backend="cupy",
     ),
     Case(
         "trend filters, 20 penalties, 25 x 2,000",
