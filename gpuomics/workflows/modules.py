@@ -17,9 +17,9 @@ from gpuomics.workflows.set_collections import Limits, SetCollection
 MOST_MODULES_DRAWN = 40
 _ENDS = ["gene_a", "gene_b"]
 _METHODS = {
-    "leiden": f"the Leiden algorithm (the best modularity of {LEIDEN_STARTS} starts)",
-    "greedy": "greedy merging, up to the best modularity",
-    "girvan-newman": "Girvan and Newman's cutting of edges, which ignores their weights",
+    "leiden": f"the Leiden algorithm (Traag et al. 2019), the best of {LEIDEN_STARTS} starts",
+    "greedy": "greedy merging (Clauset et al. 2004), up to the best modularity",
+    "girvan-newman": "cutting of edges (Newman and Girvan 2004), which ignores their weights",
 }
 _DEFAULT_LIMITS = Limits()
 
@@ -110,7 +110,7 @@ def modules(
     }
     answer = (
         f"{members['selected'].sum():,} of {n_selected:,} selected genes fall into "
-        f"{len(overview):,} modules (modularity {modularity:.2f})."
+        f"{len(overview):,} modules (modularity {modularity:z.2f})."
     )
     if collections:
         summary["n_modules_enriched"] = named = int(overview["best_set"].notna().sum())

@@ -172,5 +172,7 @@ def _by_precedence(names: pd.Index, tables: Sequence[pd.DataFrame]) -> tuple[pd.
                 f"they are {examples(names)}."
             )
         for _, labels in table[table.index.isin(names)].items():
-            np.minimum.at(best, names.get_indexer(labels.index), [place_of(x) for x in labels])
+            codes, distinct = pd.factorize(labels)
+            own = np.array([place_of(label) for label in distinct], int)[codes]
+            np.minimum.at(best, names.get_indexer(labels.index), own)
     return pd.Series(np.array([*PRECEDENCE, UNANNOTATED])[best], names), sorted(unknown)

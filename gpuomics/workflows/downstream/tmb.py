@@ -87,7 +87,7 @@ def tmb(
         "median_tmb": float(burden.median()),
     }
     answer = (
-        "The median burden of {n_samples:,} sample(s) is {median_tmb:.3g} mutations per megabase. "
+        "The median burden of {n_samples:,} sample(s) is {median_tmb:,.2f} mutations per megabase. "
         "{n_counted:,} of {n_variants:,} variants count, in {megabases:.4g} Mb."
     ).format(**summary)
     if unused:
