@@ -175,7 +175,7 @@ def test_doctor_says_why_a_backend_is_not_usable(monkeypatch, capsys):
 def test_doctor_checks_kernels_against_numpy(monkeypatch, capsys, faulty):
     def launch(item, count, arguments, width):
         strict_cupy.launch_on_cpu(item, count, arguments, width)
-        if faulty and item.__name__ == "predict_sample":
+        if faulty and item.__name__ == "predict_samples":
             arguments[-1][0, 0] = 7
 
     strict_cupy.install(monkeypatch, launch)

@@ -1,9 +1,14 @@
 """`gpuomics simulate` and `gpuomics demo`."""
 
+import signal
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
+from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option, Typer, echo
+from typer.main import get_command
 
 from gpuomics.cli.commands.config import run_steps
 from gpuomics.cli.options import Shared, add_analysis
@@ -69,22 +74,51 @@ def simulate(
 
 
 def demo(
-    context: Context,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")] = Path(
         "gpuomics-demo"
     ),
     seed: Annotated[int, Option(min=0, help="The seed of every random draw.")] = 0,
 ) -> None:
     """Simulate a cohort, and run the five papers' workflows on it."""
-    from gpuomics.report.page import render_index
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    from gpuomics.engine.resources import allowed_cores
 
     index = out / "index.html"
     if index.exists() and not (out / "cohort/run.json").exists():
         raise InputError(f"{index} would be replaced. Choose another folder.")
-    steps = [_step(name, line, out) for lines in _DEMO.values() for name, line in lines.items()]
-    run_steps(context, {"seed": seed, "steps": steps}, "the demo")
-    index.write_text(render_index(out, _DEMO), "utf-8")
-    echo(f"\nAll reports: {index}")
+    echo("The first run also compiles the kernels, which takes about a minute.", err=True)
+    cohort, *papers = _DEMO
+    run = partial(_run_heading, out, seed)
+    # Processes, because one process compiles one kernel at a time.
+    workers = min(allowed_cores(), len(papers))
+    with ProcessPoolExecutor(workers, get_context("spawn"), _start_worker) as pool:
+        for headings in ([cohort], papers):
+            for answers in pool.map(run, headings):
+                echo(answers)
+        index.write_text(pool.submit(_index, out).result(), "utf-8")
+    echo(f"All reports: {index}")
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C gets one message, from the parent
+
+
+def _run_heading(out: Path, seed: int, heading: str) -> str:
+    """What its commands print. Their progress is dropped, since several run at once."""
+    from gpuomics.cli.app import app
+
+    steps = [_step(name, line, out) for name, line in _DEMO[heading].items()]
+    with redirect_stdout(StringIO()) as answers, redirect_stderr(StringIO()):
+        run_steps(Context(get_command(app)), {"seed": seed, "steps": steps}, "the demo")
+    return f"== {heading}\n{answers.getvalue()}"
+
+
+def _index(out: Path) -> str:
+    from gpuomics.report.page import render_index
+
+    return render_index(out, _DEMO)
 
 
 def _step(folder: str, line: str, out: Path) -> dict[str, Any]:
