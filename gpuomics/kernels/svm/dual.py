@@ -93,7 +93,7 @@ def solve_features(duals: Duals, problem: Any, x: Any, count: Any, tolerance: An
         weight = dot(x[feature], duals.beta[problem], size)
         add_scaled(duals.fitted[problem], weight, x[feature], 0, size)
     duals.included[problem] = count
-    return _solve(duals, problem, x, count, tolerance)
+    return _solve(duals, problem, x, count, tolerance, True)
 
 
 @helper
@@ -104,7 +104,7 @@ def solve_gram(duals: Duals, problem: Any, tolerance: Any) -> Any:
     for sample in range(size):
         fitted[sample], picks[sample] = 0.0, sample
     combine(fitted, gram, picks, duals.beta[problem], size, size)
-    return _solve(duals, problem, gram, 0, tolerance)
+    return _solve(duals, problem, gram, 0, tolerance, False)
 
 
 @helper
@@ -116,7 +116,7 @@ def update_gram(duals: Duals, problem: Any, feature: Any, sign: Any) -> None:
 
 
 @helper
-def _solve(duals: Duals, problem: Any, x: Any, count: Any, tolerance: Any) -> Any:
+def _solve(duals: Duals, problem: Any, x: Any, count: Any, tolerance: Any, lazy: bool) -> Any:
     y, beta, fitted = duals.y[problem], duals.beta[problem], duals.fitted[problem]
     gram, factor, size = duals.gram[problem], duals.factor[problem], duals.size[problem]
     numbers, places, free = duals.numbers[problem], duals.places[problem], duals.free_intercept
@@ -130,7 +130,8 @@ def _solve(duals: Duals, problem: Any, x: Any, count: Any, tolerance: Any) -> An
     while not converged and pivots < PIVOTS_PER_SAMPLE * (size + 10):
         while held < wanted:
             sample = margin[held]
-            _complete_row(gram[sample], x, count, sample, size, work, places)
+            if lazy:  # a literal, so that `solve_gram` does not compile this
+                _complete_row(gram[sample], x, count, sample, size, work, places)
             if held == 0 and free:  # a constant in K changes nothing if beta sums to 0
                 shift = gram[sample, sample] if gram[sample, sample] > 0 else 1.0
             _append(factor, gram[sample], margin, held, shift, work)

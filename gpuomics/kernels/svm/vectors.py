@@ -23,18 +23,10 @@ def combine(out: Any, rows: Any, picks: Any, factors: Any, count: Any, columns: 
     for start in range(0, columns, WIDTH):
         for lane in range(WIDTH):
             total[lane] = out[np.uint64(start + lane)]
-        # Four rows a turn: LLVM unrolls a lighter loop over lanes, and then it stays scalar.
-        for k in range(0, count, 4):
-            k1, k2, k3 = min(k + 1, count - 1), min(k + 2, count - 1), min(k + 3, count - 1)
-            a, b = factors[np.uint64(k)], factors[np.uint64(k1)] * (k1 > k)
-            c, d = factors[np.uint64(k2)] * (k2 > k1), factors[np.uint64(k3)] * (k3 > k2)
-            p, q = np.uint64(picks[np.uint64(k)]), np.uint64(picks[np.uint64(k1)])
-            r, s = np.uint64(picks[np.uint64(k2)]), np.uint64(picks[np.uint64(k3)])
+        for k in range(np.uint64(count)):
+            pick, factor = np.uint64(picks[k]), factors[k]
             for lane in range(WIDTH):
-                at = np.uint64(start + lane)
-                total[lane] += (a * rows[p, at] + b * rows[q, at]) + (
-                    c * rows[r, at] + d * rows[s, at]
-                )
+                total[lane] += factor * rows[pick, np.uint64(start + lane)]
         for lane in range(WIDTH):
             out[np.uint64(start + lane)] = total[lane]
 
