@@ -1,12 +1,13 @@
 """Spearman correlations between genes, in blocks: genes x genes is never held."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
 from gpuomics import engine
-from gpuomics.backend import Backend
+from gpuomics.backend import Array, Backend
 
 TILE = 256
 """Genes per product. It is fixed, since BLAS rounds by a product's shape."""
@@ -23,32 +24,26 @@ def unit_ranks(values: np.ndarray) -> np.ndarray:
 
 def correlation_spread(ranks: np.ndarray, backend: str | None, n_jobs: int | None) -> np.ndarray:
     """The standard deviation (n - 1) of each gene's correlations with all genes."""
-    genes, samples = ranks.shape
-    side = min(genes, samples)
-    job = _job("blocks of genes", ranks, ranks, _spread_basis, _spread, side * samples, side, 1)
-    return np.asarray(engine.run(job, backend, n_jobs)["values"].ravel()[:genes])
+    job = replace(
+        _job("blocks of genes", ranks, ranks, _spread, min(ranks.shape)),
+        prepare=_spread_basis,
+        prepared_bytes=8 * (ranks.size + min(ranks.shape) ** 2),
+        result_bytes=8 * TILE,
+    )
+    return np.asarray(engine.run(job, backend, n_jobs)["values"][: len(ranks)])
 
 
 def correlations(
     ranks: np.ndarray, panel: np.ndarray, backend: str | None, n_jobs: int | None
 ) -> np.ndarray:
-    """Genes x the genes at the positions `panel`."""
-    job = _job("blocks of correlations", ranks, ranks[panel], _panel, _rho, 0, *[len(panel)] * 2)
-    return np.asarray(engine.run(job, backend, n_jobs)["values"].reshape(-1, len(panel)))[
-        : len(ranks)
-    ]
+    """Genes x the genes at the positions `panel`, as float32."""
+    job = _job("blocks of correlations", ranks, ranks[panel], _rho, len(panel))
+    return np.asarray(engine.run(job, backend, n_jobs)["values"][: len(ranks)])
 
 
-def _job(
-    name: str,
-    ranks: np.ndarray,
-    against: np.ndarray,
-    prepare: Any,
-    per_tile: Any,
-    prepared_values: int,
-    product_columns: int,
-    result_columns: int,
-) -> engine.Job:
+def _job(name: str, ranks: np.ndarray, against: np.ndarray, compute: Any, width: int) -> engine.Job:
+    """An item is a tile of `ranks`, whose product has `width` columns."""
+
     def tiles(start: int, stop: int) -> engine.Arrays:
         rows = ranks[start * TILE : stop * TILE]
         padded = np.pad(rows, ((0, -len(rows) % TILE), (0, 0)))
@@ -58,37 +53,31 @@ def _job(
         name=name,
         count=-(-len(ranks) // TILE),
         shared={"against": against},
-        prepare=prepare,
+        prepare=engine.as_given,
         inputs=tiles,
-        compute=per_tile,
+        compute=compute,
         options=None,
-        prepared_bytes=8 * (prepared_values + bool(prepared_values) * against.size),
-        working_bytes=8 * TILE * (ranks.shape[1] + 3 * product_columns),
-        result_bytes=8 * TILE * result_columns,
+        prepared_bytes=0,
+        working_bytes=8 * TILE * (ranks.shape[1] + 3 * width),
+        result_bytes=4 * TILE * width,
     )
 
 
-def _spread_basis(backend: Backend, shared: engine.Arrays) -> Any:
-    """R, such that |Rz| is the spread of z's correlations. It has at most samples rows."""
+def _spread_basis(backend: Backend, shared: engine.Arrays) -> tuple[Array, bool]:
+    """The variance of z's correlations is |Cz|^2. Returns C, or C'C and True if that is smaller."""
     ranks = shared["against"]
     centred = (ranks - ranks.mean(axis=0)) / (len(ranks) - 1) ** 0.5
-    return backend.xp.linalg.qr(centred, mode="r")
+    return (centred.T @ centred, True) if len(ranks) > ranks.shape[1] else (centred, False)
 
 
 def _spread(backend: Backend, basis: Any, inputs: engine.Arrays, _: None) -> engine.Arrays:
-    xp = backend.xp
-    squares = [((inputs["tiles"][k] @ basis.T) ** 2).sum(axis=1) for k in _each(inputs)]
-    return {"values": xp.sqrt(xp.stack(squares))}
+    (matrix, squared), variances = basis, []
+    for tile in inputs["tiles"]:
+        product = tile @ matrix.T
+        variances.append((product * (tile if squared else product)).sum(axis=1))
+    return {"values": backend.xp.sqrt(backend.xp.concatenate(variances).clip(0, None))}
 
 
-def _panel(backend: Backend, shared: engine.Arrays) -> Any:
-    return shared["against"]
-
-
-def _rho(backend: Backend, panel: Any, inputs: engine.Arrays, _: None) -> engine.Arrays:
-    products = backend.xp.stack([inputs["tiles"][k] @ panel.T for k in _each(inputs)])
-    return {"values": products.clip(-1, 1)}
-
-
-def _each(inputs: engine.Arrays) -> range:
-    return range(len(inputs["tiles"]))
+def _rho(backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, _: None) -> engine.Arrays:
+    products = [(tile @ shared["against"].T).astype(np.float32) for tile in inputs["tiles"]]
+    return {"values": backend.xp.concatenate(products).clip(-1, 1)}

@@ -52,6 +52,8 @@ def test_centred_values_with_gaps_and_more_samples_than_genes():
     np.testing.assert_allclose(found, rho[["GENE03", "GENE09"]], atol=1e-6)
     np.testing.assert_allclose(result.tables["genes"]["correlation_sd"], rho.std())
     assert list(result.dropped.table().index) == ["GENE01", "GENE02", "absent"]
+    assert "No gene was filtered" in result.methods
+    assert "peak" not in result.methods
 
 
 def test_genes_by_genes_is_never_held():

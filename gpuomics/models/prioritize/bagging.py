@@ -112,7 +112,7 @@ def _job(x: Matrix, labels: np.ndarray, settings: Bagging) -> engine.Job:
         name="SVMs",
         count=len(keys),
         shared=source._asdict(),
-        prepare=_source,
+        prepare=engine.as_given,
         inputs=lambda start, stop: {"plans": plans[start:stop], "keys": keys[start:stop]},
         compute=_batch,
         options=rules,
@@ -135,10 +135,9 @@ def _owner(array: np.ndarray) -> np.ndarray:
     return _owner(array.base) if isinstance(array.base, np.ndarray) else array
 
 
-def _source(backend: Backend, shared: engine.Arrays) -> Source:
-    return Source(**shared)
-
-
-def _batch(backend: Backend, source: Source, inputs: engine.Arrays, rules: Rules) -> engine.Arrays:
+def _batch(
+    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, rules: Rules
+) -> engine.Arrays:
+    source = Source(**shared)
     with np.errstate(invalid="ignore"):  # `decision_values` names any infinity
         return fit.fit_bags(backend, source, inputs["plans"], inputs["keys"], rules)._asdict()

@@ -20,8 +20,7 @@ SCALES = {
     "linear": "were taken as abundances, such as TPM, and missing ones as 0",
     "counts": "were taken as raw counts, and missing ones as 0, and turned into counts per million",
     "log": "were taken as log2(abundance + 1), and missing ones as the gene's median",
-    "relative": "include negative ones, so they say nothing certain of abundance: no gene was "
-    "filtered by it, and variation is the standard deviation. Missing ones became the "
+    "relative": "include negative ones, so they were taken as relative, and missing ones as the "
     "gene's median",
 }
 
@@ -68,21 +67,13 @@ def coexpress(
         dropped.add("panel gene", np.array(panel)[places < 0], "not among the expressed genes")
         table["panel"] = np.isin(np.arange(len(genes)), places)
     chosen = np.flatnonzero(table["panel"])
-    rho = correlations(ranks, chosen, backend, n_jobs).astype(np.float32)
+    rho = correlations(ranks, chosen, backend, n_jobs)
     summary: dict[str, Any] = {
         "n_samples": len(rna.samples),
         "n_genes": len(genes),
         "n_panel_genes": len(chosen),
         "scale": scale,
     }
-    choice = (
-        "The panel was given."
-        if panel is not None
-        else f"As in Wong et al. (2023), genes needed a peak above {rules.min_peak:g}, and panel "
-        f"genes a median above {rules.min_median:g}. The panel is those above the "
-        f"{rules.quantile:.0%} quantile both in the coefficient of variation of "
-        "log2(abundance + 2) and in the standard deviation of their correlations with all genes."
-    )
     return Result(
         title="Co-expression with panel genes",
         answer="Correlated {n_genes:,} genes with {n_panel_genes:,} panel genes over {n_samples:,} "
@@ -92,9 +83,26 @@ def coexpress(
             "coexpression.parquet": pd.DataFrame(rho, table.index, genes[chosen].astype(str)),
             "genes": table,
         },
-        methods=f"Correlations are Spearman's. {choice} The values {SCALES[scale]}.",
+        methods=_methods(scale, rules, panel is not None),
         dropped=dropped,
         figures=_figures(table, rho),
+    )
+
+
+def _methods(scale: str, rules: PanelRules, panel_given: bool) -> str:
+    filtered = f"Genes needed a peak above {rules.min_peak:g}."
+    eligible = f"genes with a median above {rules.min_median:g}"
+    variation = "coefficient of variation of log2(abundance + 2)"
+    if scale == "relative":
+        filtered, eligible = "No gene was filtered by abundance.", "genes"
+        variation = "standard deviation of their values"
+    chosen = (
+        f"The panel is the {eligible} that lie above the {rules.quantile:.0%} quantile both in the "
+        f"{variation} and in the standard deviation of their correlations with all genes."
+    )
+    return (
+        "Following Wong et al. (2023), genes were correlated with a panel by Spearman's rho. The "
+        f"values {SCALES[scale]}. {filtered} {'The panel was given.' if panel_given else chosen}"
     )
 
 
