@@ -23,5 +23,5 @@ steps:
     labels: results/cohort/labels.tsv
     label: subtype
     rna: results/cohort/rna.tsv
-    # embedding: umap  # the paper's map, which takes seconds longer than t-SNE
+    # embedding: umap  # the paper's map, which compiles for half a minute in every run
     out: results/prioritized

@@ -58,6 +58,10 @@ def add_rna(
             result.figures.append(
                 Histogram("Scores and matched RNA", caption, "Spearman's rho", "samples", shown)
             )
+    result.methods += (
+        " Scores were compared with each sample's RNA by Spearman's rho over genes. That is an "
+        "independent check only if the co-expression matrix comes from other samples."
+    )
     for name, values in found.items():
         samples[name] = pd.Series(values, samples.index[matched])
         result.summary[name] = mean_of_known(values)
