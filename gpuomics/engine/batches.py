@@ -10,6 +10,8 @@ SECONDS = {"numpy": 1.0, "cupy": 10.0}
 """A batch should dwarf its overhead, yet be little to lose or to wait for."""
 SHORTEST_SECONDS = 0.08
 GROWTH = 32
+CPU_BYTES = 2**27
+"""More work at once gains a CPU nothing, and would make a faster one need more memory."""
 FIRST_GPU_ITEMS = 64
 FIRST_GPU_BYTES = 2**31
 """A GPU that is not full takes as long for a small batch as for a large one, so it starts large."""
@@ -23,6 +25,7 @@ class Sizer:
         self._fixed = fixed is not None
         self._count, self._seconds = job.count, SECONDS[backend]
         filling = max(FIRST_GPU_ITEMS, FIRST_GPU_BYTES // (job.working_bytes or 1))
+        self._ample = largest if backend == "cupy" else CPU_BYTES // (job.working_bytes or 1)
         self._size = self._smallest = self._first = filling if backend == "cupy" else 1
 
     def next(self, remaining: int, threads: int) -> int:
@@ -37,10 +40,9 @@ class Sizer:
     def observe(self, size: int, seconds: float) -> None:
         """Learn from a finished batch."""
         per_second = size / max(seconds, 1e-6)
-        self._size = max(
-            self._first, min(max(GROWTH * size, self._size), int(self._seconds * per_second))
-        )
         self._smallest = max(self._first, int(SHORTEST_SECONDS * per_second))
+        wanted = max(self._smallest, min(int(self._seconds * per_second), self._ample))
+        self._size = max(self._first, min(max(GROWTH * size, self._size), wanted))
 
 
 class Collector:

@@ -13,6 +13,7 @@ import gpuomics as go
 from gpuomics import engine
 from gpuomics.cli import progress
 from gpuomics.engine import resources, workers
+from gpuomics.engine.batches import Sizer
 from gpuomics.engine.clusters import default_scheduler
 from gpuomics.engine.context import Context, Record, changed
 from gpuomics.engine.job import Station
@@ -67,6 +68,14 @@ def test_a_gpu_starts_with_a_batch_that_fills_it(monkeypatch):
     monkeypatch.setenv("GPUOMICS_BACKEND", "cupy")
     squares(10_000, working_bytes=2**20)
     assert batches == [2048, 10_000 - 2048]
+
+
+@pytest.mark.parametrize(("per_second", "size"), [(50, 50), (1000, 128), (10_000, 800)])
+def test_a_cpu_batch_stays_small_in_memory_unless_it_would_be_too_short(per_second, size):
+    job = engine.Job("", 10**6, {}, prepare, None, square, None, 0, 2**20, 8)
+    sizer = Sizer(job, "numpy", largest=10**5, fixed=None)
+    sizer.observe(100, 100 / per_second)
+    assert sizer.next(10**6, threads=2) == size
 
 
 def test_a_job_that_cannot_fit_is_refused_before_it_starts():
