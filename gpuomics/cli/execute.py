@@ -142,7 +142,7 @@ def _publish(result: Result, folder: ResultFolder, record: dict[str, Any], reque
     writers: dict[str, Callable[[Path], Any]] = {}
     for name, table in (result.tables | {"dropped": dropped}).items():
         if name.endswith(".parquet"):
-            writers[name] = table.to_parquet
+            writers[name] = partial(table.to_parquet, use_dictionary=False)  # floats rarely repeat
         else:
             writers[f"{name}.tsv"] = partial(write_table, table)
     writers |= {name: partial(_write_text, text) for name, text in result.texts.items()}
