@@ -14,7 +14,7 @@ Sets = Mapping[str, Collection[str]]
 
 def places_of_sets(sets: Sets, genes: pd.Index) -> dict[str, np.ndarray]:
     """In the order of their names: where each set's members stand among `genes`, ascending."""
-    place = {gene: number for number, gene in enumerate(genes.tolist())}
+    place = dict(zip(genes.tolist(), range(len(genes)), strict=True))
     return {
         name: np.array(sorted({place[gene] for gene in sets[name] if gene in place}), np.int64)
         for name in sorted(sets)
@@ -29,9 +29,11 @@ def over_representation(
     Only genes of the background count. Every set is a test, even if it has none of a list's. With
     `strata`, a value per gene, chance draws as many genes from each stratum as the list has there.
     """
-    universe = pd.Index(sorted(set(background)), dtype=object)
+    universe = pd.Index(list(background), dtype=object).unique()
     members, genes = places_of_sets(sets, universe), universe.to_numpy()
-    stratum = np.zeros(len(universe), int) if strata is None else pd.factorize(strata[universe])[0]
+    stratum = np.zeros(len(universe), int)
+    if strata is not None:
+        stratum = pd.factorize(strata[universe], sort=True)[0]  # the order decides the rounding
     totals = np.bincount(stratum)
     sizes = np.array([np.bincount(stratum[own], minlength=len(totals)) for own in members.values()])
     log_factorials = gammaln(np.arange(len(universe) + 1) + 1)
@@ -56,15 +58,11 @@ def over_representation(
         overlap, expected = np.array(list(map(len, hits))), (sizes * drawn / totals).sum(axis=1)
         both = zip(overlap.tolist(), map(tuple, sizes.tolist()), strict=True)
         p = np.array([tails(size)[count] if count else 1.0 for count, size in both])
-        table = pd.DataFrame(
-            {"size": sizes.sum(axis=1), "overlap": overlap, "expected": expected},
-            pd.Index(list(members), name="set", dtype=object),
-        )
-        return table.assign(
-            fold=table["overlap"] / expected,
-            p=p,
-            q=benjamini_hochberg(p),
-            genes=[";".join(genes[own]) for own in hits],
-        ).sort_values("p", kind="stable")
+        columns = {"size": sizes.sum(axis=1), "overlap": overlap, "expected": expected}
+        with np.errstate(invalid="ignore"):  # for a list without any gene of the set's strata
+            columns |= {"fold": overlap / expected, "p": p, "q": benjamini_hochberg(p)}
+        columns["genes"] = [";".join(sorted(genes[own])) for own in hits]
+        table = pd.DataFrame(columns, pd.Index(list(members), name="set", dtype=object))
+        return table.take(np.argsort(p, kind="stable"))
 
     return {name: test(universe.isin(list(own))) for name, own in lists.items()}
