@@ -17,6 +17,8 @@ _ENSEMBL_VERSION = re.compile(r"(ENS[A-Z]*\d{11})\.\d+(_PAR_Y)?")
 def as_text(names: Iterable[Any]) -> pd.Index:
     """The form in which names are compared."""
     if isinstance(names, pd.Index) and names.inferred_type == "string" and not names.hasnans:
+        if names.dtype == object:
+            return names.rename(None)  # shares its hash table
         return pd.Index(names.to_numpy(object), dtype=object, copy=False)
     names = names.tolist() if hasattr(names, "tolist") else names  # far quicker than iterating
     return pd.Index(list(map(str, names)), dtype=object)
