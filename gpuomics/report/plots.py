@@ -195,6 +195,7 @@ def _network(figure: Network, axes: Axes) -> None:
         linewidths=0.6,
     )
     axes.set_axis_off()
+    axes.set_position((0.02, 0.02, 0.96, 0.96))  # so that no layout has to measure the names
     axes.margins(0.08)
     if len(tops) > 1:
         axes.set_aspect("equal")
