@@ -73,16 +73,14 @@ class TextColumns:
         return is_numeral(next((c for c in self.first_cells(place) if not is_missing(c)), ""))
 
     def _decimal_mark(self, places: list[int]) -> str:
-        cells = [
-            (row.line, row.cells[place])
-            for row in self.sheet.head
-            for place in places
-            if place < len(row.cells)
-        ]
-        mark = decimal_mark(cell for _, cell in cells)
+        def cells() -> Iterator[tuple[int, str]]:
+            for line, row in self.sheet.head:
+                yield from ((line, row[place]) for place in places if place < len(row))
+
+        mark = decimal_mark(cell for _, cell in cells())
         if mark or self.sheet.delimiter == ";":  # as spreadsheets write where the comma is decimal
             return mark or ","
-        line, cell = next((line, cell) for line, cell in cells if "," in cell and is_numeral(cell))
+        line, cell = next((line, c) for line, c in cells() if "," in c and is_numeral(c))
         raise InputError(
             f"Line {line} of {self.sheet.path} has {cell!r}, and the comma could mark decimals or "
             "thousands. For decimals, use --per-file FILE decimal=comma; for thousands, save the "

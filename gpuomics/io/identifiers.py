@@ -60,13 +60,11 @@ def feature_name(label: str, id_map: IdMap, protein_groups: str | None) -> str |
 
 def spreadsheet_dates(names: list[str]) -> list[str]:
     """The names that a spreadsheet made of genes such as SEPT2. Which gene it was is unknown."""
-    few_numbers = 2 * sum(name.isdigit() for name in names) < len(names)  # else they are Entrez IDs
-    return [
-        name
-        for name in dict.fromkeys(names)
-        if _DATE.fullmatch(name)
-        or (few_numbers and name.isdecimal() and len(name) == 5 and int(name) in _DATE_SERIALS)
-    ]
+    numbers = list(filter(str.isdecimal, names))
+    few_numbers = 2 * len(numbers) < len(names)  # else they are Entrez IDs
+    serials = {n for n in numbers if few_numbers and len(n) == 5 and int(n) in _DATE_SERIALS}
+    dates = serials.union(filter(_DATE.fullmatch, names))
+    return list(dict.fromkeys(filter(dates.__contains__, names)))
 
 
 def without_total(table: pd.DataFrame) -> pd.DataFrame:
@@ -84,10 +82,11 @@ def name_features(loaded: Loaded, settings: Settings, id_map: IdMap) -> None:
 
     unnamed = np.flatnonzero(labels == "")
     measured = unnamed[loaded.matrix.take_features(unnamed).observed() > 0]
-    summaries = np.array([_SUMMARY.fullmatch(name) is not None for name in labels], bool)
+    summaries = np.array(list(map(_SUMMARY.fullmatch, labels)), bool)
     dates = spreadsheet_dates(list(names))
     # MARC1 and MARCH1 both become 1-Mar.
-    confused = pd.Index(names).isin(dates) & pd.Index(names).duplicated(keep=False)
+    index = pd.Index(names, dtype=object)
+    confused = index.isin(dates) & index.duplicated(keep=False)
     if dates:
         loaded.notes.append(
             f"{len(dates)} name(s) look like genes that a spreadsheet turned into dates or numbers:"
@@ -106,7 +105,7 @@ def name_features(loaded: Loaded, settings: Settings, id_map: IdMap) -> None:
 
 
 def _note_renaming(loaded: Loaded, labels: np.ndarray, names: np.ndarray, id_map: IdMap) -> None:
-    changed = [(old, new) for old, new in zip(labels, names, strict=True) if new and old != new]
+    changed = np.column_stack([labels, names])[(labels != names) & (names != "")].tolist()
     if changed:
         rule = "by the identifier map, or " if id_map.pairs else ""
         old, new = min(changed, key=lambda pair: (len(pair[0]), pair))

@@ -31,10 +31,15 @@ class NotANumber(ValueError):
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """A point or a comma; None if every comma could as well separate thousands."""
-    marked = [cell for cell in cells if ("," in cell or "." in cell) and is_numeral(cell)]
-    if not marked or any("." in cell for cell in marked):
+    commas = []
+    for cell in cells:
+        if "." in cell and is_numeral(cell):
+            return "."
+        if "," in cell and is_numeral(cell):
+            commas.append(cell)
+    if not commas:
         return "."
-    return None if all(map(_MAY_BE_THOUSANDS.fullmatch, marked)) else ","
+    return None if all(map(_MAY_BE_THOUSANDS.fullmatch, commas)) else ","
 
 
 def as_numbers(cells: Any, mark: str) -> np.ndarray:

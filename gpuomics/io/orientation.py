@@ -54,7 +54,7 @@ def by_features(loaded: Loaded, names: pd.Index, whose: str) -> Verdict | None:
 def by_own_names(loaded: Loaded) -> Verdict | None:
     """From well-known genes on one side alone."""
     in_columns = sum(map(is_known_gene, loaded.matrix.samples))
-    if any(map(is_known_gene, as_text(loaded.matrix.features))):
+    if any(map(_KNOWN_GENE.fullmatch, as_text(loaded.matrix.features).tolist())):
         return None if in_columns else Verdict(False, "")
     return Verdict(True, "its columns are named like genes") if in_columns >= 3 else None
 

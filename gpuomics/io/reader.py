@@ -276,4 +276,4 @@ class Reader:
 
 
 def _both_sides(matrix: Matrix) -> list[str]:
-    return [*as_text(matrix.samples), *as_text(matrix.features)]
+    return [*as_text(matrix.samples).tolist(), *as_text(matrix.features).tolist()]

@@ -62,7 +62,10 @@ def check_parquet_size(path: Path) -> None:
 
 def cell_texts(cells: Any) -> list[str]:
     """A typed column as a delimited file would hold it."""
-    cells = pd.Series(cells, dtype=object)
+    cells = pd.Series(cells, dtype=getattr(cells, "dtype", object))
+    if isinstance(cells.dtype, pd.StringDtype):
+        return clean_row(cells.fillna("").tolist())
+    cells = cells.astype(object)
     return clean_row(list(map(as_written, cells.mask(cells.isna(), "").tolist())))
 
 

@@ -27,7 +27,7 @@ class Treatment:
         """Of the identifier map, only what leads to the file's features is kept."""
         settings = replace(settings, quantity=loaded.quantity)
         chosen = {name: getattr(settings, name) for name in _INHERITED if getattr(settings, name)}
-        features = set(loaded.matrix.features)
+        features = set(loaded.matrix.features.tolist())
         pairs = sorted([old, new] for old, new in id_map.pairs.items() if new in features)
         return cls(role, scale, chosen, pairs)
 

@@ -35,6 +35,8 @@ _NUMBERS = ["depth", "ref_depth", "alt_depth", "exac_count", "exac_share"]
 _SITE = ["Chromosome", "Start_Position", "Reference_Allele", "Tumor_Seq_Allele2"]
 _SAMPLE = "Tumor_Sample_Barcode"
 _HEADINGS = (_SAMPLE, *_SITE, "Tumor_Seq_Allele1", *(names[0] for names in _SOURCES.values()))
+_DESCRIBING = {*_IDENTIFIERS}.union(*_SOURCES.values())
+_USED = {_SAMPLE, *_SITE, *_DESCRIBING}
 _IMPACTS = ("HIGH", "MODERATE", "LOW", "MODIFIER")
 
 
@@ -60,7 +62,7 @@ def read_variants(path: Path, samples: Sequence[str] = ()) -> Variants:
         if "Tumor_Seq_Allele1" in raw:  # older files may have the variant in either allele
             unchanged = raw[_SITE[3]].isin(MISSING) | (raw[_SITE[3]] == raw[_SITE[2]])
             raw[_SITE[3]] = raw[_SITE[3]].mask(unchanged, raw["Tumor_Seq_Allele1"])
-    raw = raw.loc[:, ~raw.columns.duplicated()].fillna("").astype(str)
+    raw = raw.loc[:, raw.columns.isin(_USED) & ~raw.columns.duplicated()].fillna("").astype(str)
     table = pd.DataFrame({"sample": raw[_SAMPLE], "position": raw["Start_Position"]})
     raw = raw.mask(raw.isin(MISSING), "")
     table["chromosome"] = raw["Chromosome"].str.removeprefix("chr")
@@ -80,7 +82,8 @@ def read_variants(path: Path, samples: Sequence[str] = ()) -> Variants:
     table["identifiers"] = ""
     for name in (name for name in _IDENTIFIERS if name in raw):
         table["identifiers"] += "," + raw[name]
-    sites = zip(table["chromosome"], table["position"], raw[_SITE[2]], raw[_SITE[3]], strict=True)
+    parts = table["chromosome"], table["position"], raw[_SITE[2]], raw[_SITE[3]]
+    sites = zip(*(part.tolist() for part in parts), strict=True)
     table["variant"] = pd.Series([variant_name(*site) for site in sites], table.index, dtype=str)
     return Variants(table, names, borrowed)
 
@@ -195,7 +198,7 @@ def _records(
         position, *change = _trimmed(int(cells[1]), cells[3], allele)
         record = dict(zip(_SITE, [cells[0], str(position), *change], strict=True))
         record |= {"ID": cells[2], "FILTER": cells[6]}
-        for name in {*_IDENTIFIERS, *(n for names in _SOURCES.values() for n in names)} & {*info}:
+        for name in _DESCRIBING.intersection(info):
             values = info[name].split(",")
             record[name] = values[number - 1] if len(values) == len(alleles) else info[name]
         record |= _worst_annotation(info, layouts, alleles, number)
