@@ -74,6 +74,7 @@ class Body:
                         and line.isascii()
                         and not ('"' in line and line.count('"') % 2)
                         and not (" " in line and padding.search(line))
+                        and not ("'" in line and f"{mark}'" in line)
                         and line != "\n"
                     )
                     kept.append(line if tidy else self._tidied(line, chain(lines, text)))

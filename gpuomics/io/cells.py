@@ -23,7 +23,8 @@ MISSING_NUMBER = [
 _FOLDED_MISSING = frozenset(map(str.lower, MISSING_NUMBER))
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMERAL = re.compile(
-    r"[<>(]?[-+\N{MINUS SIGN}]?([.,]?\d[\d\s.,']*(e[-+]?\d+)?[-%)]?|inf|infinity)", re.IGNORECASE
+    r"[<>(]?[-+\N{MINUS SIGN}]?([.,]?\d[\d\s.,']*(e[-+\N{MINUS SIGN}]?\d+)?[-%)]?|inf|infinity)",
+    re.IGNORECASE,
 )
 
 
@@ -48,9 +49,9 @@ def is_row_count(cells: list[str]) -> bool:
 
 
 def plain(cell: str) -> str:
-    """A cell on one line, and with the ordinary minus if it is a number."""
-    if cell.startswith("\N{MINUS SIGN}") and is_numeral(cell):
-        return cell.replace("\N{MINUS SIGN}", "-")
+    """A cell on one line, and if it is a number, unguarded and with the ordinary minus."""
+    if ("\N{MINUS SIGN}" in cell or cell.startswith("'")) and is_numeral(clean_name(cell)):
+        return clean_name(cell).replace("\N{MINUS SIGN}", "-")
     return " ".join(cell.splitlines())
 
 

@@ -34,6 +34,8 @@ EXPECTED = pd.DataFrame(
         CLEAN.replace("\n", "\t\n") + "\t\t\t\n\n",
         CLEAN.rstrip(),
         '"gene", "001", "B"\n"NA", "1.5", "NA"\n"nan", "-2e3", ""\n"007", "0", "4"\n',
+        CLEAN.replace("\t-", "\t'-"),
+        CLEAN.replace("1.5\t", "15e\N{MINUS SIGN}1\t"),
         CLEAN.replace("-", "\N{MINUS SIGN}").replace("1.5\tNA", "+1.5\t   n/a"),
         CLEAN.replace("\t", ",").replace("4\n", "4,,\n"),
     ],
