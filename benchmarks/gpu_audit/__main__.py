@@ -49,7 +49,7 @@ def audit_case(name: str, case: Case, compiled: dict) -> list[list]:
     launched, rows = threads.paper_threads(case, size), []
     for item, (count, arguments, types) in largest_launches(case).items():
         if item not in compiled:
-            compiled[item] = assembly.compile_for(item, types, [(9, 0)], lineinfo=True)[0]
+            compiled[item] = compile_with_lines(item, types)
         ptx, registers, local, _ = compiled[item]
         traffic = warps.trace_warp(item, count, arguments)
         requests = traffic.requests.total()
@@ -77,6 +77,13 @@ def audit_case(name: str, case: Case, compiled: dict) -> list[list]:
         loop = busiest[0] if busiest else loops.Loop(set(), 0, Counter())
         rows.append([*row, loop.instructions, *(loop.kinds[kind] for kind in loops.KINDS)])
     return rows
+
+
+def compile_with_lines(item, types) -> assembly.Compiled:
+    try:
+        return assembly.compile_for(item, types, [(9, 0)], lineinfo=True)[0]
+    except AssertionError:  # with line information, the compiler now and then drops a label
+        return assembly.compile_for(item, types, [(9, 0)])[0]
 
 
 def largest_launches(case: Case) -> dict:
