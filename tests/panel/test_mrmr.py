@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import rel_entr
 from sklearn.metrics import mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -73,6 +74,42 @@ def test_each_step_is_the_best_by_scikit_learns_information(backend, settings, g
         assert model.selected_[step] == scores.argmax()
         assert model.scores_[step] == pytest.approx(scores.max(), abs=1e-12)
         summed += [bits(row, states[scores.argmax()]) for row in states] if step < 2 else 0
+
+
+@pytest.mark.parametrize("scheme", ["mid", "miq"])
+@pytest.mark.parametrize("shared", [0, 2])
+def test_skipped_candidates_could_not_have_won(scheme, shared):
+    """Features share a factor or none, so that deep and shallow parts of the list are reached."""
+    rng = np.random.default_rng(1)
+    y = rng.integers(3, size=90)
+    x = rng.normal(size=(90, 700)) + rng.normal(size=(3, 700))[y] * rng.random(700)
+    states = states_of(x + shared * rng.normal(size=(90, 1)) * rng.random(700)).astype(int) + 1
+
+    def information(other):
+        joint = np.einsum("sa,sfb->fab", np.eye(3)[other], np.eye(3)[states], optimize=True) / 90
+        apart = joint.sum(axis=1, keepdims=True) * joint.sum(axis=2, keepdims=True)
+        return rel_entr(joint, apart).sum(axis=(1, 2)) / np.log(2)
+
+    model = go.MRMR(80, scheme=scheme, threshold=None).fit(states, y)
+    relevance, summed = information(y), np.zeros(700)
+    for step in range(1, 80):
+        summed += information(states[:, model.selected_[step - 1]])
+        scores = (
+            relevance - summed / step if scheme == "mid" else relevance / (summed / step + 1e-4)
+        )
+        scores[model.selected_[:step]] = -np.inf
+        assert scores[model.selected_[step]] == pytest.approx(scores.max(), abs=1e-10)
+        assert model.scores_[step] == pytest.approx(scores.max(), abs=1e-10)
+
+
+@pytest.mark.parametrize("levels", [[4], [-1, 0, 2], [0, 7, 900]])
+def test_integers_rank_as_their_floats_do(backend, levels):
+    rng = np.random.default_rng(0)
+    x, y = rng.choice(levels, (70, 9)), rng.integers(3, size=70)
+    x[:, 0], x[:, 1] = levels[-1], x[:, 1].clip(0)
+    whole, floating = (go.MRMR(9, threshold=None, backend=backend).fit(a, y) for a in (x, 1.0 * x))
+    pd.testing.assert_frame_equal(whole.ranking(), floating.ranking(), check_exact=True)
+    assert whole.constant_.tolist() == floating.constant_.tolist()
 
 
 @pytest.mark.real_data

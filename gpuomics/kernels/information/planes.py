@@ -54,7 +54,8 @@ def pack(
     bits = backend.aligned_zeros(math.prod(shape), np.uint64).reshape(shape)
     missing = math.inf if missing_is_state else math.nan
     floors = xp.ascontiguousarray(floors)
-    backend.launch(pack_states, ends.size // backend.width, samples, floors, missing, bits)
+    count = ends.size // backend.width * shape[3]
+    backend.launch(pack_states, count, samples, floors, missing, bits)
 
     terms, unit = entropy_terms(places)
     terms = xp.asarray(terms)
@@ -66,31 +67,28 @@ def pack(
 
 
 def pack_states(item: int, samples: Samples, floors: Any, missing: float, bits: Any) -> None:
-    """A value is in the last state whose floor it exceeds; NaN exceeds none."""
-    states, tiles = floors.shape[1], floors.shape[2] // WIDTH
-    problem, first = item // tiles, item % tiles * WIDTH
+    """One word of `WIDTH` features. A value is in the last state whose floor it exceeds."""
+    states, tiles, words = floors.shape[1], floors.shape[2] // WIDTH, bits.shape[3]
+    problem, word, first = item // tiles // words, item // tiles % words, item % tiles * WIDTH
     planes, offset = bits[problem, first // BLOCK], first % BLOCK
     values, above = local_array(WIDTH, np.float64), local_array((_MOST_PLANES, WIDTH), np.uint64)
-    for start in range(0, samples.counts[problem], WORD):
-        for state in range(states + 1):
+    for state in range(states + 1):
+        for lane in range(WIDTH):
+            above[state, lane] = 0
+    for place in range(word * WORD, min((word + 1) * WORD, samples.counts[problem])):
+        load(values, samples, problem, place, first)
+        for lane in range(WIDTH):
+            values[lane] = missing if math.isnan(values[lane]) else values[lane]
+        bit = np.uint64(1) << np.uint64(place % WORD)
+        for state in range(states):
             for lane in range(WIDTH):
-                above[state, lane] = 0
-        for place in range(start, min(start + WORD, samples.counts[problem])):
-            load(values, samples, problem, place, first)
-            bit = np.uint64(1) << np.uint64(place - start)
-            for state in range(states):
-                for lane in range(WIDTH):
-                    value = missing if math.isnan(values[lane]) else values[lane]
-                    exceeds = value > floors[problem, state, np.uint64(first + lane)]
-                    above[state, lane] |= bit if exceeds else np.uint64(0)
-        for state in range(
-            states + 1
-        ):  # the last plane, of known samples, is above the first floor
-            own = state if state < states else 0
-            higher = min(state + 1, states)
-            for lane in range(WIDTH):
-                found = above[own, lane] ^ above[higher, lane]
-                planes[state, start // WORD, np.uint64(offset + lane)] = found
+                exceeds = values[lane] > floors[problem, state, np.uint64(first + lane)]
+                above[state, lane] |= bit if exceeds else np.uint64(0)
+    for state in range(states + 1):
+        # The last plane, of known samples, is all that lies above the first floor.
+        own, higher = state if state < states else 0, min(state + 1, states)
+        for lane in range(WIDTH):
+            planes[state, word, np.uint64(offset + lane)] = above[own, lane] ^ above[higher, lane]
 
 
 def class_planes(codes: np.ndarray, n_classes: int) -> np.ndarray:
@@ -100,31 +98,20 @@ def class_planes(codes: np.ndarray, n_classes: int) -> np.ndarray:
     return np.ascontiguousarray(np.packbits(members, axis=2, bitorder="little")).view("<u8")
 
 
-def add_information(
-    backend: Backend, planes: Planes, others: Variables, order: Array, place: Array, summed: Array
+@helper
+def information(
+    total: Any, planes: Planes, problem: Any, first: Any, others: Variables, other: Any
 ) -> None:
-    """Add to `summed` each feature's mutual information with the one of `others` at `order[place]`.
+    """The mutual information of `WIDTH` features with one of `others`, in `planes.unit` bits.
 
-    It is taken over the samples where both are known, times their number, in `planes.unit` bits.
+    It is taken over the n samples where both are known, times n: the terms of the table's cells and
+    of its total, less those of its margins. The plane of known samples gives the column of margins.
     """
-    backend.launch(sum_cells, summed.size // backend.width, planes, others, order, place, summed)
-
-
-def sum_cells(
-    item: int, planes: Planes, others: Variables, order: Any, place: Any, summed: Any
-) -> None:
-    """n I = the terms of the table's cells and of its total, less those of its margins.
-
-    The table is walked by columns, and the plane of known samples gives the column of margins.
-    """
-    tiles = summed.shape[1] // WIDTH
-    problem, first = item // tiles, item % tiles * WIDTH
     own, offset = planes.features.bits[problem, first // BLOCK], first % BLOCK
-    other = order[problem, place[problem]]
     theirs = others.bits[problem, other // BLOCK, :, :, other % BLOCK]
     sizes = others.sizes[problem, other // BLOCK, :, other % BLOCK]
     count, left = local_array(WIDTH, np.uint64), local_array(WIDTH, np.uint64)
-    total, known = local_array(WIDTH, np.int64), len(own) - 1
+    known = len(own) - 1
     for lane in range(WIDTH):
         margins = planes.margins[problem, np.uint64(first + lane)]
         total[lane] = planes.terms[sizes[len(theirs) - 1]] - margins
@@ -148,7 +135,7 @@ def sum_cells(
             _add_terms(total, sign, planes.terms, count)
         _add_terms(total, sign, planes.terms, left)  # the last cell, whose plane is not read
     for lane in range(WIDTH):
-        summed[problem, np.uint64(first + lane)] += np.float64(max(total[lane], 0))
+        total[lane] = max(total[lane], 0)
 
 
 @helper

@@ -17,6 +17,7 @@ from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions
 
+_INTEGERS = (np.int8, np.uint8, np.int16, np.int32, np.int64)
 _STORED = ("selected_", "relevance_", "redundancy_", "scores_", "constant_", "frequency_")
 
 
@@ -79,7 +80,8 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rank samples x features. Samples with equal `groups` are resampled together."""
-        x, codes = self._training_classes(X, y)
+        discrete = self.threshold is None and self.bins is None
+        x, codes = self._training_classes(_integers_in_place(X) if discrete else X, y)
         recipe, compute = Recipe.of(self), (self.backend, self.n_jobs)
         top = positive_integer("n_features_to_select", self.n_features_to_select)
         top = min(top, self.n_features_in_)
@@ -152,3 +154,10 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
                 f"{examples(absent)}. It has {examples(x.features)}."
             )
         return x.with_features(names)
+
+
+def _integers_in_place(X: Any) -> Any:
+    """A copy of an array of states in float64 would take longer than its ranking."""
+    if type(X) is np.ndarray and X.dtype in _INTEGERS and X.ndim == 2 and X.size:
+        return Matrix(X, pd.RangeIndex(len(X)), pd.RangeIndex(X.shape[1]), "X", False)
+    return X

@@ -91,7 +91,7 @@ def rank_features(
         compute=_rank_batch,
         options=_Options(recipe, top, transposed, whole, x.source),
         prepared_bytes=0,
-        working_bytes=n_features * (n_planes * (n_samples // 7 + 40) + 8 * cuts.MOST_STATES)
+        working_bytes=n_features * (n_planes * (n_samples // 3 + 48) + 8 * cuts.MOST_STATES)
         + (recipe.bins is not None) * 3 * x.values.nbytes,
         result_bytes=16 * top + whole * 9 * n_features,
     )
