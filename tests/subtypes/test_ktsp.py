@@ -92,12 +92,16 @@ def test_the_filter_is_switchboxs_without_the_extra_feature(golden):
 
 
 @pytest.mark.parametrize("shared", [True, False])
-@pytest.mark.parametrize("features", [5, 70])
-def test_every_split_gets_the_oracles_pairs(backend, shared, features):
-    rng, codes = np.random.default_rng(features), np.arange(23) % 3
-    x = (rng.normal(size=(23, features)) + rng.normal(size=(3, features))[codes]).round()
-    x[rng.random(x.shape) < 0.15], x[:, 1] = np.nan, x[:, 0]
-    training = (rng.random((3, 23)) < 0.8) | (np.arange(23) < 3)
+@pytest.mark.parametrize(("samples", "features"), [(23, 5), (23, 70), (381, 9), (500, 9)])
+def test_every_split_gets_the_oracles_pairs(backend, shared, samples, features):
+    """Every other sample has ties and gaps. Classes of 127 are the largest whose sums fit bytes."""
+    rng, codes = np.random.default_rng(features), np.arange(samples) % 3
+    effect = 1 if samples < 100 else 9
+    x = rng.normal(size=(samples, features)) + effect * rng.normal(size=(3, features))[codes]
+    rough = x[::2]
+    rough[:] = rough.round()
+    rough[rng.random(rough.shape) < 0.15 / effect], rough[:, 1] = np.nan, rough[:, 0]
+    training = (rng.random((3, samples)) < [[0.8], [0.8], [1]]) | (np.arange(samples) < 3)
     kept = (rng.random((3, features)) < 0.9) | shared
     found = go.KTSPClassifier(9, backend=backend).learn(as_matrix(x, "x"), codes, training, kept)
     for split, rows in enumerate(training):

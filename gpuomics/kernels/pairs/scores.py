@@ -20,11 +20,14 @@ class Scores(NamedTuple):
 
     sums: Array  # problems x classes x the upper triangle: of sign(row - column)
     starts: Array  # the pair (row, column) is at `starts[row] + column`
-    sizes: Array  # problems x classes
+    sizes: Array  # problems x classes, in the narrowest integers that hold a score
     sides: Array  # comparisons x 2 classes
     shifts: Array  # problems x comparisons x features: the tie-breaker; NaN once taken
+    free: Array  # likewise, in the type of `sizes`: all bits are set, and none once taken
     keys: Array  # likewise: each feature's best score, unscaled and signed
     partners: Array  # likewise; -1 while the key is only a bound
+    lowest: Array  # problems x comparisons: of the shifts
+    highest: Array
 
 
 class Pairs(NamedTuple):
@@ -38,7 +41,7 @@ class Pairs(NamedTuple):
 def bytes_per_problem(samples: int, features: int, classes: int) -> int:
     """The working memory of `class_sums` and `top_pairs`."""
     features += 64
-    return classes * features * (features + 20 * classes) + samples * (4 * features + 16 * classes)
+    return classes * features * (features + 22 * classes) + samples * (8 * features + 16 * classes)
 
 
 def top_pairs(backend: Backend, signs: Signs, members: Array, sides: Array, k: int) -> Pairs:
@@ -48,7 +51,7 @@ def top_pairs(backend: Backend, signs: Signs, members: Array, sides: Array, k: i
     Equal scores go to the pair whose difference of mean ranks changes most.
     """
     xp, (problems, _, samples) = backend.xp, members.shape
-    sizes = members.sum(axis=2).astype(np.float64)
+    sizes = members.sum(axis=2).astype(np.int16 if signs.sums.dtype == np.int8 else np.int32)
     totals, a, b = rank_sums(backend, signs), sides[:, 0], sides[:, 1]
     change = totals[:, b] * sizes[:, a, None] - totals[:, a] * sizes[:, b, None]
     # A power of two keeps the arithmetic exact, and this one keeps shifts under a quarter.
@@ -56,7 +59,11 @@ def top_pairs(backend: Backend, signs: Signs, members: Array, sides: Array, k: i
         change * 2.0 ** -(2 * len(signs.starts) * samples**2).bit_length()
     )
     keys, partners = xp.empty(shifts.shape, np.float64), xp.full(shifts.shape, -1, np.int32)
-    scores = Scores(signs.sums, signs.starts, sizes, sides, shifts, keys, partners)
+    free, extremes = (
+        xp.full(shifts.shape, -1, sizes.dtype),
+        (shifts.min(axis=2), shifts.max(axis=2)),
+    )
+    scores = Scores(*signs, sizes, sides, shifts, free, keys, partners, *extremes)
     shape = (problems, len(sides), k)
     pairs = Pairs(xp.full(shape, -1, np.int64), xp.full(shape, -1, np.int64), xp.zeros(shape))
     backend.launch(bound_scores, problems * len(signs.starts), scores)
@@ -65,17 +72,11 @@ def top_pairs(backend: Backend, signs: Signs, members: Array, sides: Array, k: i
 
 
 def bound_scores(item: int, scores: Scores) -> None:
-    """For one feature and each comparison, a key that none of its pairs exceeds."""
+    """One feature's first bound in each comparison."""
     size = len(scores.starts)
     problem, row = item // size, item % size
-    first, stop = scores.starts[row] + row // WIDTH * WIDTH, scores.starts[row] + size
     for comparison in range(len(scores.sides)):
-        a, b = scores.sides[comparison, 0], scores.sides[comparison, 1]
-        size_a, size_b = np.int32(scores.sizes[problem, a]), np.int32(scores.sizes[problem, b])
-        sums_a, sums_b, top = scores.sums[problem, a], scores.sums[problem, b], np.int32(0)
-        for at in range(np.uint64(first), np.uint64(stop)):
-            top = max(top, np.int32(abs(np.int32(sums_b[at] * size_a - sums_a[at] * size_b))))
-        scores.keys[problem, comparison, row] = top + 0.5
+        _bound(scores, problem, comparison, row)
 
 
 def take_pairs(item: int, scores: Scores, pairs: Pairs) -> None:
@@ -83,16 +84,24 @@ def take_pairs(item: int, scores: Scores, pairs: Pairs) -> None:
     problem, comparison = item // len(scores.sides), item % len(scores.sides)
     keys, partners = scores.keys[problem, comparison], scores.partners[problem, comparison]
     shifts, sizes = scores.shifts[problem, comparison], scores.sizes[problem]
-    scale = 2 * sizes[scores.sides[comparison, 0]] * sizes[scores.sides[comparison, 1]]
+    free = scores.free[problem, comparison]
+    scale = 2.0 * sizes[scores.sides[comparison, 0]] * sizes[scores.sides[comparison, 1]]
     for place in range(pairs.high.shape[2]):
         top, winner = 0.5, -1
         for sweep in range(2):  # the first sets a bar, which spares most features a new search
-            for row in range(len(keys)):
-                if abs(keys[row]) >= top:
-                    if partners[row] < 0 or math.isnan(shifts[partners[row]]):
+            for start in range(0, len(keys), WIDTH):
+                hopeful = False
+                for lane in range(WIDTH):
+                    hopeful |= abs(keys[np.uint64(start + lane)]) >= top
+                for row in range(start, start + WIDTH if hopeful else start):
+                    if abs(keys[row]) < top:
+                        continue
+                    if partners[row] < 0 or free[partners[row]] == 0:
                         if sweep == 0:
                             continue
-                        _find_partner(scores, problem, comparison, row)
+                        _bound(scores, problem, comparison, row)
+                        if keys[row] >= top:
+                            _find_partner(scores, problem, comparison, row)
                     if abs(keys[row]) > top or (abs(keys[row]) == top and row < winner):
                         top, winner = abs(keys[row]), row
         if winner < 0:
@@ -102,13 +111,33 @@ def take_pairs(item: int, scores: Scores, pairs: Pairs) -> None:
         pairs.low[problem, comparison, place] = partner if rising else winner
         pairs.score[problem, comparison, place] = math.floor(top + 0.5) / scale
         shifts[winner] = shifts[partner] = np.nan
-        keys[winner] = keys[partner] = 0.0
+        free[winner] = free[partner] = keys[winner] = keys[partner] = 0
+
+
+@helper
+def _bound(scores: Scores, problem: Any, comparison: Any, row: Any) -> None:
+    """A key that none of a feature's free pairs exceeds. Integers fill more lanes than keys do."""
+    a, b = scores.sides[comparison, 0], scores.sides[comparison, 1]
+    size_a, size_b = scores.sizes[problem, a], scores.sizes[problem, b]
+    sums_a, sums_b = scores.sums[problem, a], scores.sums[problem, b]
+    free, offset = scores.free[problem, comparison], scores.starts[row]
+    narrow = scores.sizes.dtype.type
+    least = most = narrow(0)
+    for column in range(row // WIDTH * WIDTH, len(free)):
+        at = np.uint64(offset + column)
+        score = narrow((sums_b[at] * size_a - sums_a[at] * size_b) & free[np.uint64(column)])
+        least, most = min(least, score), max(most, score)
+    own = scores.shifts[problem, comparison, row]
+    rising = most + (own - scores.lowest[problem, comparison])
+    falling = (scores.highest[problem, comparison] - own) - least
+    scores.keys[problem, comparison, row] = max(rising, falling)
+    scores.partners[problem, comparison, row] = -1
 
 
 @helper
 def _find_partner(scores: Scores, problem: Any, comparison: Any, row: Any) -> None:
     a, b = scores.sides[comparison, 0], scores.sides[comparison, 1]
-    size_a, size_b = scores.sizes[problem, a], scores.sizes[problem, b]
+    size_a, size_b = np.float64(scores.sizes[problem, a]), np.float64(scores.sizes[problem, b])
     sums_a, sums_b = scores.sums[problem, a], scores.sums[problem, b]
     shifts, offset = scores.shifts[problem, comparison], scores.starts[row]
     own = shifts[row]

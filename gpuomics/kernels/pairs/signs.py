@@ -9,6 +9,8 @@ from gpuomics.backend.items import WIDTH, local_array
 
 LARGEST = 2**15 - 1
 """The most features, and the most samples of a class: ranks and sums have 16 bits."""
+SMALL = 2**7 - 1
+"""With at most this many samples of a class, sums take 8 bits and scores 16."""
 ROWS = 4  # of the triangle, which an item sums together: one load then serves them all
 
 
@@ -19,60 +21,94 @@ class Signs(NamedTuple):
     starts: Array  # the pair (row, column) is at `starts[row] + column`
 
 
+class Ranks(NamedTuple):
+    """A cohort's features, ranked within each sample."""
+
+    table: Array  # samples x features; -1 where missing, as in all of a last column that pads
+    strict: Array  # per sample: no feature is tied or missing
+    small: bool  # no class has more than `SMALL` samples
+
+
+class Members(NamedTuple):
+    """Problems x classes."""
+
+    listed: Array  # the samples, with the strict ones first
+    strict: Array  # how many are
+    counts: Array
+
+
 def class_sums(
-    backend: Backend, ranks: Array, features: Array, members: Array, whole: Array = None
+    backend: Backend, ranks: Ranks, features: Array, members: Array, whole: Array = None
 ) -> Signs:
     """Sum over `members` (problems x classes x samples), for each problem's `features`.
 
-    `ranks` is samples x all features, and -1 where missing. Its last column is all missing, and
-    pads `features`, of which one row may serve all problems. Given the sums of a `whole` cohort,
-    `members` are instead taken out of those.
+    One row of `features` may serve all problems. Given the sums of a `whole` cohort, `members` are
+    instead taken out of those.
     """
-    xp, width = backend.xp, backend.width
+    xp, width, (samples, known) = backend.xp, backend.width, ranks.table.shape
     size = -(-features.shape[1] // max(width, ROWS)) * max(width, ROWS)
-    columns = xp.full((len(features), size), ranks.shape[1] - 1, np.int64)
+    columns = xp.full((len(features), size), known - 1, np.int64)
     columns[:, : features.shape[1]] = features
-    own = backend.aligned_zeros(len(ranks) * columns.size, np.int16).reshape(-1, *columns.shape)
-    own[:] = ranks.take(columns, axis=1)
+    own = backend.aligned_zeros(2 * samples * columns.size, np.int16).reshape(2, samples, -1, size)
+    own[0] = ranks.table.take(columns, axis=1)
+    own[1] = own[0] & LARGEST
     ends = xp.cumsum(size - xp.arange(size) // max(width, ROWS) * max(width, ROWS))
-    pairs = size * (size + max(width, ROWS)) // 2
-    signs = Signs(xp.empty((*members.shape[:2], pairs), np.int16), ends - size)
-    listed = xp.argsort(~members, axis=2, kind="stable").astype(np.uint32, order="C")
-    counts = members.sum(axis=2).astype(np.int64)
-    whole = xp.empty((0, 0, 0), np.int16) if whole is None else whole
+    pairs, dtype = size * (size + max(width, ROWS)) // 2, np.int8 if ranks.small else np.int16
+    signs = Signs(xp.empty((*members.shape[:2], pairs), dtype), ends - size)
+    strict = members & ranks.strict
+    listed = xp.argsort((~members).astype(np.int8) + ~strict, axis=2, kind="stable")
+    counts = (part.sum(axis=2).astype(np.int64) for part in (strict, members))
+    whole = xp.empty((0, 0, 0), dtype) if whole is None else whole
     # One lane is a GPU's thread, which takes one column. Wider items take whole rows.
     parts = size if width == 1 else 1
-    count = counts.size * size // ROWS * parts
-    backend.launch(sum_signs, count, parts, own, listed, counts, whole, signs)
+    count = len(members) * members.shape[1] * size // ROWS * parts
+    arguments = own[0], own[1], Members(listed.astype(np.uint32, order="C"), *counts), whole, signs
+    backend.launch(sum_signs, count, parts, *arguments)
     return signs
 
 
 def sum_signs(
-    item: int, parts: int, ranks: Any, listed: Any, counts: Any, whole: Any, signs: Signs
+    item: int, parts: int, low: Any, high: Any, members: Members, whole: Any, signs: Signs
 ) -> None:
-    """One class's sums for `ROWS` features, against every `parts`-th block of the others."""
-    size, classes = ranks.shape[2], counts.shape[1]
+    """One class's sums for `ROWS` features, against every `parts`-th block of the others.
+
+    A missing value has the least rank in `low` and the greatest in `high`, so it is on no side.
+    """
+    size, classes = low.shape[2], members.counts.shape[1]
     part, rest = item % parts, item // parts
     first, rest = rest % (size // ROWS) * ROWS, rest // (size // ROWS)
     problem, side = rest // classes, rest % classes
-    table, members = np.uint64(min(problem, ranks.shape[1] - 1)), listed[problem, side]
+    table, listed = np.uint64(min(problem, low.shape[1] - 1)), members.listed[problem, side]
+    strict, count = np.int16(members.strict[problem, side]), np.int16(members.counts[problem, side])
     sums, total = signs.sums[problem, side], local_array((ROWS, WIDTH), np.int16)
     for start in range((first // WIDTH + part) * WIDTH, size, parts * WIDTH):
         for row in range(ROWS):
             for lane in range(WIDTH):
                 total[row, lane] = 0
-        for member in range(counts[problem, side]):
-            sample = ranks[members[member], table]
+        for member in range(strict):  # what is not above is below: one comparison will do
+            ranks = low[listed[member], table]
             for lane in range(WIDTH):
-                other = sample[np.uint64(start + lane)]
                 for row in range(ROWS):
-                    # Missing is the largest unsigned number and the smallest signed one, so on
-                    # either side the two comparisons cancel.
-                    own = sample[np.uint64(first + row)]
-                    above = np.int16(np.uint16(own) > np.uint16(other))
-                    total[row, lane] = np.int16(total[row, lane] + above - np.int16(own < other))
+                    above = ranks[np.uint64(first + row)] > ranks[np.uint64(start + lane)]
+                    total[row, lane] = np.int16(total[row, lane] + np.int16(above))
+        ranks = low[listed[0], table]
+        for lane in range(WIDTH):
+            for row in range(ROWS):
+                own, other = ranks[np.uint64(first + row)], ranks[np.uint64(start + lane)]
+                is_pair = (own != other) & (np.int16(own | other) >= 0)
+                summed = np.int16(total[row, lane] - np.int16(strict - total[row, lane]))
+                total[row, lane] = summed if is_pair else np.int16(0)
+        for member in range(strict, count):
+            lower, higher = low[listed[member], table], high[listed[member], table]
+            for lane in range(WIDTH):
+                for row in range(ROWS):
+                    i, j = np.uint64(first + row), np.uint64(start + lane)
+                    sign = np.int16(lower[i] > higher[j]) - np.int16(higher[i] < lower[j])
+                    total[row, lane] = np.int16(total[row, lane] + sign)
         for row in range(ROWS):
             at = signs.starts[first + row] + start
+            for lane in range(WIDTH):  # no sum exceeds it, but LLVM would narrow every comparison
+                total[row, lane] = min(total[row, lane], count)
             if len(whole) > 0:
                 for lane in range(WIDTH):
                     total[row, lane] = whole[0, side, np.uint64(at + lane)] - total[row, lane]

@@ -1,5 +1,6 @@
 """Learning top-scoring pairs for many training sets, as a job for the engine."""
 
+import math
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from gpuomics.backend import Backend
 from gpuomics.errors import InputError
 from gpuomics.kernels.grouping import groups
 from gpuomics.kernels.pairs.scores import Pairs, bytes_per_problem, top_pairs
-from gpuomics.kernels.pairs.signs import LARGEST, class_sums
+from gpuomics.kernels.pairs.signs import LARGEST, SMALL, Ranks, class_sums
 from gpuomics.tables.arrays import to_host
 
 SMALLEST_GAIN = 1e-7  # by which a larger k must win
@@ -68,20 +69,22 @@ def pair_signs(values: np.ndarray, high: np.ndarray, low: np.ndarray) -> np.ndar
     return np.asarray(((above > below).astype(np.int8) - (above < below)) * (high >= 0))
 
 
-def _ranks(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How many values of its row are below each one, and how many above; -1 for NaN."""
+def _ranks(rows: np.ndarray) -> np.ndarray:
+    """How many values of its row are below each one; -1 for NaN."""
     missing, size = np.isnan(rows), rows.shape[1]
     rows = np.where(missing, np.inf, rows)  # which sorts several times as fast
     cells = np.argsort(rows, axis=1) + size * np.arange(len(rows))[:, None]
-    ordered, starts = rows.take(cells), np.ones(rows.shape, bool)
-    starts[:, 1:] = ordered[:, 1:] > ordered[:, :-1]
-    first = np.flatnonzero(starts)
-    lengths = np.diff(first, append=rows.size)
-    below, equal = (np.empty(rows.shape, np.int32) for _ in range(2))
-    below.ravel()[cells.ravel()] = np.nonzero(starts)[1].repeat(lengths)
-    equal.ravel()[cells.ravel()] = lengths.repeat(lengths)
-    above = (~missing).sum(axis=1, keepdims=True) - below - equal
-    return np.where(missing, -1, below), np.where(missing, -1, above)
+    ordered, starts = rows.take(cells), np.zeros(rows.shape, np.int32)
+    starts[:, 1:] = (ordered[:, 1:] > ordered[:, :-1]) * np.arange(1, size, dtype=np.int32)
+    below = np.empty(rows.shape, np.int32)
+    below.put(cells, np.maximum.accumulate(starts, axis=1))
+    below[missing] = -1
+    return below
+
+
+def _centred_ranks(rows: np.ndarray) -> np.ndarray:
+    """How many values of its row are below each one, less how many are above; 0 for NaN."""
+    return np.asarray(_ranks(rows) - _ranks(-rows))
 
 
 def _candidates(values: np.ndarray, kept: np.ndarray, twos: np.ndarray, count: int) -> np.ndarray:
@@ -92,13 +95,14 @@ def _candidates(values: np.ndarray, kept: np.ndarray, twos: np.ndarray, count: i
     columns, chosen = np.flatnonzero(kept), np.zeros((len(twos), len(kept)), bool)
     if len(columns) <= count:
         return np.tile(kept, (len(twos), 1))
-    below, above = _ranks(values.take(columns, axis=1))
-    known = (below >= 0).sum(axis=1, keepdims=True)
-    within = np.where(below >= 0, (below - above) / (known + 1), np.nan).T.copy()
+    values = values.take(columns, axis=1)
+    known = ~np.isnan(values)
+    within = _centred_ranks(values) / (known.sum(axis=1, keepdims=True) + 1)
+    within = np.where(known, within, np.nan).T.copy()
     for own, two in zip(chosen, twos, strict=True):
         rows = two.any(axis=0)
-        below, above = _ranks(within.compress(rows, axis=1))
-        order = columns[np.argsort((above - below) @ two[0, rows], kind="stable")]
+        sums = _centred_ranks(within.compress(rows, axis=1)) @ two[0, rows]
+        order = columns[np.argsort(-sums, kind="stable")]
         own[order[: count - count // 2]] = own[order[len(order) - count // 2 :]] = True
     return chosen
 
@@ -135,11 +139,11 @@ def _run(
     features = np.full((len(kept), max(1, counts.max())), len(used))
     features[np.arange(features.shape[1]) < counts] = np.nonzero(kept)[1]
     ranks = np.full((len(values), len(used) + 1), -1, np.int16)
-    ranks[:, :-1] = _ranks(values.take(used, axis=1))[0]
-    shared = {"ranks": ranks, "sides": sides}
+    ranks[:, :-1] = _ranks(values.take(used, axis=1))
     cohort = np.asarray(members.any(axis=0, keepdims=True))
+    shared = {"ranks": ranks, "sides": sides, "cohort": cohort}
     if (kept == kept[0]).all() and (cohort & ~members).sum() + cohort.sum() < members.sum():
-        shared |= {"features": features[:1], "cohort": cohort}
+        shared["features"] = features[:1]
     needed = bytes_per_problem(len(values), features.shape[1], members.shape[1])
     job = engine.Job(
         name="pair searches",
@@ -152,7 +156,7 @@ def _run(
         },
         compute=_batch,
         options=(k, needed),
-        prepared_bytes=needed * ("cohort" in shared),
+        prepared_bytes=needed * ("features" in shared),
         working_bytes=needed,
         result_bytes=24 * len(sides) * k,
     )
@@ -164,21 +168,25 @@ def _run(
 
 
 def _with_totals(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
-    if "cohort" not in shared:
-        return shared
-    whole = class_sums(backend, shared["ranks"], shared["features"], shared["cohort"])
-    return shared | {"whole": whole.sums}
+    table, cohort = shared["ranks"], shared["cohort"]
+    # A tie or a gap lowers the sum of a sample's ranks.
+    strict = table[:, :-1].sum(axis=1) == math.comb(table.shape[1] - 1, 2)
+    ranks = Ranks(table, strict, bool(cohort.sum(axis=2).max() <= SMALL))
+    prepared = shared | {"ranks": ranks}
+    if "features" in shared:
+        prepared["whole"] = class_sums(backend, ranks, shared["features"], cohort).sums
+    return prepared
 
 
 def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, options: Any) -> engine.Arrays:
     (k, needed), parts = options, []
     for group in groups(backend, len(inputs["features"]), needed):
         features, members = inputs["features"][group], inputs["members"][group]
-        if "whole" in shared:
-            left_out = shared["cohort"] & ~members
-            signs = class_sums(backend, shared["ranks"], features[:1], left_out, shared["whole"])
-        else:
-            signs = class_sums(backend, shared["ranks"], features, members)
+        whole = shared.get("whole")
+        summed = (
+            (features, members) if whole is None else (features[:1], shared["cohort"] & ~members)
+        )
+        signs = class_sums(backend, shared["ranks"], *summed, whole)
         parts.append(top_pairs(backend, signs, members, shared["sides"], k))
     return {
         name: np.concatenate([to_host(getattr(part, name)) for part in parts])
