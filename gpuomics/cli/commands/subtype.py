@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option, Typer
 
 from gpuomics.cli.commands import differential as tests
+from gpuomics.cli.commands.panels import Group
 from gpuomics.cli.options import Shared, add_analysis
 from gpuomics.errors import InputError
 
@@ -34,9 +35,7 @@ def subtype(
     ] = "default",
     splits: Annotated[int, Option(min=1, help="Random splits into training and test.")] = 100,
     test_share: Annotated[float, Option(help="The share of samples held out.")] = 0.2,
-    group: Annotated[
-        str | None, Option(metavar="COLUMN", help="Samples with the same value stay together.")
-    ] = None,
+    group: Group = None,
     markers: Annotated[int | None, Option(min=1, help="svm-rfe: markers to keep (200).")] = None,
     step: Annotated[
         float | None,

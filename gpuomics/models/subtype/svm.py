@@ -83,17 +83,19 @@ class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
         backend: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.n_features_to_select = n_features_to_select
-        self.step = step
-        self.C = C
-        self.cv = cv
-        self.tune_every_step = tune_every_step
+        super().__init__(
+            n_features_to_select,
+            step=step,
+            C=C,
+            cv=cv,
+            tune_every_step=tune_every_step,
+            random_state=random_state,
+            backend=backend,
+            n_jobs=n_jobs,
+        )
         self.scaling = scaling
         self.mix = mix
         self.min_coverage = min_coverage
-        self.random_state = random_state
-        self.backend = backend
-        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit on samples x features, in which NaN is missing, and a class per sample."""

@@ -26,15 +26,28 @@ DEFAULT_GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 class Eliminator(LabelledModel):
     """What the models that eliminate features share: parameters, fitting and storage."""
 
-    n_features_to_select: int
-    step: float
-    C: Any
-    cv: int
-    tune_every_step: bool
-    random_state: Any
-    backend: str | None
-    n_jobs: int | None
     _standardises = False
+
+    def __init__(
+        self,
+        n_features_to_select: int = 200,
+        *,
+        step: float = 1,
+        C: Any = 1.0,
+        cv: int = 5,
+        tune_every_step: bool = False,
+        random_state: Any = 0,
+        backend: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.step = step
+        self.C = C
+        self.cv = cv
+        self.tune_every_step = tune_every_step
+        self.random_state = random_state
+        self.backend = backend
+        self.n_jobs = n_jobs
 
     def learn(
         self, x: Matrix, codes: np.ndarray, training: np.ndarray, kept: np.ndarray, groups: Any
@@ -158,27 +171,6 @@ class SVMRFE(ClassifierMixin, SelectorMixin, Eliminator):  # type: ignore[misc]
         >>> SVMRFE(1).fit(x, [0, 0, 1, 1]).ranking_
         array([1, 2])
     """
-
-    def __init__(
-        self,
-        n_features_to_select: int = 200,
-        *,
-        step: float = 1,
-        C: Any = 1.0,
-        cv: int = 5,
-        tune_every_step: bool = False,
-        random_state: Any = 0,
-        backend: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_features_to_select = n_features_to_select
-        self.step = step
-        self.C = C
-        self.cv = cv
-        self.tune_every_step = tune_every_step
-        self.random_state = random_state
-        self.backend = backend
-        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit on samples x features and a class per sample. A group stays in one inner fold."""

@@ -15,7 +15,8 @@ from gpuomics.stats import classification as scores
 from gpuomics.stats.splits import held_out
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text
-from gpuomics.workflows.panel.inputs import drop_constants, with_classes
+from gpuomics.workflows.classes import with_classes
+from gpuomics.workflows.panel.inputs import drop_constants
 from gpuomics.workflows.panel.predict import calls_table
 from gpuomics.workflows.panel.text import describe
 from gpuomics.workflows.result import Dropped, Result

@@ -1,36 +1,14 @@
-"""What `mrmr` and `ifs` share: checking the classes, and describing the ranking's method."""
+"""What `mrmr` and `ifs` share: recognising states, and describing the ranking."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from gpuomics.errors import InputError
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import examples
-from gpuomics.workflows.classes import refuse_continuous
 from gpuomics.workflows.result import Dropped
-from gpuomics.workflows.samples import with_labels
 
 MOST_OBVIOUS_STATES = 5
-
-
-def with_classes(data: Matrix, labels: pd.Series, dropped: Dropped) -> tuple[Matrix, pd.Series]:
-    """The samples that have a class and any value. Labels that are no classes are refused."""
-    data, labels = with_labels(data, labels, dropped)
-    measured = data.observed(axis=1) > 0
-    if not measured.all():
-        dropped.add("sample", data.samples[~measured], "all its values are missing")
-        data, labels = data.take_samples(np.flatnonzero(measured)), labels[measured]
-    classes = np.sort(labels.unique())
-    if len(classes) < 2:
-        raise InputError(
-            f"The samples of {data.source} have {len(classes)} class(es) of {labels.name!r} "
-            f"({examples(classes)}). Choose a column with at least two."
-        )
-    refuse_continuous(labels)
-    return data, labels
 
 
 def looks_discrete(data: Matrix) -> bool:
@@ -58,7 +36,7 @@ def ranking_methods(model: Any) -> str:
     missing = {"skip": "carried no information", "state": "formed a state of their own"}
     return (
         f"{states} Missing values {missing[model.missing]}. Features were ranked by mRMR "
-        f"({model.scheme.upper()}; Peng, Long and Ding 2005): mutual information with the class, "
+        f"({model.scheme.upper()}; Peng, Long and Ding, 2005): mutual information with the class, "
         f"{score} the mean mutual information with the features already chosen."
     )
 

@@ -8,7 +8,8 @@ from gpuomics.errors import InputError
 from gpuomics.models.panel.mrmr import MRMR
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text
-from gpuomics.workflows.panel.inputs import drop_constants, ranking_methods, with_classes
+from gpuomics.workflows.classes import with_classes
+from gpuomics.workflows.panel.inputs import drop_constants, ranking_methods
 from gpuomics.workflows.result import Bars, Dropped, Figure, Histogram, Lines, Result
 from gpuomics.workflows.samples import for_every_sample
 

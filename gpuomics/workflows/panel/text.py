@@ -64,8 +64,9 @@ def _methods(model: PanelClassifier, summary: dict[str, Any], tried: int, groupe
     return (
         f"Samples were split by class{', in whole groups,' * grouped} into "
         f"{summary['n_training_samples']:,} for training and {summary['n_test_samples']:,} for "
-        f"testing. {ranking_methods(model)} Prefixes of up to {summary['n_ranked']} features were "
-        f"scored by Gorodkin's MCC in {summary['n_folds']}-fold cross-validation, with "
+        f"testing. {ranking_methods(model)} In incremental feature selection (Zhang et al., "
+        f"2015), prefixes of up to {summary['n_ranked']} features were scored by the multiclass "
+        f"MCC (Gorodkin, 2004) in {summary['n_folds']}-fold cross-validation, with "
         "discretisation, ranking, mean imputation and min-max scaling redone in each fold. The "
         f"classifier was {classifier}{f', whose curve was the highest of {tried}' * (tried > 1)}. "
         f"The panel was {choice}. It was fitted on the training set and applied once to the test "

@@ -18,7 +18,7 @@ from gpuomics.stats.prefilter import Evidence, Prefilter
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples
 from gpuomics.tables.order import in_name_order
-from gpuomics.workflows.classes import refuse_continuous
+from gpuomics.workflows.classes import with_classes
 from gpuomics.workflows.result import Bars, Dropped, Figure, Histogram, Result, Scatter
 from gpuomics.workflows.samples import with_labels
 
@@ -35,21 +35,11 @@ def labelled(
     data: Matrix, labels: pd.Series, evidence: Evidence, dropped: Dropped, least: int = 1
 ) -> Labelled:
     """The samples that have values, a class of at least `least` samples, and every covariate."""
-    empty = data.observed(axis=1) == 0
-    dropped.add("sample", data.samples[empty], "all its values are missing")
-    data = data.take_samples(np.flatnonzero(~empty))
     for covariate in evidence.covariates:
         before, (data, _) = data.samples, with_labels(data, covariate, Dropped())
         dropped.add("sample", before.difference(data.samples), f"has no {covariate.name!r}")
-    data, labels = with_labels(in_name_order(data), labels, dropped)
-    rare = (labels.map(labels.value_counts()) < least).to_numpy()
-    if rare.all():
-        raise InputError(
-            f"No class of {labels.name!r} has {least} samples. Its values are {examples(labels)}."
-        )
-    refuse_continuous(labels)
-    dropped.add("sample", data.samples[rare], f"its class has fewer than {least} samples")
-    return Labelled(data.take_samples(np.flatnonzero(~rare)), *class_codes(labels[~rare]))
+    data, labels = with_classes(in_name_order(data), labels, dropped, least)
+    return Labelled(data, *class_codes(labels))
 
 
 def for_samples(evidence: Evidence, data: Matrix) -> Evidence:
@@ -139,7 +129,9 @@ def differential(
 
 def describe_tests(evidence: Evidence, rule: Prefilter) -> str:
     """The tests and the prefilter, for a methods section."""
-    prior = "limma" if evidence.counts is None else "DEqMS, whose prior follows the PSM count"
+    prior = "limma (Smyth, 2004)"
+    if evidence.counts is not None:
+        prior = "DEqMS (Zhu et al., 2020), whose prior follows the PSM count"
     terms = [
         f"{covariate.name} (as a {'number' if is_numeric(covariate) else 'factor'})"
         for covariate in evidence.covariates
@@ -150,7 +142,8 @@ def describe_tests(evidence: Evidence, rule: Prefilter) -> str:
         f"two classes were compared by the moderated t-test of {prior}, with Benjamini-Hochberg "
         f"adjustment per comparison. Of the features with q < {rule.q:g} and |log2 fold change| > "
         f"{rule.fold_change:g}, each comparison took the {rule.top} with the smallest p in each "
-        f"direction; where fewer than {rule.least} passed, it was topped up by p alone."
+        f"direction; where fewer than {rule.least} passed, it was topped up by p alone. This "
+        "prefilter is after Lehtiö et al. (2021)."
     )
 
 

@@ -70,8 +70,9 @@ def learn_svm(
         {"n_markers": real.sum(axis=1), "C": found.costs[np.arange(len(last)), last]},
         {"markers": markers, "weights": weights},
         model,
-        "Features were z-scored, with missing values at the mean. One-versus-one linear SVMs "
-        f"dropped the features with the least squared weight, {step} at a time, until at most "
+        "Features were z-scored, with missing values at the mean. In recursive feature "
+        "elimination (Guyon et al., 2002), one-versus-one linear SVMs dropped the features with "
+        f"the least squared weight, {step} at a time, until at most "
         f"{rules.keep} were left. {cost}. The final model was fitted on all samples, with the "
         f"{most} most frequent markers.",
     )
@@ -130,7 +131,8 @@ def learn_ktsp(
         {"markers": _most_frequent_first(markers, "selected"), "pairs": pairs},
         model,
         f"Every two classes got their {'2 to ' * search.choose_k}{search.k} top-scoring disjoint "
-        f"pairs, and the comparisons voted. {missing[classifier.missing]} The final model has "
+        "pairs (Tan et al., 2005; Afsari et al., 2015), and the comparisons voted as in Lehtiö et "
+        f"al. (2021). {missing[classifier.missing]} The final model has "
         f"each comparison's most frequent {'disjoint ' * disjoint}pairs.",
     )
 
