@@ -37,6 +37,15 @@ class Candidates(NamedTuple):
     scores: Array  # exact, or else a bound that an earlier candidate's score reaches
 
 
+class Ranked(NamedTuple):
+    """What candidates are scored against."""
+
+    features: Variables
+    best: Array  # steps x problems: places among the candidates
+    unit: Array  # per problem: bits in a unit of `summed`
+    quotient: bool
+
+
 @helper
 def score(relevance: Any, redundancy: Any, quotient: Any) -> Any:
     """Peng's MIQ or, without `quotient`, MID."""
@@ -77,12 +86,14 @@ def rank(
         done=xp.zeros(order.shape, np.int64),
         scores=xp.full(order.shape, -np.inf),
     )
-    # One lane is a GPU's thread, which takes one candidate. A wider item walks through them all.
-    parts, best = padded if backend.width == 1 else 1, xp.zeros((top, problems), np.int64)
-    for step in range(1, top):
-        arguments = parts, left, planes.features, best, step, unit, quotient
-        backend.launch(score_candidates, problems * parts, *arguments)
-        left.scores.argmax(axis=1, out=best[step])
+    best = xp.zeros((top, problems), np.int64)
+    ranked = Ranked(planes.features, best, unit, quotient)
+    if backend.width > 1:
+        backend.launch(choose_candidates, problems, 1, 1, top, left, ranked)
+    else:  # a GPU's thread takes one candidate, so the choice lies between launches
+        for step in range(1, top):
+            backend.launch(choose_candidates, left.order.size, padded, step, step + 1, left, ranked)
+            left.scores.argmax(axis=1, out=best[step])
     selected, summed = (xp.take_along_axis(a, best.T, axis=1) for a in (order, left.summed))
     redundancy = summed * (unit[:, None] / xp.maximum(xp.arange(top), 1))
     return Ranking(selected, redundancy, relevance[:, : len(precedence)])
@@ -97,44 +108,51 @@ def sum_relevance(item: int, planes: Planes, outcome: Variables, summed: Any) ->
         summed[problem, np.uint64(first + lane)] = total[lane]
 
 
-def score_candidates(
-    item: int,
-    parts: int,
-    left: Candidates,
-    features: Variables,
-    best: Any,
-    step: int,
-    unit: Any,
-    quotient: bool,
+def choose_candidates(
+    item: int, parts: int, start: int, stop: int, left: Candidates, ranked: Ranked
 ) -> None:
-    """Score every `parts`-th set of `WIDTH` candidates, once the places `best[:step]` are taken."""
-    problem, total = item // parts, local_array(WIDTH, np.int64)
+    """Score every `parts`-th set of `WIDTH` candidates. An item that has them all also chooses."""
+    problem = item // parts
+    scores = left.scores[problem]
+    for step in range(start, stop):
+        bar, leader = -math.inf, 0
+        for first in range(item % parts * WIDTH, len(scores), parts * WIDTH):
+            if left.done[problem, first] == 0:
+                if score(left.merit[problem, first], 0.0, ranked.quotient) <= bar:
+                    break  # the rest are less relevant still
+                _copy_bits(left, ranked.features, problem, first)
+            if _reaches(bar, left, ranked, problem, first, step):
+                for place in range(first, first + WIDTH):
+                    if scores[place] > bar:
+                        bar, leader = scores[place], place
+        if parts == 1:
+            ranked.best[step, problem] = leader
+
+
+@helper
+def _reaches(
+    bar: Any, left: Candidates, ranked: Ranked, problem: Any, first: Any, step: Any
+) -> Any:
+    """Whether any of `WIDTH` candidates scores above `bar`. If so, their scores are now exact."""
     merit, summed, scores = left.merit[problem], left.summed[problem], left.scores[problem]
-    order, done, share = left.order[problem], left.done[problem], unit[problem] / step
-    bar, last = -math.inf, best[step - 1, problem]
-    for first in range(item % parts * WIDTH, len(order), parts * WIDTH):
-        if done[first] == 0:
-            if score(merit[first], 0.0, quotient) <= bar:
-                break  # the rest are less relevant still
-            _copy_bits(left, features, problem, first)
-        if first <= last < first + WIDTH:
-            merit[last] = -math.inf
-        while True:
-            hopeful = False
-            for lane in range(WIDTH):
-                at = np.uint64(first + lane)
-                scores[at] = score(merit[at], summed[at] * share, quotient)
-                hopeful |= scores[at] > bar
-            if not hopeful or done[first] == step:
-                break
-            chosen = order[best[done[first], problem]]
-            information(total, left.planes, problem, first, features, chosen)
-            for lane in range(WIDTH):
-                at = np.uint64(first + lane)
-                summed[at] += total[lane] if merit[at] > -math.inf else 0
-            done[first] += 1
-        for lane in range(WIDTH if hopeful else 0):
-            bar = max(bar, scores[np.uint64(first + lane)])
+    total, share = local_array(WIDTH, np.int64), ranked.unit[problem] / step
+    if first <= ranked.best[step - 1, problem] < first + WIDTH:
+        merit[ranked.best[step - 1, problem]] = -math.inf
+    while True:
+        hopeful = False
+        for lane in range(WIDTH):
+            at = np.uint64(first + lane)
+            scores[at] = score(merit[at], summed[at] * share, ranked.quotient)
+            hopeful |= scores[at] > bar
+        if not hopeful or left.done[problem, first] == step:
+            break
+        chosen = left.order[problem, ranked.best[left.done[problem, first], problem]]
+        information(total, left.planes, problem, first, ranked.features, chosen)
+        for lane in range(WIDTH):
+            at = np.uint64(first + lane)
+            summed[at] += total[lane] if merit[at] > -math.inf else 0
+        left.done[problem, first] += 1
+    return hopeful
 
 
 @helper
