@@ -50,6 +50,16 @@ def test_more_features_than_samples_against_scikit_learn(backend, classes, C, st
     assert np.mean(ours.predict(x) == theirs.predict(x)) > 0.9  # they break tied votes differently
 
 
+@pytest.mark.parametrize("C", [1.0, 0.008])
+@pytest.mark.parametrize("twins", [False, True])
+def test_many_features_a_sample_against_scikit_learn(backend, C, twins):
+    """Here solutions are followed from step to step. Twins make the Gram matrix singular."""
+    x, y = problem(5, 15, 160)
+    x[3:6] = x[:3] if twins else x[3:6]
+    ours = go.SVMRFE(40, C=C, backend=backend).fit(x, y)
+    assert_array_equal(ours.ranking_, RFE(svc(C), n_features_to_select=40).fit(x, y).ranking_)
+
+
 def test_a_share_is_of_the_features_left():
     path = go.SVMRFE(5, step=0.5).fit(*problem(0)).path_
     assert path["n_features"].unique().tolist() == [70, 35, 18, 9, 5]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuomics.backend import Array, Backend
+from gpuomics.kernels.elimination.shortcut import new_inverses
 from gpuomics.kernels.elimination.steps import State, solve_step
 from gpuomics.kernels.elimination.tables import weighted_rows
 from gpuomics.kernels.svm import dual
@@ -45,7 +46,9 @@ class Machines:
         schedule[:] = chosen[:, None, None]
         x, unused = xp.zeros((len(chosen), 1, 1)), xp.zeros((1, 1))
         state = State(x, self.rows, schedule, self.rows, unused, unused, unused)
-        self.backend.launch(solve_step, len(self.rows), 0, state, self.duals)
+        self.backend.launch(
+            solve_step, len(self.rows), 0, state, self.duals, new_inverses(self.backend, 1, 1)
+        )
 
     def margins(self, gram: Array) -> Array:
         """Splits x SVMs x samples."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuomics.backend import Array, Backend
 from gpuomics.kernels.elimination.machines import InnerFolds, Machines
+from gpuomics.kernels.elimination.shortcut import new_inverses
 from gpuomics.kernels.elimination.steps import State, drop_weakest, solve_step, weigh_features
 from gpuomics.kernels.elimination.tables import weighted_rows
 from gpuomics.kernels.svm import dual
@@ -46,7 +47,7 @@ class Paths(NamedTuple):
 def bytes_per_split(samples: int, features: int, sides: int, members: int, folds: int) -> int:
     """The working memory of `eliminate`, with `members` samples in the largest comparison."""
     each = dual.bytes_per_problem(members) + 16 * members**2 + 32 * (samples + 64)
-    return 8 * samples * (2 * features + 2 * samples + 192) + sides * (1 + folds) * each
+    return 8 * samples * (2 * features + 2 * samples + 192) + sides * (2 + folds) * each
 
 
 def eliminate(
@@ -92,9 +93,10 @@ def eliminate(
         if step in fresh:
             compute_grams(step, schedule[:, step, 1] > 0)
             machines.fill(gram)
+            inverses = new_inverses(backend, *machines.rows.shape)
             if inner:
                 tune(inner, step, active[:, step])
-        backend.launch(solve_step, len(state.rows), step, state, duals)
+        backend.launch(solve_step, len(state.rows), step, state, duals, inverses)
         if inner and rules.tune_every_step and step not in fresh:
             # While no coefficient reaches the smallest C, every C gives this same solution.
             matters = (machines.largest(splits) >= grid[0]) & active[:, step]

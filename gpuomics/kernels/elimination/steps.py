@@ -11,9 +11,11 @@ import numpy as np
 
 from gpuomics.backend import Array
 from gpuomics.backend.items import WIDTH, local_array
+from gpuomics.kernels.elimination.shortcut import Inverses, guess_without, is_optimal
 from gpuomics.kernels.svm.dual import Duals, solve_gram, update_gram
 
 TOLERANCE = 1e-8
+STEADY = 4  # features a sample, from which one more or less seldom changes the margin
 
 
 class State(NamedTuple):
@@ -28,17 +30,22 @@ class State(NamedTuple):
     column: Array  # problems x members: scratch
 
 
-def solve_step(problem: int, step: int, state: State, duals: Duals) -> None:
+def solve_step(problem: int, step: int, state: State, duals: Duals, inverses: Inverses) -> None:
     """Take the dropped features out of one SVM's Gram matrix, and solve from its last solution."""
     split = problem // (len(state.rows) // len(state.x))
     held, left = state.schedule[split, step, 0], state.schedule[split, step, 1]
     if left == 0:
         return
+    guessed = False
     for feature in range(left, held):
         for member in range(duals.size[problem]):
             state.column[problem, member] = state.x[split, state.rows[problem, member], feature]
+        # Steps never grow and features never return, so an inverse in use has missed none.
+        if held == left + 1 and left >= STEADY * duals.size[problem]:
+            guessed = guess_without(inverses, duals, problem, state.column[problem])
         update_gram(duals, problem, state.column[problem], -1.0)
-    solve_gram(duals, problem, TOLERANCE)
+    if not (guessed and is_optimal(inverses, duals, problem, TOLERANCE)):
+        solve_gram(duals, problem, TOLERANCE)
 
 
 def weigh_features(item: int, step: int, blocks: int, state: State, beta: Any, size: Any) -> None:
