@@ -7,6 +7,7 @@ import pandas as pd
 
 from gpuomics.models.subtype.votes import UNCLASSIFIED
 from gpuomics.stats.classification import accuracy, confusion_matrix, mcc, recall
+from gpuomics.tables.names import examples
 from gpuomics.tables.scale import z_scores
 from gpuomics.workflows.result import Bars, Dropped, Figure, Heatmap, Histogram, Result
 from gpuomics.workflows.subtype.differential import Labelled
@@ -76,7 +77,7 @@ def describe(
     )
     return Result(
         title="Subtype classifier",
-        answer=_answer(summary),
+        answer=_answer(summary, per_class.index[per_class["recall"] < 0.5]),
         summary=summary,
         tables=learned.tables | {"splits": splits, "predictions": predictions, "confusion": table},
         methods=f"{methods} {learned.description} An unclassified sample counted as wrong. If the "
@@ -88,19 +89,21 @@ def describe(
     )
 
 
-def _answer(summary: dict[str, Any]) -> str:
+def _answer(summary: dict[str, Any], missed: pd.Index) -> str:
     text = (
         "Over {n_splits} split(s), held-out accuracy is {accuracy:.2f} (95% of splits: "
         "{accuracy_low:.2f} to {accuracy_high:.2f}; always calling the largest class gives "
         "{majority_accuracy:.2f}) and MCC is {mcc:.2f} ({mcc_low:.2f} to {mcc_high:.2f}). The "
         "final model has {n_markers} markers."
-    )
-    if summary["n_splits_by_p_alone"]:
+    ).format(**summary)
+    if len(missed):
+        text += f" Most samples of {examples(missed)} are not called correctly."
+    if topped_up := summary["n_splits_by_p_alone"]:
         text += (
-            " In {n_splits_by_p_alone} split(s), too few features passed the prefilter in some "
+            f" In {topped_up} split(s), too few features passed the prefilter in some "
             "comparison, which was topped up by p alone."
         )
-    return text.format(**summary)
+    return text
 
 
 def _figures(
