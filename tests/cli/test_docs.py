@@ -12,10 +12,7 @@ import gpuomics as go
 from tests.support.commands import gpuomics
 
 ROOT = Path(__file__).parents[2]
-NOT_RUN = {"panels"}
-PAGES = ["README.md"] + [
-    f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")) if page.stem not in NOT_RUN
-]
+PAGES = ["README.md"] + [f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.slow
