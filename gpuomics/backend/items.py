@@ -48,9 +48,11 @@ def bind(entry: Callable[..., None], item: Callable[..., None], dialect: Dialect
     """Return a copy of a launcher's `entry` whose global `ITEM` is `item`, compiled.
 
     Rebinding globals, unlike a closure, leaves Numba's disk cache working. That cache watches
-    only the entry's own file, so the copy is named after every source file that it reaches.
+    only the entry's own file, so the copy is named after every source file that it reaches,
+    and the numbers that it imports from others.
     """
     compiled: dict[Callable[..., Any], Any] = {}
+    digest = hashlib.sha256()
 
     def compile_with_helpers(function: Callable[..., Any]) -> Any:
         if function not in compiled:
@@ -59,13 +61,14 @@ def bind(entry: Callable[..., None], item: Callable[..., None], dialect: Dialect
                 used = function.__globals__.get(name)
                 if inspect.isfunction(used) and used in _HELPERS:
                     names[name] = compile_with_helpers(used)
+                elif isinstance(used, int | float):
+                    digest.update(f"{name}={used};".encode())
             wrap = dialect.compile_item if function is item else dialect.compile_helper
             compiled[function] = wrap(_with_globals(function, names))
         return compiled[function]
 
     bound = _with_globals(entry, {"ITEM": compile_with_helpers(item)})
     folders = sorted({Path(inspect.getfile(function)).parent for function in compiled})
-    digest = hashlib.sha256()
     for source in (path for folder in folders for path in sorted(folder.glob("*.py"))):
         digest.update(source.read_bytes())
     bound.__name__ = bound.__qualname__ = (

@@ -48,6 +48,13 @@ def test_a_changed_source_replaces_its_compiled_kernel(folder):
         assert sorted(path.suffix for path in folder.rglob("*scaled*")) == [".nbc", ".nbi"]
 
 
+def test_a_changed_constant_from_elsewhere_replaces_the_kernel_too(folder):
+    item = item_from(folder, "FACTOR")
+    for factor in (2, 3):
+        item.__globals__["FACTOR"] = factor
+        assert compiles(item, factor) == 1
+
+
 def test_threads_that_meet_a_new_kernel_compile_it_once(folder):
     with ThreadPoolExecutor(4) as threads:
         assert sum(threads.map(compiles, [item_from(folder)] * 4)) == 1
