@@ -19,7 +19,7 @@ def agreeing_features(one: np.ndarray, other: np.ndarray, least: Agreement) -> n
     """Which features exceed both correlations, over the samples that both platforms measured."""
     agreeing = pearson(one, other) > least.pearson
     if agreeing.any():
-        agreeing[agreeing] = _spearman(one[:, agreeing], other[:, agreeing]) > least.spearman
+        agreeing[agreeing] = spearman(one[:, agreeing], other[:, agreeing]) > least.spearman
     return agreeing
 
 
@@ -33,10 +33,17 @@ def sample_agreement(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     if not shared.any():
         return np.full(len(one), np.nan)
     sides = (np.where(both, side, np.nan)[:, shared] for side in (one, other))
-    return _spearman(*((side - np.nanmedian(side, axis=0)).T for side in sides))
+    return spearman(*((side - np.nanmedian(side, axis=0)).T for side in sides))
 
 
-def _spearman(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    both = ~(np.isnan(one) | np.isnan(other))
-    ranks = (rankdata(np.where(both, side, np.inf), axis=0) for side in (one, other))
-    return pearson(*(np.where(both, side, np.nan) for side in ranks))
+def spearman(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Per column, over the rows that both have."""
+    if not len(one):
+        return np.full(one.shape[1], np.nan)
+    missing = np.isnan(one) | np.isnan(other)
+    return pearson(*(column_ranks(side, missing) for side in (one, other)))
+
+
+def column_ranks(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Among the values that are not `missing`; NaN for those."""
+    return np.where(missing, np.nan, rankdata(np.where(missing, np.inf, values), axis=0))

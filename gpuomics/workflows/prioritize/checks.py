@@ -6,7 +6,8 @@ from scipy.stats import ks_2samp, rankdata
 
 from gpuomics.errors import InputError
 from gpuomics.models.prioritize.bagging import UNLISTED
-from gpuomics.stats.metrics import mean_of_known, pearson
+from gpuomics.stats.agreement import column_ranks, spearman
+from gpuomics.stats.metrics import mean_of_known
 from gpuomics.tables.align import join_samples
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
@@ -42,13 +43,13 @@ def add_rna(
     """Spearman's correlation over genes, between each sample's scores and its RNA."""
     matched = np.flatnonzero(~np.isnan(rna).all(axis=1))
     z, rna, undetected = z[matched], rna[matched], ~lists.detected
-    found = {"rna_spearman": _spearman(z, rna)}
-    found["rna_spearman_undetected"] = _spearman(z[:, undetected], rna[:, undetected])
+    found = {"rna_spearman": spearman(z.T, rna.T)}
+    found["rna_spearman_undetected"] = spearman(z.T[undetected], rna.T[undetected])
     shown = {"as measured": found["rna_spearman"]}
     if len(matched) >= LEAST_CENTRED:
         z, rna = _within_genes(z), _within_genes(rna)
-        shown["per gene, own RNA"] = found["rna_spearman_centred"] = _spearman(z, rna)
-        other = _spearman(z, np.roll(rna, len(rna) // 2, axis=0))
+        shown["per gene, own RNA"] = found["rna_spearman_centred"] = spearman(z.T, rna.T)
+        other = spearman(z.T, np.roll(rna, len(rna) // 2, axis=0).T)
         shown["per gene, another sample's"] = found["rna_spearman_centred_mismatched"] = other
         caption = (
             "A value per sample, over genes. Ranking each gene across samples first removes its "
@@ -95,21 +96,10 @@ def add_separation(
     )
 
 
-def _spearman(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    if not left.shape[1]:
-        return np.full(len(left), np.nan)
-    missing = np.isnan(left) | np.isnan(right)
-    return pearson(*(_ranks(side, missing, axis=1).T for side in (left, right)))
-
-
 def _within_genes(values: np.ndarray) -> np.ndarray:
     """Quantiles across samples, which no scale of the file affects."""
     missing = np.isnan(values)
-    return np.asarray(_ranks(values, missing, axis=0) / ((~missing).sum(axis=0) + 1))
-
-
-def _ranks(values: np.ndarray, missing: np.ndarray, axis: int) -> np.ndarray:
-    return np.where(missing, np.nan, rankdata(np.where(missing, np.inf, values), axis=axis))
+    return np.asarray(column_ranks(values, missing) / ((~missing).sum(axis=0) + 1))
 
 
 def _distances(values: np.ndarray, members: np.ndarray) -> np.ndarray:
