@@ -10,7 +10,6 @@ import pandas as pd
 MOST_PAIRS = 12
 ORDERS = math.factorial(8)
 """With ties, all orders are tried if there are at most this many, and else as many random ones."""
-_PATTERNS_PER_STEP = 32
 
 
 def permutation_p(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -52,17 +51,14 @@ def _tied_tails(first: np.ndarray, second: np.ndarray, observed: np.ndarray) -> 
         orders = np.random.default_rng(0).permuted(np.tile(np.arange(n), (ORDERS, 1)), axis=1)
     else:
         orders = np.array(list(permutations(range(n))))
-    matched = (orders.T[:, None] == np.arange(n)[:, None]).reshape(n * n, -1).astype(np.float32)
-    products = (first[:, :, None] * second[:, None]).reshape(-1, n * n)
-    # Sorted ranks repeat from gene to gene.
-    patterns, pattern_of = np.unique(products.astype(np.float32), axis=0, return_inverse=True)
-    by_pattern = pd.RangeIndex(len(first)).groupby(pattern_of.ravel())
-    extreme = np.empty(len(first))
-    for start in range(0, len(patterns), _PATTERNS_PER_STEP):
-        sums = np.sort(patterns[start : start + _PATTERNS_PER_STEP] @ matched, axis=1)
-        for pattern, null in enumerate(sums, start):
-            genes = by_pattern[pattern].to_numpy()
-            own = observed[genes].astype(np.float32)
-            below, above = null.searchsorted(own, "right"), len(null) - null.searchsorted(own)
-            extreme[genes] = np.minimum(below, above)
-    return (extreme + drawn) / (len(orders) + drawn)
+    # Sorted ranks repeat from gene to gene, so equal cases are counted once.
+    rows = np.column_stack([second, first, observed]).astype(np.float32)
+    cases, case_of = np.unique(rows, axis=0, return_inverse=True)
+    patterns, starts = np.unique(cases[:, :n], axis=0, return_index=True)
+    places, extreme = np.ascontiguousarray(orders.T), []
+    for pattern, group in zip(patterns, np.split(cases, starts[1:]), strict=True):
+        shuffled = pattern.take(places, mode="clip")
+        for case in group:
+            sums, own = case[n:-1] @ shuffled, case[-1]
+            extreme.append(min(np.count_nonzero(sums <= own), np.count_nonzero(sums >= own)))
+    return (np.array(extreme)[case_of.ravel()] + drawn) / (len(orders) + drawn)
