@@ -1,20 +1,23 @@
 """Gene sets, networks, and tables of identifiers."""
 
 import math
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.cells import clean_name
+from gpuomics.io.cells import clean_name, is_numeral
+from gpuomics.io.headings import heading_key
 from gpuomics.io.lists import Rename
+from gpuomics.io.numbers import with_points
 from gpuomics.io.sheet import Lines, is_comment
 from gpuomics.io.text import open_text
 
-_SET_HEADINGS = ("complex", "set", "term", "pathway")
+_SET_HEADING = re.compile(r"(gene|go|kegg|reactome)?(complex|set|term|pathway)(e?s|id|name)?")
 _HEADINGS = (
     *("gene", "protein", "node", "source", "target", "from", "symbol", "uniprot", "name"),
-    *("interactor", "bait", "prey", "member", "subunit", *_SET_HEADINGS),
+    *("interactor", "bait", "prey", "member", "subunit", "complex", "set", "term", "pathway"),
 )
 
 
@@ -37,7 +40,7 @@ def read_gene_sets(path: Path, rename: Rename = list) -> dict[str, list[str]]:
                 sets[f"{name} ({number})" if name in sets else name] = list(filter(None, cells[1:]))
     else:
         header, rows = _pairs(path, "a set and a member")
-        turned = [cell.lower().startswith(_SET_HEADINGS) for cell in header[:2]] == [False, True]
+        turned = list(map(_heads_sets, header[:2])) == [False, True]
         for row in rows:
             sets.setdefault(row[turned], []).append(row[not turned])
     if not sets:
@@ -56,19 +59,24 @@ def read_edges(path: Path, rename: Rename = list) -> pd.DataFrame:
         raise InputError(f"{path} holds no edges. Put two proteins on each line.")
     table = pd.DataFrame(rows, dtype=str).fillna("")
     filled = [place for place, cells in table.items() if (cells != "").any()]
-    headed = [place for place in filled if _heads_weights("".join(header[place : place + 1]))]
+    headed = [
+        place
+        for place, heading in enumerate(header[: table.shape[1]])
+        if _heads_weights(heading) and any(map(is_numeral, table[place]))
+    ]
     weighed = (headed or filled)[-1] if len(filled) > 2 else None
     ends = [table[place].tolist() for place in filled if place != weighed][:2]
     names = _renamed(ends[0] + ends[1], rename)
     edges = pd.DataFrame({"a": map(names.get, ends[0]), "b": map(names.get, ends[1])})
     if weighed is not None:
-        weights = pd.Series(map(_number, table[weighed].str.replace(",", ".").tolist()))
-        if weights.notna().any():
+        pointed = with_points(table[weighed])
+        weights = pd.Series(map(_number, (table[weighed] if pointed is None else pointed).tolist()))
+        if headed or weights.notna().any():
             for row in weights.index[~weights.between(0, math.inf, "left")]:
                 raise InputError(
                     f"In {path}, the edge from {ends[0][row]!r} to {ends[1][row]!r} ends in "
-                    f"{table.at[row, weighed]!r}. If any edge has a weight, all need one, of at "
-                    "least 0."
+                    f"{table.at[row, weighed]!r}. If any edge has a weight, all need one: at "
+                    "least 0, and without thousands separators."
                 )
             edges["weight"] = weights
     return edges
@@ -86,6 +94,10 @@ def _pairs(path: Path, what: str) -> tuple[list[str], list[list[str]]]:
     return (table[0], table[1:]) if table and _is_header(table[0]) else ([], table)
 
 
+def _heads_sets(cell: str) -> bool:
+    return _SET_HEADING.fullmatch(heading_key(cell)) is not None
+
+
 def _heads_weights(cell: str) -> bool:
     return cell.lower().endswith(("weight", "score", "confidence"))
 
@@ -95,7 +107,7 @@ def _is_header(cells: list[str]) -> bool:
     numbered = any(cell[-2:].isdigit() for cell in cells[:2])  # as in GENE017
     named = all(cell.lower().startswith(_HEADINGS) or cell.lower() == "to" for cell in cells[:2])
     weighed = len(cells) > 2 and any(map(_heads_weights, cells))
-    bare = all(cell.lower() in _HEADINGS for cell in cells[:2])
+    bare = all(cell.lower() in _HEADINGS or _heads_sets(cell) for cell in cells[:2])
     return weighed or bare or (named and not numbered and not all(map(str.isupper, cells[:2])))
 
 

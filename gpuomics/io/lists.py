@@ -1,6 +1,5 @@
 """Lists of names, and maps from old names to new."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,8 +10,6 @@ from gpuomics.io.settings import Settings
 from gpuomics.io.sheet import Lines, is_comment
 
 Rename = Callable[[list[str]], list[str]]
-# A row name, a space, and more: a row number, or else a quoted name or a number after it.
-_R_ROW = re.compile(r'\d+ [^\t]+|\S+ ("[^\t]*|[-+.e\d]+)')
 
 
 def read_names(path: Path, settings: Settings | None = None) -> list[str]:
@@ -20,8 +17,13 @@ def read_names(path: Path, settings: Settings | None = None) -> list[str]:
     settings = settings or Settings()
     lines = Lines(path, settings.sheet, among="\t,;")
     rows = [row for row in lines.rows() if not is_comment(row.cells)]
-    if len(rows) > 1 and all(_R_ROW.fullmatch("\t".join(row.cells)) for row in rows[1:]):
-        rows = [row for row in Lines(path, settings.sheet, " ").rows() if not is_comment(row.cells)]
+    if len(rows) > 1 and all(len(row.cells) == 1 and " " in row.cells[0] for row in rows[1:]):
+        # Names hold spaces too, so only the marks of R's write.table make them separators.
+        split = [r for r in Lines(path, settings.sheet, " ").rows() if not is_comment(r.cells)]
+        if rows[0].cells[0].partition(" ")[2].startswith('"') or _lacks_corner(
+            [row.cells for row in split]
+        ):
+            rows = split
     # A title is set apart by an empty line; a heading says what follows.
     if len(rows) > 1 and " " in rows[0].cells[0] and rows[1].line > rows[0].line + 1:
         rows = rows[1:]
@@ -47,7 +49,7 @@ def read_names(path: Path, settings: Settings | None = None) -> list[str]:
 def _lacks_corner(rows: list[list[str]]) -> bool:
     """R's write.table leaves out the cell above the row names."""
     header, *body = rows
-    is_r = header == ["x"] or all(row[0].isdigit() for row in body)
+    is_r = header == ["x"] or [row[0].isdigit() for row in rows] == [False, *[True] * len(body)]
     return is_r and all(len(row) == len(header) + 1 and row[-1] for row in body)
 
 

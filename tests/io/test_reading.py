@@ -155,6 +155,11 @@ def test_lists_and_labels(tmp_path):
         ("x\n1\t7157\n2\t4609\n", ["7157", "4609"]),
         ('"gene" "score"\n"5" "TP53" 1.5\n"17" "MYC" 2\n', ["TP53", "MYC"]),
         ('"x"\n"TP53" 1.5\n"MYC" 2\n', ["TP53", "MYC"]),
+        ('"gene" "score"\n"TP53" 1.5\n"MYC" 2\n', ["TP53", "MYC"]),
+        ("Keratin 5\nKeratin 18\nKeratin 8\n", ["Keratin 5", "Keratin 18", "Keratin 8"]),
+        ("gene\nClaudin 7\nCaspase 3\n", ["Claudin 7", "Caspase 3"]),
+        ("TP53\nCaspase 3\n", ["TP53", "Caspase 3"]),
+        ("14 kDa\n60 kDa chaperonin\n", ["14 kDa", "60 kDa chaperonin"]),
         ("7157\tTP53\n4609\tMYC\n", ["7157", "4609"]),
     ],
 )
@@ -171,6 +176,7 @@ def test_lists_as_people_write_them(tmp_path, text, names):
         "gene1;gene2;weight\nA;B;0,5\nB;C;2\n",
         "My network,,\ngene1,gene2,score,source\nA,B,0.5,lab\nB,C,2,paper\n",
         "weight,gene1,gene2\n0.5,A,B\n2,B,C\n",
+        "gene1,gene2,confidence,probability\nA,B,high,0.5\nB,C,low,2\n",
     ],
 )
 def test_a_networks_weights_are_found(tmp_path, text):

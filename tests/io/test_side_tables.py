@@ -56,7 +56,11 @@ def test_a_position_with_a_thousands_point_is_refused(saved):
 
 
 @pytest.mark.parametrize(
-    "text", ["COMPLEX\tMEMBER\nc\tTP53\nc\tEGFR\n", "gene\tpathway\nTP53\tc\nEGFR\tc\n"]
+    "text",
+    [
+        *(f"{header}\nc\tTP53\nc\tEGFR\n" for header in ("COMPLEX\tMEMBER", "name\tset_member")),
+        *(f"gene\t{sets}\nTP53\tc\nEGFR\tc\n" for sets in ("pathway", "GO term", "geneset")),
+    ],
 )
 def test_the_header_says_which_column_names_the_sets(saved, text):
     assert read_gene_sets(saved(text)) == {"c": ["TP53", "EGFR"]}

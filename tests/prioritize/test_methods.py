@@ -91,6 +91,7 @@ def test_calibration_error_is_the_distance_from_the_truth():
     [
         ("A\tB\nB\tC\n", None),
         ("gene_a,gene_b\nA,B\nB,C\n", None),
+        ("gene1\tgene2\tpmids\nA\tB\t123,456\nB\tC\t777,888\n", None),
         ("# a note\nx\ty\tweight\nA\tB\t0.5\nB\tC\t1\n", [0.5, 1]),
         ("protein1 protein2 combined_score\nA B 900\nB C 150\n", [900, 150]),
     ],
@@ -114,6 +115,8 @@ def test_gene_sets_and_identifiers_are_read(tmp_path):
     [
         ("edges.tsv", "A\nB\n", "Line 1"),
         ("edges.tsv", "A\tB\t1\nB\tC\t-1\n", "'B' to 'C'"),
+        ("edges.tsv", "A\tB\t1,200\nB\tC\t900\n", "'1,200'"),
+        ("edges.tsv", "a\tb\tweight\nA\tB\t1,200\nB\tC\t3,400\n", "'1,200'"),
         ("edges.tsv", "", "no edges"),
         ("sets.gmt", "a,b,c\n", "no gene sets"),
     ],
