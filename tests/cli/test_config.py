@@ -51,6 +51,7 @@ def test_a_config_gives_what_the_command_line_gives(run, cohort_files, capsys):
         (SIMULATE + "samples: [1, 2]", "samples takes one value"),
         (SIMULATE + "out: b", "'out' is given twice"),
         ("command: proteom", "Did you mean 'proteome'?"),
+        ("{command: differential, fdr: 0.1, max_q: 0.2}", "name one option"),
         ("out: a", "`command` is missing"),
         (
             "steps: [{command: simulate, out: a}, {command: proteome, out: b}]",
@@ -71,6 +72,22 @@ def test_a_mistake_is_named_before_any_step_runs(run, capsys, text, message):
     assert run(text) == 2
     assert message in capsys.readouterr().err
     assert not Path("a").exists()
+
+
+def test_an_option_s_other_name_works_at_every_level(run):
+    text = """
+    fdr: 0.5
+    data: cohort/protein.tsv
+    labels: cohort/labels.tsv
+    label: subtype
+    steps:
+      - {command: simulate, samples: 20, genes: 50, out: cohort}
+      - {command: differential, out: inherits}
+      - {command: differential, max_q: 0.25, out: overrides}
+    """
+    assert run(text) == 0
+    for out, value in {"inherits": 0.5, "overrides": 0.25}.items():
+        assert read_json(Path(out, "run.json"))["options"]["max_q"] == value
 
 
 @pytest.mark.parametrize("flag", [False, True])

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,7 +55,7 @@ def run_steps(context: typer.Context, content: Any, source: str, dry_run: bool =
     commands = {
         name: command
         for name, command in root.command.commands.items()  # type: ignore[attr-defined]
-        if name != "demo" and "out" in _parameters(command)
+        if name != "demo" and "out" in _by_key(command)
     }
     defaults = _mapping(content, source)
     if "steps" not in defaults:
@@ -65,7 +66,7 @@ def run_steps(context: typer.Context, content: Any, source: str, dry_run: bool =
     known = {
         "command",
         "steps",
-        *(name for command in commands.values() for name in _parameters(command)),
+        *(name for command in commands.values() for name in _by_key(command)),
     }
     _refuse_unknown(defaults, known, f"In {source}")
 
@@ -77,17 +78,17 @@ def run_steps(context: typer.Context, content: Any, source: str, dry_run: bool =
         if name is None:
             raise InputError(f"{where}, `command` is missing. Choose from {', '.join(commands)}.")
         _refuse_unknown([str(name)], commands, where, "command")
-        parameters = _parameters(commands[name])
-        names = {_key(opt): name for name, own in parameters.items() for opt in own.opts}
-        _refuse_unknown(options, names, where)
-        options = {names[key]: value for key, value in options.items()}
+        parameters = _by_key(commands[name])
+        _refuse_unknown(options, parameters, where)
         used |= parameters.keys()
-        options = {key: value for key, value in defaults.items() if key in parameters} | options
         if dry_run and "dry_run" in parameters:
             options["dry_run"] = "true"
-        arguments = [
-            word for key, value in options.items() for word in _words(parameters[key], value, where)
-        ]
+        inherited = {
+            key: value
+            for key, value in defaults.items()
+            if key in parameters and all(parameters[key] is not parameters[own] for own in options)
+        }
+        arguments = _arguments(parameters, inherited | options, where)
         try:
             planned.append(commands[name].make_context(name, arguments, parent=root, obj=REUSE))
         except typer.TyperException as error:
@@ -132,8 +133,18 @@ def _inputs(options: dict[str, Any]) -> Iterable[Path]:
     return paths_in([value for name, value in options.items() if name != "out"])
 
 
-def _parameters(command: Any) -> dict[str, Any]:
-    return {parameter.name: parameter for parameter in command.params}
+def _by_key(command: Any) -> dict[str, Any]:
+    """Each parameter, under all of its names."""
+    return {_key(name): own for own in command.params for name in (own.name, *own.opts)}
+
+
+def _arguments(parameters: dict[str, Any], options: dict[str, Any], where: str) -> list[str]:
+    for first, second in combinations(options, 2):
+        if parameters[first] is parameters[second] and not parameters[first].multiple:
+            raise InputError(f"{where}, {first!r} and {second!r} name one option. Give only one.")
+    return [
+        word for key, value in options.items() for word in _words(parameters[key], value, where)
+    ]
 
 
 def _key(option: Any) -> str:
