@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import gpuomics as go
+from gpuomics.stats.splits import assign_folds
 from tests.support.commands import gpuomics, read_json, results_of, table
 
 HERE = Path(__file__).parent
@@ -123,6 +124,23 @@ def test_a_class_that_every_bag_draws_whole_is_cross_validated(run, tmp_path):
     assert "scored by 5-fold cross-validation" in (tmp_path / "out/report.html").read_text()
     x, y = table("matrix.tsv"), scores["list"][scores["role"] == "training"].sort_index()
     first = y.groupby(y).cumcount() % 5 == 0
+    without = go.BaggedLinearSVC(10).fit(x.loc[y.index[~first]], y[~first] == "observed")
+    expected = without.decision_function(x.loc[y.index[first]])
+    np.testing.assert_allclose(scores["score"][expected.index], expected, atol=1e-9)
+
+
+def test_a_large_class_is_cross_validated_along_with_a_small_one(run, tmp_path):
+    """Out-of-bag scores beside cross-validated ones would put random lists below chance."""
+    names = np.random.default_rng(1).permutation(table("matrix.tsv").index)
+    write_names(tmp_path / "few.txt", names[:12])
+    write_names(tmp_path / "many.txt", names[12:400])
+    words = ["--coexpression", "matrix.tsv", "--preset", "paper", "--bags", 10]
+    scores, _ = run(
+        *words, "--observed", tmp_path / "few.txt", "--unobserved", tmp_path / "many.txt"
+    )
+    x, y = table("matrix.tsv"), scores["list"][scores["role"] == "training"].sort_index()
+    folds = pd.Series(assign_folds(x.index, 5, 0), x.index)[y.index]
+    first = folds.mask(y == "observed", y.groupby(y).cumcount() % 5) == 0
     without = go.BaggedLinearSVC(10).fit(x.loc[y.index[~first]], y[~first] == "observed")
     expected = without.decision_function(x.loc[y.index[first]])
     np.testing.assert_allclose(scores["score"][expected.index], expected, atol=1e-9)

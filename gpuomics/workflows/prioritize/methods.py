@@ -140,10 +140,11 @@ class Scorer:
             return scored
         score, blind, stages = scored.score.copy(), ~seen, engine.Stages([1] * FOLDS)
         for fold in range(FOLDS):
-            left_out = folds[rows] == fold
+            # Both classes: scores from models of different sizes do not compare.
+            left_out = (folds[rows] == fold) & (training[rows] != UNLISTED)
             with stages.next():
                 other = self.score(method, np.where(left_out, UNLISTED, training[rows]))
-            score[rows] = np.where(left_out & seen[rows], other.score, score[rows])
+            score[rows] = np.where(left_out, other.score, score[rows])
         blind[rows] = True
         return replace(scored, score=score, blind=blind, cross_validated=len(rows))
 

@@ -62,7 +62,7 @@ def methods(scorer: Scorer, method: str, lists: Lists, cross_validated: int) -> 
     elif cross_validated:
         parts.append(
             f"In {cross_validated:,} sample(s), over a tenth of a class was drawn by every SVM, so "
-            f"those proteins were scored by {FOLDS}-fold cross-validation instead."
+            f"all training proteins were scored by {FOLDS}-fold cross-validation instead."
         )
     if method != "protrec":
         basis = "score" if method == "prose" else "rank of the score"
