@@ -34,19 +34,10 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
 def write_archive(path: Path, content: Mapping[str, Any], durable: bool = True) -> None:
     """Store nested dictionaries of arrays and JSON values; `durable` waits for the disk."""
     arrays: dict[str, Any] = {}
-
-    def set_aside_arrays(value: Any, name: str) -> Any:
-        if isinstance(value, np.ndarray):
-            arrays[name] = value
-            return {"__array__": name}
-        if isinstance(value, Mapping):
-            return {key: set_aside_arrays(part, f"{name}/{key}") for key, part in value.items()}
-        return value.item() if isinstance(value, np.generic) else value
-
     header = {
         "format": FORMAT_VERSION,
         "written_by": f"gpuomics {__version__}",
-        "content": set_aside_arrays(content, "content"),
+        "content": _set_aside(content, "content", arrays),
     }
     arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with atomic_file(path) as file:
@@ -54,6 +45,16 @@ def write_archive(path: Path, content: Mapping[str, Any], durable: bool = True) 
         if durable:
             file.flush()
             os.fsync(file.fileno())
+
+
+def _set_aside(value: Any, name: str, arrays: dict[str, Any]) -> Any:
+    """Not a closure, which by calling itself would keep `arrays` until the collector runs."""
+    if isinstance(value, np.ndarray):
+        arrays[name] = value
+        return {"__array__": name}
+    if isinstance(value, Mapping):
+        return {key: _set_aside(part, f"{name}/{key}", arrays) for key, part in value.items()}
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def read_archive(path: Path) -> dict[str, Any]:

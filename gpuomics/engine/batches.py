@@ -48,25 +48,34 @@ class Sizer:
 class Collector:
     """Joins results in item order as they arrive, so that they are never held twice."""
 
-    def __init__(self) -> None:
+    def __init__(self, count: int) -> None:
         self.done = 0
-        self._next = 0
+        self._count, self._next = count, 0
         self._early: dict[int, tuple[int, Arrays]] = {}
-        self._bytes: dict[str, bytearray] = {}
-        self._like: Arrays = {}
+        self._room: Arrays = {}
+        self._filled: dict[str, int] = {}
 
     def add(self, start: int, stop: int, results: Arrays) -> None:
         """Take the results of the items from `start` to `stop`."""
         self.done += stop - start
         self._early[start] = stop, results
         while self._next in self._early:
-            self._next, self._like = self._early.pop(self._next)
-            for name, array in self._like.items():
-                self._bytes.setdefault(name, bytearray()).extend(array.tobytes())
+            self._next, ready = self._early.pop(self._next)
+            for name, array in ready.items():
+                self._append(name, array)
 
     def joined(self) -> Arrays:
         """All results."""
-        return {
-            name: np.frombuffer(self._bytes[name], like.dtype).reshape(-1, *like.shape[1:])
-            for name, like in self._like.items()
-        }
+        return {name: room[: self._filled[name]] for name, room in self._room.items()}
+
+    def _append(self, name: str, array: np.ndarray) -> None:
+        """Room is taken early: unwritten pages are free, but growing leaves holes in the heap."""
+        start = self._filled.get(name, 0)
+        self._filled[name] = stop = start + len(array)
+        expected, room = stop * self._count // self._next, self._room.get(name)
+        if room is None or len(room) < expected:
+            spare = 0 if stop == self._next else expected // 4  # where items differ in rows
+            self._room[name] = np.empty((expected + spare, *array.shape[1:]), array.dtype)
+            if room is not None:
+                self._room[name][:start] = room[:start]
+        self._room[name][start:stop] = array

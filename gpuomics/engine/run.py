@@ -56,7 +56,7 @@ class _Run:
         self, job: Job, pool: Pool, sizer: Sizer, kept: Checkpoints | None, record: Record
     ) -> None:
         self.job, self.pool, self.sizer, self.kept, self.record = job, pool, sizer, kept, record
-        self.collector = Collector()
+        self.collector = Collector(job.count)
         self.unstarted = [(0, job.count)]  # a stack of ranges
         self.running: dict[Batch, tuple[int, int]] = {}
 
@@ -127,7 +127,7 @@ def _rehearse(job: Job, pool: Pool, largest: int, record: Record) -> Arrays:
         size = min(most, GROWTH * size, int(size * 1.5 * TRIAL_SECONDS / seconds) + 1)
     expected = seconds / size * job.count / min(pool.threads, job.count)
     record.unspent_seconds += expected - (time.perf_counter() - began) - compiling  # now cached
-    collector = Collector()
+    collector = Collector(job.count)
     while collector.done < job.count:
         step, repeated = (size, results) if collector.done + size <= job.count else (1, single)
         collector.add(collector.done, collector.done + step, repeated)

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -91,3 +93,16 @@ def test_a_failed_save_keeps_the_earlier_file(saved, monkeypatch):
     assert {file.name: file.read_bytes() for file in saved.parent.iterdir()} == {
         "model.npz": before
     }
+
+
+def test_writing_an_archive_keeps_none_of_its_arrays(tmp_path):
+    """Or a run's checkpoints would pile up in memory until the collector happened to run."""
+    values = np.arange(5.0)
+    watched = weakref.ref(values)
+    gc.disable()
+    try:
+        storage.write_archive(tmp_path / "batch.npz", {"results": {"values": values}})
+        del values
+        assert watched() is None
+    finally:
+        gc.enable()
