@@ -48,8 +48,8 @@ def predict(model: IntegrativeBiomarker, tables: dict[str, Matrix]) -> Result:
         },
         tables={"predictions": predictions},
         methods=(
-            "An integrative biomarker fitted with gpuomics was applied: its genes' log odds were "
-            "summed, with equal priors."
+            "An integrative biomarker (Sharpnack et al., 2018) fitted with gpuomics was applied: "
+            "its genes' log odds were summed, with equal priors."
             + " Each gene was first brought to its training mean and spread."
             * model.rescale
         ),

@@ -60,7 +60,8 @@ def annotate(
         summary=summary,
         tables={"annotations": table, "cdrps": table[table["cdrp"]], "sources": sources},
         methods=f"A quantified protein is cancer- or driver-related if it is in "
-        f"{' or '.join(cancer)}. Names were matched exactly; any member of a kept group counts.",
+        f"{' or '.join(cancer)}. Names were matched exactly; any member of a kept group counts. "
+        "The annotation follows Lehtiö et al. (2021).",
         dropped=dropped,
         figures=[
             Bars(

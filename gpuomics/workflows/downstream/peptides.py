@@ -100,7 +100,8 @@ def peptides(
         methods=(
             f"Peptides were removed if: {'; '.join(reasons)}. Each peptide's ratios were divided "
             f"by their median within the TMT set, and those above {threshold:g} are outliers. A "
-            f"peptide's annotation is the first of these that it has: {', '.join(PRECEDENCE)}."
+            f"peptide's annotation is the first of these that it has: {', '.join(PRECEDENCE)}. "
+            "The steps follow Lehtiö et al. (2021)."
         ),
         dropped=dropped,
         figures=[

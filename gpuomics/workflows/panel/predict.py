@@ -53,7 +53,7 @@ def predict(model: PanelClassifier, tables: dict[str, Matrix]) -> Result:
         methods=(
             f"A panel classifier ({model.classifier}) fitted with gpuomics was applied to each "
             "sample on its own. Features were scaled by their training range, and missing ones "
-            "set to their training mean."
+            "set to their training mean. The method follows Zhang et al. (2015)."
         ),
         dropped=dropped,
         figures=[Bars("Predicted classes", "Samples per class.", "samples", "", counts)],

@@ -30,7 +30,8 @@ def predict(model: BaggedLinearSVC, tables: dict[str, Matrix]) -> Result:
         summary={"n_scored": len(table), "n_positive": int((score > 0).sum())},
         tables={"predictions": table},
         methods=f"The score is the mean decision value of all {model.n_estimators} linear SVMs, so "
-        "it is not out of bag for a row that they were fitted on.",
+        "it is not out of bag for a row that they were fitted on. The method follows Wong et al. "
+        "(2023).",
         dropped=dropped,
         figures=[
             Histogram(

@@ -48,8 +48,13 @@ def predict(model: Any, tables: dict[str, Matrix]) -> Result:
         "n_features_covered": int(covered.sum()),
         "feature_coverage": float(covered.mean()),
     }
+    fitted = "Per-target random forests (Breiman, 2001), fitted with gpuomics, were applied."
     scaling = "Features were used as given."
     if is_proteome:
+        fitted = (
+            f"Protein abundance was predicted from RNA, after Li et al. (2019), with the "
+            f"{model.model} model of gpuomics."
+        )
         source = "the new cohort's own" if model.rescale else "the training cohort's"
         scaling = (
             f"Transcripts were standardised with {source} means and standard deviations, and "
@@ -68,7 +73,7 @@ def predict(model: Any, tables: dict[str, Matrix]) -> Result:
             "coverage": pd.DataFrame({"coverage": by_sample}, data.samples.rename("sample")),
             **(_reliability(model, predictions) if is_proteome else {}),
         },
-        methods=f"A {type(model).__name__} fitted with gpuomics was applied. {scaling}",
+        methods=f"{fitted} {scaling}",
         dropped=dropped,
         figures=[
             Histogram(

@@ -73,7 +73,7 @@ def predict(model: KTSPClassifier | SubtypeSVM, tables: dict[str, Matrix]) -> Re
         f"{covered.sum():,} of the model's {len(covered):,} markers.{notes}",
         summary=summary,
         tables={"predictions": predictions} | extra,
-        methods=f"{methods} The class that won most comparisons was called.",
+        methods=f"{methods} The class that won most comparisons was called (Lehtiö et al., 2021).",
         dropped=dropped,
         figures=[
             Bars("Calls", "Samples per class.", "samples", "", counts.to_frame("samples")),
@@ -90,11 +90,11 @@ def predict(model: KTSPClassifier | SubtypeSVM, tables: dict[str, Matrix]) -> Re
 
 
 def _svm_methods(model: SubtypeSVM) -> str:
-    scale = "the training cohort's scale" if model.scaling == "training" else "the new cohort's own"
+    scale = "the training cohort's" if model.scaling == "training" else "the new cohort's own"
     corrected = ", corrected for its mix of classes" * (model.mix not in (None, "training"))
     return (
-        f"Markers were z-scored on {scale}{corrected}, and missing ones set to the training mean. "
-        "One-versus-one linear SVMs voted."
+        f"Markers were z-scored on {scale} scale{corrected}, and missing ones set to the training "
+        "mean. One-versus-one linear SVMs voted."
     )
 
 
