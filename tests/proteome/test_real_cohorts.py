@@ -53,7 +53,7 @@ def test_the_blend_beats_own_rna_and_carries_to_another_cohort(data, breast, tmp
 
 def test_the_whole_breast_cohort_fits_in_its_memory(data, tmp_path):
     rna, protein = files(data, "tcga_brca")
-    words = ["--rna", rna, "--protein", protein, "--model", "paper", "--folds", 0, "--jobs", 2]
+    words = ["--rna", rna, "--protein", protein, "--folds", 0, "--jobs", 2]
     command = start("proteome", *words, "--memory-limit", "1.5GiB", "--out", tmp_path)
     assert command.wait() == 0, command.communicate()
     assert len(table(tmp_path / "scores.tsv")) == 9727

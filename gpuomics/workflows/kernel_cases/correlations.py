@@ -35,7 +35,8 @@ def _trend_case(genes: int, samples: int, _: int) -> Compute:
 
     def compute(backend: str | None, n_jobs: int | None) -> np.ndarray:
         trends = trend_filter(x, y, backend=backend, n_jobs=n_jobs)
-        return np.concatenate([trends.fitted, trends.held_out])
+        between = trends.predict(x[:3] + 0.05, backend=backend, n_jobs=n_jobs)
+        return np.concatenate([trends.fitted, trends.held_out, between])
 
     return compute
 
