@@ -134,6 +134,8 @@ def numbers_of(data: Any, source: str) -> Array:
             data = data.to_numpy() if plain else data.to_numpy(np.float64, na_value=np.nan)
         except (TypeError, ValueError) as error:
             raise InputError(f"{source} must hold only numbers ({error}).") from error
+    if type(data) is np.ndarray and data.dtype == np.float64 and data.ndim and data.size:
+        return data  # scikit-learn's check would take as long as a small fit
     from sklearn.utils import check_array
 
     return check_array(
