@@ -146,6 +146,8 @@ def test_sheets_and_the_dates_that_spreadsheets_make(tmp_path):
 
 
 def by_pandas(path, **options):
+    if pd.__version__ < "3.1":  # whose default parser drops digits
+        options["float_precision"] = "round_trip"
     return pd.read_csv(path, sep="\t", **options)
 
 

@@ -77,7 +77,7 @@ def test_parquet(tmp_path, names_in_index):
         (b'gene\tA\tB\n"g\t1\t2\nh"\t3\t4\ni\t5\t6\n', "opens a quote"),
         (b'gene,A,B\nf,1,2\ng,1,2\n"h,i",3\n', "Line 4 .*2 cell"),
         (b"gene\tA\ng\t-Inf\n", "infinite.*'g' in sample 'A'"),
-        (gzip.compress(CLEAN.encode() * 99)[:-20], "truncated or damaged"),
+        (gzip.compress(CLEAN.encode() * 99, mtime=0)[:-20], "truncated or damaged"),
     ],
 )
 def test_a_bad_file_gets_its_name_and_the_cause(tmp_path, content, cause):
