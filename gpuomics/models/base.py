@@ -91,8 +91,7 @@ class LabelledModel(Model):
         labels = column_or_1d(y.get() if on_device(y) else y, warn=True)
         if pd.isna(labels).any():
             raise InputError("y has missing (NaN) labels. Leave those samples out.")
-        if labels.dtype.kind not in "biuU" or 2 * len(np.unique(labels)) > len(labels):
-            check_classification_targets(labels)  # it passes all others, but slowly
+        check_classification_targets(labels)
         places = np.arange(len(labels), dtype=float)[:, None]
         named = isinstance(y, pd.Series | pd.DataFrame)
         x, order = joined(
