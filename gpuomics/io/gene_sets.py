@@ -14,10 +14,11 @@ from gpuomics.io.numbers import with_points
 from gpuomics.io.sheet import Lines, is_comment
 from gpuomics.io.text import open_text
 
-_SET_HEADING = re.compile(r"(gene|go|kegg|reactome)?(complex|set|term|pathway)(e?s|id|name)?")
+_SET_WORDS = ("complex", "set", "term", "pathway")
+_SET_HEADING = re.compile(f"(gene|go|kegg|reactome)?({'|'.join(_SET_WORDS)})(e?s|id|name)?")
 _HEADINGS = (
     *("gene", "protein", "node", "source", "target", "from", "symbol", "uniprot", "name"),
-    *("interactor", "bait", "prey", "member", "subunit", "complex", "set", "term", "pathway"),
+    *("interactor", "bait", "prey", "member", "subunit", *_SET_WORDS),
 )
 
 

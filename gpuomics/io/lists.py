@@ -20,9 +20,8 @@ def read_names(path: Path, settings: Settings | None = None) -> list[str]:
     if len(rows) > 1 and all(len(row.cells) == 1 and " " in row.cells[0] for row in rows[1:]):
         # Names hold spaces too, so only the marks of R's write.table make them separators.
         split = [r for r in Lines(path, settings.sheet, " ").rows() if not is_comment(r.cells)]
-        if rows[0].cells[0].partition(" ")[2].startswith('"') or _lacks_corner(
-            [row.cells for row in split]
-        ):
+        quoted = rows[0].cells[0].partition(" ")[2].startswith('"')
+        if quoted or _lacks_corner([row.cells for row in split]):
             rows = split
     # A title is set apart by an empty line; a heading says what follows.
     if len(rows) > 1 and " " in rows[0].cells[0] and rows[1].line > rows[0].line + 1:
@@ -49,7 +48,8 @@ def read_names(path: Path, settings: Settings | None = None) -> list[str]:
 def _lacks_corner(rows: list[list[str]]) -> bool:
     """R's write.table leaves out the cell above the row names."""
     header, *body = rows
-    is_r = header == ["x"] or [row[0].isdigit() for row in rows] == [False, *[True] * len(body)]
+    numbered = not header[0].isdigit() and all(row[0].isdigit() for row in body)
+    is_r = header == ["x"] or numbered
     return is_r and all(len(row) == len(header) + 1 and row[-1] for row in body)
 
 

@@ -57,7 +57,7 @@ def _tied_tails(first: np.ndarray, second: np.ndarray, observed: np.ndarray) -> 
     patterns, starts = np.unique(cases[:, :n], axis=0, return_index=True)
     places, extreme = np.ascontiguousarray(orders.T), []
     for pattern, group in zip(patterns, np.split(cases, starts[1:]), strict=True):
-        shuffled = pattern.take(places, mode="clip")
+        shuffled = pattern.take(places, mode="clip")  # skips the bounds check
         for case in group:
             sums, own = case[n:-1] @ shuffled, case[-1]
             extreme.append(min(np.count_nonzero(sums <= own), np.count_nonzero(sums >= own)))
