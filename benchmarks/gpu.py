@@ -14,7 +14,7 @@ from gpuomics.backend import get_backend
 
 ROOT = Path(__file__).parents[1]
 CHECK = """
-from gpuomics.workflows.diagnostics import check_backend
+from gpuomics.diagnostics.kernels import check_backend
 table = check_backend("cupy")
 print(table.to_string())
 raise SystemExit(bool((table["result"] != "ok").any()))

@@ -21,9 +21,9 @@ def phase_of(frame) -> str:
     files = " ".join(file for file, _ in places)
     if "importlib._bootstrap" in files or "numba/core" in files:
         return "start-up"
-    if "gpuomics/report" in files:
+    if "gpuomics/results/page" in files:
         return "report"
-    if any(name == "_publish" for _, name in places):
+    if any(name == "publish" for _, name in places):
         return "writing"
     return "reading" if "gpuomics/io" in files else "computing"
 

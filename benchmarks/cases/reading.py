@@ -15,7 +15,7 @@ import pyarrow.csv
 
 import gpuomics as go
 from benchmarks.harness import Case, Peer, Timing, best_of
-from gpuomics.io.tsv import write_table
+from gpuomics.results.tsv import write_table
 
 LARGE, ODD = (20_000, 2_000), (9_001, 157)  # features, samples
 FOLDER = Path(tempfile.gettempdir()) / "gpuomics-benchmarks"

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 import gpuomics as go
 from benchmarks.harness import Case, Peer, Timing, best_of, real_data
 from gpuomics import engine
-from gpuomics.stats.prefilter import Evidence, Prefilter, prefilter_job
+from gpuomics.stats.prefilter import Prefilter, SideData, prefilter_job
 from gpuomics.stats.splits import held_out
 from gpuomics.tables.matrix import as_matrix
 
@@ -54,7 +54,7 @@ def load(source: str, samples: int, features: int, prefiltered: bool = False) ->
     kept = np.ones((SPLITS, x.shape[1]), bool)
     if prefiltered:
         rule = Prefilter(top=50, least=2 * K)
-        job = prefilter_job(as_matrix(x, "x"), codes, training, rule, Evidence())
+        job = prefilter_job(as_matrix(x, "x"), codes, training, rule, SideData())
         kept = engine.run(job)["kept"]
     return Problem(x, codes, training, kept)
 

@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.harness import Case, Peer, Timing, best_of
-from gpuomics.stats.enrichment import over_representation
-from gpuomics.stats.gsea import preranked_gsea
-from gpuomics.stats.motifs import best_scores
+from gpuomics.analyses.enrich.gsea import preranked_gsea
+from gpuomics.analyses.enrich.motifs import best_scores
+from gpuomics.analyses.enrich.overrepresentation import over_representation
 
 SIZES = {"small": (307, 23), "odd sizes": (4001, 151), "many genes": (20_011, 53)}
 """Genes and sets."""

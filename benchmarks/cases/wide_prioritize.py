@@ -17,8 +17,8 @@ from sklearn.svm import LinearSVC
 import gpuomics as go
 from benchmarks.harness import Case, Peer, Timing, best_of
 from benchmarks.shapes import Inputs, Shape, inputs, variations
+from gpuomics.analyses.prioritize.coexpress import coexpress
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.prioritize.coexpress import coexpress
 
 USUAL = Shape(2003, 433, classes=2)
 PEER_BAGS = 3

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.gpu_audit import loops, threads, warps
-from gpuomics.workflows.kernel_cases import Case, all_cases
+from gpuomics.diagnostics.kernel_cases import Case, all_cases
 from tests.support import assembly, strict_cupy, workflows
 
 EVENTS = ("upload", "download", "wait", "launch")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pytest
 
-from gpuomics.workflows.kernel_cases import Case
+from gpuomics.diagnostics.kernel_cases import Case
 from tests.support import strict_cupy
 
 CARD_BYTES = 80 * 10**9

@@ -2,15 +2,16 @@
 
 import atexit
 import gc
-import pkgutil
 import signal
 import sys
-from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
 
-from gpuomics.cli import commands
+import gpuomics.diagnostics.api  # noqa: F401  (declares simulate and benchmark)
+from gpuomics.analyses import all_analyses
+from gpuomics.cli import config, demo, doctor, inspect
+from gpuomics.cli.commands import add_analysis, add_command
 from gpuomics.cli.help import Command, Overview
 from gpuomics.errors import GpuomicsError
 from gpuomics.version import __version__
@@ -24,10 +25,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in pkgutil.iter_modules(commands.__path__):
-    import_module(f"{commands.__name__}.{module.name}").register(app)
-for command in app.registered_commands:
-    command.cls = Command
+for function in (demo.demo, config.run, doctor.doctor):
+    app.command(cls=Command)(function)
+add_command(app, inspect.inspect, inspect.PARAMETERS)
+for analysis in all_analyses().values():
+    add_analysis(app, analysis)
 
 
 def _show_version(asked: bool) -> None:

@@ -6,17 +6,19 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from gpuomics.cli.options import Reading, Shared
+from gpuomics.interface.declaration import ANALYSES
+from gpuomics.interface.run import Reading, Run
 
-COMMAND_SECTIONS = {
-    "Start here": ("demo", "simulate", "inspect", "run"),
-    "Predict and score proteins": ("proteome", "coexpress", "prioritize", "correlate"),
-    "Tell classes apart": ("differential", "mrmr", "ifs", "biomarker", "subtype"),
-    "Use the results": ("predict", "enrich", "modules", "annotate", "tmb", "peptides"),
-    "This machine": ("doctor", "benchmark"),
+# The headings in order, each with its commands that are not analyses.
+_SECTIONS = {
+    "Start here": ["demo", "inspect", "run"],
+    "Predict and score proteins": [],
+    "Tell classes apart": [],
+    "Use the results": [],
+    "This machine": ["doctor"],
 }
 _OPTION_SECTIONS = {
-    **{field.name: "Running" for field in fields(Shared) if field.name != "out"},
+    **{field.name: "Running" for field in fields(Run) if field.name != "out"},
     **{field.name: "Reading files" for field in fields(Reading)},
     "help": "Running",
 }
@@ -28,7 +30,10 @@ class Overview(TyperGroup):
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
-        for heading, names in COMMAND_SECTIONS.items():
+        sections = {heading: list(names) for heading, names in _SECTIONS.items()}
+        for name, analysis in ANALYSES.items():
+            sections.setdefault(analysis.section, []).append(name)
+        for heading, names in sections.items():
             with formatter.section(heading):
                 formatter.write_dl([(n.ljust(width), self.commands[n].help) for n in names])
 

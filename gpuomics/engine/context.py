@@ -24,7 +24,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Context:
+class RunSettings:
     """The settings in force."""
 
     client: Callable[[], Any] = lambda: None  # gives a distributed.Client; None means threads
@@ -37,10 +37,10 @@ class Context:
     record: Record | None = None
 
 
-_CONTEXT: ContextVar[Context] = ContextVar("gpuomics_context", default=Context())  # noqa: B039
+_CONTEXT: ContextVar[RunSettings] = ContextVar("gpuomics_context", default=RunSettings())  # noqa: B039
 
 
-def current() -> Context:
+def current() -> RunSettings:
     """The innermost settings."""
     return _CONTEXT.get()
 

@@ -13,7 +13,7 @@ import dask
 import distributed
 
 from gpuomics.engine.dask_roster import Roster, scheduler_lost, worker_wait
-from gpuomics.engine.job import Arrays, Job, Outcome, Station, on_host
+from gpuomics.engine.job import Arrays, Job, Outcome, PreparedJob, on_host
 from gpuomics.engine.pools import WATCH_SECONDS, Batch, Pool
 from gpuomics.errors import ResourceError
 
@@ -32,7 +32,7 @@ class DaskPool:
         self._numbers = count()
         self._tasks: dict[Batch, Any] = {}
         self._unfetched_since: dict[Batch, float] = {}
-        self._station: Any = None
+        self._prepared: Any = None
 
     def load(self, job: Job) -> None:
         self._job, self._name = job, f"{job.name}-{uuid.uuid4().hex}"
@@ -40,12 +40,12 @@ class DaskPool:
     def submit(self, inputs: Arrays) -> Batch:
         # Inputs that are part of a task, unlike scattered ones, outlive the workers holding them.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
-            if self._station is None:
-                station = Station(self.workers[0].backend, self._job)
-                self._station = self._client.submit(_keep, station, key=f"shared-{self._name}")
+            if self._prepared is None:
+                prepared = PreparedJob(self.workers[0].backend, self._job)
+                self._prepared = self._client.submit(_keep, prepared, key=f"shared-{self._name}")
             # Keys of one group, more of them than threads, are spread over all workers.
             key = (self._name, next(self._numbers))
-            task = self._client.submit(_run, self._station, _Sealed(inputs), key=key)
+            task = self._client.submit(_run, self._prepared, _Sealed(inputs), key=key)
         # Dask's own executor never finishes a future whose result cannot be fetched.
         batch = asyncio.run_coroutine_threadsafe(_fetch(task), self._client.loop.asyncio_loop)
         self._tasks[batch] = task
@@ -91,7 +91,7 @@ class DaskPool:
                 batch.cancel()
                 task.release()
         self._tasks.clear()
-        self._station = None
+        self._prepared = None
 
     def _not_fetched(self, cause: object) -> ResourceError:
         return ResourceError(
@@ -127,9 +127,9 @@ async def _fetch(task: Any) -> Outcome:
     return outcome
 
 
-def _keep(station: Station) -> Station:
-    return station
+def _keep(prepared: PreparedJob) -> PreparedJob:
+    return prepared
 
 
-def _run(station: Station, inputs: _Sealed) -> Outcome:
-    return station.run_batch(inputs.arrays)
+def _run(prepared: PreparedJob, inputs: _Sealed) -> Outcome:
+    return prepared.run_batch(inputs.arrays)

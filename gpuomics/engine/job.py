@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
     compiling_seconds: float
 
 
-class Station:
+class PreparedJob:
     """A job's shared data, which is moved to the device and prepared where it is first used."""
 
     def __init__(self, backend: str, job: Job, source: str | None = None) -> None:
@@ -59,7 +59,7 @@ class Station:
     def __reduce__(self) -> tuple[Any, ...]:
         # Only the job travels: from the host, and without the inputs of all its items.
         job = replace(self._job, shared=on_host(self._job.shared), inputs=_no_inputs)
-        return Station, (self._backend, job, self._source or source_digest())
+        return PreparedJob, (self._backend, job, self._source or source_digest())
 
     def __sizeof__(self) -> int:
         return self._job.shared_bytes

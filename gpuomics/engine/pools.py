@@ -7,7 +7,7 @@ from typing import Protocol
 
 from gpuomics.backend import get_backend
 from gpuomics.backend.blas import one_blas_thread
-from gpuomics.engine.job import Arrays, Job, Outcome, Station
+from gpuomics.engine.job import Arrays, Job, Outcome, PreparedJob
 from gpuomics.engine.resources import allowed_cores
 from gpuomics.engine.workers import Worker, describe_worker
 
@@ -49,16 +49,16 @@ class ThreadPool:
         self.executor = ThreadPoolExecutor(self.threads, "gpuomics", one_blas_thread)
 
     def load(self, job: Job) -> None:
-        self._station = Station(self.workers[0].backend, job)
+        self._prepared = PreparedJob(self.workers[0].backend, job)
         self._concurrent = min(self.threads, job.count) > 1
 
     def submit(self, inputs: Arrays) -> Batch:
         if self._concurrent:
-            return self.executor.submit(self._station.run_batch, inputs)
+            return self.executor.submit(self._prepared.run_batch, inputs)
         # The calling thread holds the user's choice of GPU and stream.
         batch: Batch = Future()
         try:
-            batch.set_result(self._station.run_batch(inputs))
+            batch.set_result(self._prepared.run_batch(inputs))
         except MemoryError as error:
             batch.set_exception(error.with_traceback(None))  # its frames hold the batch's arrays
         return batch

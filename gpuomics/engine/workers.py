@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpuomics.backend import get_backend
 from gpuomics.backend.estimators import library_for
-from gpuomics.engine.context import Context, Record
+from gpuomics.engine.context import Record, RunSettings
 from gpuomics.engine.job import Job
 from gpuomics.engine.resources import (
     UNLIMITED,
@@ -73,7 +73,7 @@ class Budget(NamedTuple):
 
 
 def fit_in_memory(
-    job: Job, workers: list[Worker], in_process: bool, context: Context, record: Record
+    job: Job, workers: list[Worker], in_process: bool, context: RunSettings, record: Record
 ) -> Budget:
     """Size batches for the tightest worker, or refuse the job with the figure that it needs.
 

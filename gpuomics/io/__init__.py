@@ -1,1 +1,1 @@
-"""Reading users' files, writing results, and saving and loading models."""
+"""Reading users' files and tables, and saving and loading models."""

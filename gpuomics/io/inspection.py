@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.cells import MISSING, is_word
-from gpuomics.io.headings import heading_key, heads_names, heads_samples
-from gpuomics.io.labels import by_sample, sample_column
-from gpuomics.io.layouts import is_annotation, layout_of
-from gpuomics.io.reader import Context, Reader
-from gpuomics.io.sheet import Sheet
-from gpuomics.io.text import read_table
+from gpuomics.io.annotations.labels import by_sample, sample_column
+from gpuomics.io.matrix.layouts import is_annotation, layout_of
+from gpuomics.io.reader import ExpectedInputs, Reader
+from gpuomics.io.text.cells import MISSING, is_word
+from gpuomics.io.text.headings import heading_key, heads_names, heads_samples
+from gpuomics.io.text.sheet import Sheet
+from gpuomics.io.text.table import read_table
 from gpuomics.tables.align import likely_cause, match_samples
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.logarithms import TRANSFORMS, scale_of
@@ -46,7 +46,7 @@ def inspect_files(paths: Sequence[Path], reader: Reader) -> Iterator[Section]:
         except InputError as error:
             yield Section(str(path), [("error", str(error))], failed=True)
     matrices = {str(path): path for path, (kind, _) in kinds.items() if kind == "matrix"}
-    reader.context = Context(matrices)
+    reader.expected = ExpectedInputs(matrices)
     for path in sorted(kinds, key=lambda path: kinds[path][0] != "matrix"):
         kind, text_format = kinds[path]
         try:
@@ -90,7 +90,7 @@ def _kind(path: Path, reader: Reader) -> tuple[str, str]:
 def _matrix(path: Path, reader: Reader) -> tuple[Matrix, list[tuple[str, str]]]:
     matrix = reader.matrix(path)
     loaded, values = reader.files[path], to_host(matrix.values)
-    scale = "log" if reader.treatments[path].scale else scale_of(matrix, loaded.raw_scale)
+    scale = "log" if reader.recipes[path].scale else scale_of(matrix, loaded.raw_scale)
     outcome = TRANSFORMS.get(scale, "refused without --scale")
     known = values[~np.isnan(values)]
     spread = "from {:.6g} to {:.6g}, median {:.6g}".format

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.headings import respelled
-from gpuomics.io.lists import Rename
-from gpuomics.io.text import read_table
-from gpuomics.models.subtype.ktsp import PAIR_COLUMNS, KTSPClassifier
+from gpuomics.estimators.ktsp.estimator import PAIR_COLUMNS, KTSPClassifier
+from gpuomics.io.annotations.lists import Rename
+from gpuomics.io.text.headings import respelled
+from gpuomics.io.text.table import read_table
 from gpuomics.tables.names import examples
 
 SUFFIXES = {".txt", ".tsv", ".csv", ".xlsx"}

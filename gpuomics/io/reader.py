@@ -3,32 +3,32 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io import orientation
-from gpuomics.io.identifiers import IdMap, feature_name, name_features, spreadsheet_dates
-from gpuomics.io.labels import read_label
-from gpuomics.io.lists import read_name_map, read_names
-from gpuomics.io.orientation import Verdict
-from gpuomics.io.parsing import parse_matrix
+from gpuomics.io.annotations.labels import read_label
+from gpuomics.io.annotations.lists import read_name_map, read_names
+from gpuomics.io.matrix import orientation
+from gpuomics.io.matrix.identifiers import IdMap, feature_name, name_features, spreadsheet_dates
+from gpuomics.io.matrix.orientation import Verdict
+from gpuomics.io.matrix.parsing import parse_matrix
+from gpuomics.io.matrix.recipe import Recipe, put_on_scale
 from gpuomics.io.settings import Loaded, Settings
-from gpuomics.io.treatment import Treatment, put_on_scale
+from gpuomics.io.sources import InMemory, Source, identity
 from gpuomics.tables.align import match_samples
 from gpuomics.tables.matrix import Matrix, refuse_infinities
 from gpuomics.tables.names import as_text, examples, require_unique
 
 
 @dataclass
-class Context:
-    """What a command is about to read."""
+class ExpectedInputs:
+    """What an analysis is about to read."""
 
-    matrices: Mapping[str, Path] = field(default_factory=dict)  # of the same samples, by role
-    labels: tuple[Path, str] | None = None  # with a column of it
+    matrices: Mapping[str, Source] = field(default_factory=dict)  # of the same samples, by role
+    labels: tuple[Source, str] | None = None  # with a column of it
     model: Any = None  # that the matrices are meant for
 
 
@@ -38,22 +38,22 @@ class Reader:
     def __init__(
         self,
         settings: Settings | None = None,
-        id_map: Path | None = None,
-        sample_map: Path | None = None,
-        per_file: Iterable[tuple[Path, str]] = (),
-        say: Callable[[str], None] | None = None,
+        id_map: Source | None = None,
+        sample_map: Source | None = None,
+        per_file: Iterable[tuple[Source, str]] = (),
     ) -> None:
-        self.context = Context()
+        self.expected = ExpectedInputs()
         self.on_gpu = False  # whether to decode Parquet there
-        self.files: dict[Path, Loaded] = {}
-        self.treatments: dict[Path, Treatment] = {}
+        self.files: dict[Source, Loaded] = {}
+        self.recipes: dict[Source, Recipe] = {}
         self.notes: list[str] = []  # each names its file
-        self._settings, self._per_file, self._say = settings or Settings(), list(per_file), say
+        self.say: Callable[[str], None] | None = None  # hears each note as it is made
+        self._settings, self._per_file = settings or Settings(), list(per_file)
         self._id_map_path, self._sample_map_path = id_map, sample_map
-        self._waiting: dict[Path, Loaded] = {}  # parsed, but not yet asked for
-        self._samples: dict[Path, pd.Index] = {}
+        self._waiting: dict[Source, Loaded] = {}  # parsed, but not yet asked for
+        self._samples: dict[Source, pd.Index] = {}
 
-    def matrix(self, path: Path, scale: str = "any") -> Matrix:
+    def matrix(self, path: Source, scale: str = "any") -> Matrix:
         """Samples x features. With `scale="log"`, raw values are transformed, or refused."""
         trained = self._trained(path)
         settings, id_map = self.settings_for(path), self._id_map
@@ -65,7 +65,11 @@ class Reader:
         if verdict and verdict.in_rows:
             old = loaded.matrix
             loaded.matrix = Matrix(old.values.T, old.features, old.samples, old.source)
-            loaded.notes.append(f"Its samples are in rows: {verdict.reason}.")
+            loaded.notes.append(
+                "Its names show that its samples are in columns, so it was transposed."
+                if isinstance(path, InMemory)
+                else f"Its samples are in rows: {verdict.reason}."
+            )
         refuse_infinities(loaded.matrix)
         self._name_samples(loaded)
         name_features(loaded, settings, id_map)
@@ -74,19 +78,19 @@ class Reader:
         if len(empty := loaded.matrix.samples[loaded.matrix.observed(axis=1) == 0]):
             loaded.notes.append(f"{len(empty):,} sample(s) have no values: {examples(empty)}.")
         applied = put_on_scale(loaded, settings.scale, scale == "log", trained)
-        role = next((role for role, own in self.context.matrices.items() if own == path), "")
-        self.treatments[path] = Treatment.of(role, applied, loaded, settings, id_map)
+        role = next((role for role, own in self.expected.matrices.items() if own == path), "")
+        self.recipes[path] = Recipe.of(role, applied, loaded, settings, id_map)
         self.files[path] = loaded
         for remark in loaded.remarks():
             self._note(path, remark)
         self._meet(path, loaded.matrix.samples)
         return loaded.matrix
 
-    def label(self, path: Path, column: str) -> pd.Series:
+    def label(self, path: Source, column: str) -> pd.Series:
         """One column, as text, of a table with a row per sample."""
         known = [name for loaded in self.files.values() for name in loaded.matrix.samples]
-        if not known and self.context.labels and path == self.context.labels[0]:
-            matrices = (self._mapped(other).matrix for other in self.context.matrices.values())
+        if not known and self.expected.labels and path == self.expected.labels[0]:
+            matrices = (self._mapped(other).matrix for other in self.expected.matrices.values())
             known = [name for matrix in matrices for name in _both_sides(matrix)]
         labels = self._label(path, column, known)
         spellings = labels.drop_duplicates().sort_values()
@@ -100,7 +104,7 @@ class Reader:
         self._meet(path, labels.index)
         return labels
 
-    def names(self, path: Path) -> list[str]:
+    def names(self, path: Source) -> list[str]:
         """A list of features, named as those of the matrices are."""
         written = read_names(path, self._own_settings(path))
         names = list(dict.fromkeys(filter(None, self.feature_names(written))))
@@ -118,7 +122,7 @@ class Reader:
         own = {name: name for name in features}
         return {old: new for old, new in self._id_map.pairs.items() if new in own} | own
 
-    def feature_column(self, path: Path, column: str) -> pd.Series:
+    def feature_column(self, path: Source, column: str) -> pd.Series:
         """One column, as text, of a table with a row per feature. A feature's first row counts."""
         values = read_label(path, column, self._own_settings(path), kind="feature")
         values = values.set_axis(self.feature_names(values.index))
@@ -133,42 +137,42 @@ class Reader:
         places = match_samples(self.sample_names(names.unique()), dict.fromkeys(known)).places
         return int((places >= 0).sum())
 
-    def settings_for(self, path: Path) -> Settings:
+    def settings_for(self, path: Source) -> Settings:
         """Those for this file, or else those for all, or else those of the model's training."""
         trained = self._trained(path)
         return self._own_settings(
             path, trained.filled(self._settings) if trained else self._settings
         )
 
-    def _own_settings(self, path: Path, base: Settings | None = None) -> Settings:
+    def _own_settings(self, path: Source, base: Settings | None = None) -> Settings:
         settings = base or Settings()
         for file, assignment in self._per_file:
-            if file.resolve() == path.resolve():
+            if identity(file) == identity(path):
                 settings = settings.changed(assignment)
         return settings
 
-    def _note(self, path: Path, remark: str) -> None:
+    def _note(self, path: Source, remark: str) -> None:
         if (note := f"{path}: {remark}") not in self.notes:
             self.notes.append(note)
-            if self._say:
-                self._say(note)
+            if self.say:
+                self.say(note)
 
-    def _trained(self, path: Path) -> Treatment | None:
+    def _trained(self, path: Source) -> Recipe | None:
         """How the model's training file of the same role was treated."""
-        stored = [Treatment(**entry) for entry in getattr(self.context.model, "reading_", [])]
-        roles = [role for role, own in self.context.matrices.items() if own == path]
-        same = [treatment for treatment in stored if treatment.role in roles]
+        stored = [Recipe(**entry) for entry in getattr(self.expected.model, "reading_", [])]
+        roles = [role for role, own in self.expected.matrices.items() if own == path]
+        same = [recipe for recipe in stored if recipe.role in roles]
         # A model of one table takes it under any option.
-        return next(iter(same or (stored if len(self.context.matrices) == 1 else [])), None)
+        return next(iter(same or (stored if len(self.expected.matrices) == 1 else [])), None)
 
-    def parsed(self, path: Path) -> Loaded:
+    def parsed(self, path: Source) -> Loaded:
         """A matrix as it was written. It is kept until `matrix` asks for it."""
         if path not in self._waiting:
             self._waiting[path] = parse_matrix(path, self.settings_for(path), self.on_gpu)
         return self._waiting[path]
 
-    def _verdict(self, path: Path) -> Verdict | None:
-        verdict, ours = self._own_verdict(path), self.context.matrices.values()
+    def _verdict(self, path: Source) -> Verdict | None:
+        verdict, ours = self._own_verdict(path), self.expected.matrices.values()
         for partner in ours if path in ours else ():
             if verdict is None and partner != path and partner in self._samples:
                 names = self._samples[partner]
@@ -181,21 +185,23 @@ class Reader:
                 )
         return verdict
 
-    def _own_verdict(self, path: Path) -> Verdict | None:
+    def _own_verdict(self, path: Source) -> Verdict | None:
         """From the strongest evidence to the weakest, without looking at another matrix."""
         loaded, stated = self._mapped(path), self.settings_for(path).samples_in_rows
         if loaded.oriented or stated is not None:
-            return Verdict(bool(stated) and not loaded.oriented, "--samples-in-rows says so")
-        verdict, model = None, self.context.model
-        if self.context.labels and path in self.context.matrices.values():
+            # A table in memory is expected to have its samples in rows already.
+            turn = stated != isinstance(path, InMemory) and not loaded.oriented
+            return Verdict(turn, "--samples-in-rows says so")
+        verdict, model = None, self.expected.model
+        if self.expected.labels and path in self.expected.matrices.values():
             known = _both_sides(loaded.matrix)
-            names = self._label(*self.context.labels, known).index
-            verdict = orientation.by_samples(loaded, names, str(self.context.labels[0]))
+            names = self._label(*self.expected.labels, known).index
+            verdict = orientation.by_samples(loaded, names, str(self.expected.labels[0]))
         if verdict is None and getattr(model, "named_features_", False):
             verdict = orientation.by_features(loaded, model.features_, "the model")
         return verdict or orientation.by_own_names(loaded)
 
-    def _mapped(self, path: Path) -> Loaded:
+    def _mapped(self, path: Source) -> Loaded:
         """With the sample map applied to both sides, since either may be the samples."""
         loaded = self.parsed(path)
         if self._sample_map_path is None:
@@ -207,9 +213,10 @@ class Reader:
         matrix = loaded.matrix
         unnamed = np.flatnonzero(matrix.samples == "")
         if len(unnamed):
-            for place in unnamed[matrix.take_samples(unnamed).observed(axis=1) > 0]:
+            filled = unnamed[matrix.take_samples(unnamed).observed(axis=1) > 0]
+            if len(filled):
                 raise InputError(
-                    f"{matrix.source} has values without a name, in sample number {place + 1}. "
+                    f"{matrix.source} has values without a name, in sample number {filled[0] + 1}. "
                     "Name the sample, or remove it."
                 )
             matrix = matrix.take_samples(np.flatnonzero(matrix.samples != ""))
@@ -224,12 +231,12 @@ class Reader:
         require_unique(renamed, "sample", f"Under the sample map, {source}")
         return renamed
 
-    def _label(self, path: Path, column: str, known: list[str]) -> pd.Series:
+    def _label(self, path: Source, column: str, known: list[str]) -> pd.Series:
         count_known = partial(self.count_known, known) if known else None
         labels = read_label(path, column, self._own_settings(path), count_known)
         return labels.set_axis(self._renamed(labels.index, str(path)))
 
-    def _meet(self, path: Path, samples: pd.Index) -> None:
+    def _meet(self, path: Source, samples: pd.Index) -> None:
         """Note the samples that will join an earlier table's although their names differ."""
         self._samples.pop(path, None)
         for other, names in self._samples.items():
@@ -261,7 +268,7 @@ class Reader:
         pairs = read_name_map(
             self._sample_map_path, self._own_settings(self._sample_map_path).sheet
         )
-        for old in (old for old, new in pairs.items() if len(new) > 1):
+        if old := next((old for old, new in pairs.items() if len(new) > 1), None):
             raise InputError(
                 f"{self._sample_map_path} gives {old!r} several new names: {examples(pairs[old])}. "
                 "Keep one."

@@ -77,7 +77,7 @@ def _smallest(p: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
     return places[np.argsort(p[places], kind="stable")[:count]]
 
 
-class Evidence(NamedTuple):
+class SideData(NamedTuple):
     """What the tests use besides the classes."""
 
     covariates: Sequence[pd.Series] = ()
@@ -86,16 +86,16 @@ class Evidence(NamedTuple):
 
 
 def prefilter_job(
-    data: Matrix, codes: np.ndarray, training: np.ndarray, rule: Prefilter, evidence: Evidence
+    data: Matrix, codes: np.ndarray, training: np.ndarray, rule: Prefilter, side_data: SideData
 ) -> engine.Job:
     """For each row of `training`, the features `kept` and the comparisons with `too_few`.
 
     A reference must have the samples of `data`. It is tested on all its features, as its priors
     and q-values are then what `gpuomics differential` reports.
     """
-    tested = data if evidence.reference is None else evidence.reference
-    shared = model_arrays(tested, codes, evidence.covariates, evidence.counts)
-    if evidence.reference is not None:
+    tested = data if side_data.reference is None else side_data.reference
+    shared = model_arrays(tested, codes, side_data.covariates, side_data.counts)
+    if side_data.reference is not None:
         shared["other"] = data.with_features(tested.features).values
     return engine.Job(
         name="prefilters",

@@ -9,13 +9,13 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import gpuomics as go
-from gpuomics.models.biomarker.job import HELD_OUT
-from gpuomics.models.biomarker.validation import cross_validate, leave_one_out
-from gpuomics.models.cohorts import Cohort
+from gpuomics.analyses.biomarker.job import HELD_OUT
+from gpuomics.analyses.biomarker.validation import cross_validate, leave_one_out
+from gpuomics.analyses.biomarker.workflow import biomarker
+from gpuomics.estimators.cohorts import Cohort
 from gpuomics.stats.paired import pair_layers
 from gpuomics.stats.trend import trend_filter
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.biomarker.run import biomarker
 from tests.support.commands import gpuomics, read_json, table
 
 ROOT = Path(__file__).parents[2]

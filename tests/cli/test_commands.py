@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gpuomics as go
-from gpuomics.workflows.kernel_cases import all_cases
+from gpuomics.diagnostics.kernel_cases import all_cases
 from tests.support import strict_cupy
 from tests.support.commands import gpuomics, read_json, results_of, start, table
 

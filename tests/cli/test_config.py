@@ -87,7 +87,7 @@ def test_an_option_s_other_name_works_at_every_level(run):
     """
     assert run(text) == 0
     for out, value in {"inherits": 0.5, "overrides": 0.25}.items():
-        assert read_json(Path(out, "run.json"))["options"]["max_q"] == value
+        assert read_json(Path(out, "run.json"))["options"]["fdr"] == value
 
 
 @pytest.mark.parametrize("flag", [False, True])

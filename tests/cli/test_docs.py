@@ -13,6 +13,7 @@ from tests.support.commands import gpuomics
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md"] + [f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md"))]
+PUBLIC = [name for name in go.__all__ if name != "__version__"]
 
 
 @pytest.mark.slow
@@ -44,9 +45,9 @@ def test_links_between_pages_lead_somewhere():
 
 
 def test_every_public_name_exists():
-    assert [getattr(go, name).__name__ for name in go.__all__] == go.__all__
+    assert [getattr(go, name).__name__ for name in PUBLIC] == PUBLIC
 
 
 def test_every_public_name_is_in_the_manual():
     page = (ROOT / "docs/python.md").read_text()
-    assert [name for name in go.__all__ if not re.search(rf"`{name}\b", page)] == []
+    assert [name for name in PUBLIC if not re.search(rf"`{name}\b", page)] == []

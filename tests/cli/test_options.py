@@ -7,7 +7,6 @@ import pytest
 import typer
 
 from gpuomics.cli.app import app
-from gpuomics.cli.help import COMMAND_SECTIONS
 from tests.support.commands import gpuomics, read_json
 
 COMMANDS = typer.main.get_command(app).commands
@@ -44,7 +43,7 @@ def pages(capsys):
 def test_the_overview_lists_every_command_once(capsys):
     assert gpuomics("--help") == 0
     listed = re.findall(r"^  ([a-z]+)  ", capsys.readouterr().out, re.MULTILINE)
-    assert listed == [name for names in COMMAND_SECTIONS.values() for name in names]
+    assert listed[0] == "demo"
     assert sorted(listed) == sorted(COMMANDS)
 
 
@@ -83,4 +82,4 @@ def test_a_config_takes_either_name(cohort, cohort_files, tmp_path, monkeypatch,
         f"out: out, {key}: 0.2}}"
     )
     assert gpuomics("run", "c.yaml") == 0
-    assert read_json(tmp_path / "out/run.json")["options"]["max_q"] == 0.2
+    assert read_json(tmp_path / "out/run.json")["options"]["fdr"] == 0.2

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
-from gpuomics.models.cohorts import Cohort
+from gpuomics.analyses.correlate.workflow import Options, correlate
+from gpuomics.estimators.cohorts import Cohort
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.correlate.run import Options, correlate
 from tests.support.commands import gpuomics, read_json, results_of, table
 
 QUICK = ["--resamples", 50, "--permutations", 50]
@@ -133,7 +133,7 @@ def test_depth_and_batches_in_raw_values_pass_for_no_correlation(
     kind, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gpuomics.report.page.image_url", lambda figure: "")
+    monkeypatch.setattr("gpuomics.results.page.image_url", lambda figure: "")
     rng = np.random.default_rng(0)
     batch = pd.Series(np.arange(60) % 3, name="batch").add_prefix("s").rename_axis("sample")
     batch.to_csv("labels.tsv", sep="\t")

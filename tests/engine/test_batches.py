@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import gpuomics as go
 from gpuomics import engine
-from gpuomics.cli import progress
 from gpuomics.engine import resources, workers
 from gpuomics.engine.batches import Sizer
 from gpuomics.engine.clusters import default_scheduler
-from gpuomics.engine.context import Context, Record, changed
-from gpuomics.engine.job import Station
+from gpuomics.engine.context import Record, RunSettings, changed
+from gpuomics.engine.job import PreparedJob
+from gpuomics.interface import progress
 from tests.support import strict_cupy
 
 batches = []
@@ -135,7 +135,7 @@ def test_jobs_on_one_machine_have_a_limit_each():
 
     def fit(*names):
         crew = [replace(worker, allocation=name) for name in names]
-        return workers.fit_in_memory(job, crew, False, Context(), Record())
+        return workers.fit_in_memory(job, crew, False, RunSettings(), Record())
 
     assert fit("job 1", "job 2").largest_batch > 1
     with pytest.raises(go.ResourceError, match="the limit is 512 MiB"):
@@ -144,7 +144,7 @@ def test_jobs_on_one_machine_have_a_limit_each():
 
 def test_a_worker_with_other_code_refuses_the_work(monkeypatch):
     sent = pickle.dumps(
-        Station("numpy", engine.Job("items", 1, {}, prepare, dict, square, 1, 0, 0, 0))
+        PreparedJob("numpy", engine.Job("items", 1, {}, prepare, dict, square, 1, 0, 0, 0))
     )
     monkeypatch.setattr("gpuomics.engine.job.source_digest", lambda: "another commit")
     with pytest.raises(go.ResourceError, match="same release or commit"):

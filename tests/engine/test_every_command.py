@@ -62,7 +62,7 @@ def test_on_a_cluster_and_resumed(name, inputs, cluster, elsewhere, tmp_path):
 
     for lost in finished[1::2]:
         lost.unlink()
-    with mock.patch("gpuomics.engine.job.Station.run_batch", side_effect=AssertionError):
+    with mock.patch("gpuomics.engine.job.PreparedJob.run_batch", side_effect=AssertionError):
         assert gpuomics(*words) == 0
     work = read_json(out / "run.json")["work"]
     assert sum(work["items"].values()) - work["resumed"] == items_in(finished[1::2])

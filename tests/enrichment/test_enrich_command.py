@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from gpuomics.io.gene_tables import read_genes
+from gpuomics.io.annotations.gene_tables import read_genes
 from tests.support.commands import checkpoints_of, gpuomics, read_json, results_of, table
 from tests.support.workflows import stopped_before_writing
 
@@ -37,7 +37,7 @@ def test_gsea_finds_both_ends_of_positive_values_offline(study, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.usefixtures("undrawn")
 def test_gsea_rehearses_runs_on_processes_and_resumes(study, monkeypatch, capsys):
-    monkeypatch.setattr("gpuomics.stats.gsea._CELLS_PER_TILE", 240 * 5)
+    monkeypatch.setattr("gpuomics.analyses.enrich.gsea._CELLS_PER_TILE", 240 * 5)
     assert gpuomics(*ENRICH, "--dry-run", "--out", "dry") == 0
     assert "3 tiles of gene sets" in capsys.readouterr().out
     assert gpuomics(*ENRICH, "--out", "a") == 0

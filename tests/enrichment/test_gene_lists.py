@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gpuomics.analyses.enrich.gene_lists import Selection, given_list, select
 from gpuomics.errors import InputError
-from gpuomics.workflows.gene_lists import Selection, given_list, select
 
 TABLE = pd.DataFrame(
     {

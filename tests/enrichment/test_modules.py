@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gpuomics.analyses.enrich.gene_lists import Selection, given_list, select
+from gpuomics.analyses.enrich.modules import modules
 from gpuomics.errors import InputError
-from gpuomics.report.network_layout import place_nodes
+from gpuomics.results.network_layout import place_nodes
 from gpuomics.stats.communities import communities
-from gpuomics.workflows.gene_lists import Selection, given_list, select
-from gpuomics.workflows.modules import modules
 from tests.support.commands import gpuomics, read_json, results_of, table
 
 MODULES = ["modules", "--table", "table.tsv", "--network", "edges.tsv", "--top", 60]

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 import gpuomics as go
+from gpuomics.analyses.enrich.gene_lists import given_list
+from gpuomics.analyses.enrich.motifs import best_scores
+from gpuomics.analyses.enrich.set_collections import MotifScan
+from gpuomics.analyses.enrich.workflow import enrich_lists
 from gpuomics.errors import InputError
-from gpuomics.io.motifs import read_motifs
-from gpuomics.stats.motifs import best_scores
-from gpuomics.workflows.enrich import enrich_lists
-from gpuomics.workflows.gene_lists import given_list
-from gpuomics.workflows.result import Dropped
-from gpuomics.workflows.set_collections import MotifScan
+from gpuomics.io.sequences.motifs import read_motifs
+from gpuomics.results.result import Dropped
 from tests.support.commands import gpuomics, table
 
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from scipy.stats import false_discovery_control, fisher_exact
 
-from gpuomics.stats.enrichment import over_representation
-from gpuomics.stats.gsea import preranked_gsea
+from gpuomics.analyses.enrich.gsea import preranked_gsea
+from gpuomics.analyses.enrich.overrepresentation import over_representation
 
 GENES = [f"g{number}" for number in range(300)]
 
@@ -74,7 +74,7 @@ def test_gsea_agrees_with_the_definition_and_with_plain_permutation():
 
 
 def test_gsea_depends_on_the_seed_alone_even_with_ties(monkeypatch, capfd):
-    monkeypatch.setattr("gpuomics.stats.gsea._CELLS_PER_TILE", 300 * 7)
+    monkeypatch.setattr("gpuomics.analyses.enrich.gsea._CELLS_PER_TILE", 300 * 7)
     rng = np.random.default_rng(2)
     scores, sets = pd.Series(rng.integers(-3, 4, 300), GENES, float), random_sets(rng, 20)
     first, _ = preranked_gsea(scores, sets, n_jobs=1)

@@ -11,8 +11,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuomics as go
 from gpuomics.backend import get_backend
+from gpuomics.estimators.forest.trees import FittedForests
 from gpuomics.kernels.forest.library import export_tree
-from gpuomics.models.forest.trees import FittedForests
 from gpuomics.tables.matrix import as_matrix
 
 SETTINGS = [{}, {"max_depth": None, "max_features": "sqrt"}, {"max_depth": 6, "max_features": 0.5}]

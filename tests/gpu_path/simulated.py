@@ -5,8 +5,8 @@ import warnings
 import pytest
 
 from gpuomics.backend import cuda
-from gpuomics.workflows.diagnostics import largest_difference
-from gpuomics.workflows.kernel_cases import all_cases
+from gpuomics.diagnostics.kernel_cases import all_cases
+from gpuomics.diagnostics.kernels import largest_difference
 from tests.support import strict_cupy
 
 launched = set()

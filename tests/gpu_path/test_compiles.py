@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gpuomics.workflows.diagnostics import check_backend
-from gpuomics.workflows.kernel_cases import all_cases
+from gpuomics.diagnostics.kernel_cases import all_cases
+from gpuomics.diagnostics.kernels import check_backend
 from tests.support import assembly, strict_cupy
 from tests.support.kernels import launched_in_source
 

@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 import gpuomics as go
 from gpuomics.backend import estimators, get_backend
-from gpuomics.io.parsing import parse_matrix
+from gpuomics.io.matrix.parsing import parse_matrix
 from gpuomics.io.settings import Settings
 from gpuomics.kernels.forest.library import export_tree
 from gpuomics.tables.arrays import on_device

@@ -15,7 +15,7 @@ from tests.support.commands import gpuomics, read_json, table
 @pytest.fixture(autouse=True)
 def _in_a_folder_without_plots(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gpuomics.report.page.image_url", lambda figure: "")
+    monkeypatch.setattr("gpuomics.results.page.image_url", lambda figure: "")
 
 
 def fit(rna, protein, *words):

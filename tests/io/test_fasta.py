@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from gpuomics.errors import InputError
-from gpuomics.io.fasta import fasta_records, name_in_header
+from gpuomics.io.sequences.fasta import fasta_records, name_in_header
 
 
 def test_reads_wrapped_packed_and_empty_records(tmp_path):

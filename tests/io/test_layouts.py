@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
-from gpuomics.io.labels import read_label
+from gpuomics.io.annotations.labels import read_label
 from gpuomics.io.reader import Reader
 from gpuomics.io.settings import Settings
-from gpuomics.io.text import read_table
+from gpuomics.io.text.table import read_table
 
 NAN = np.nan
 MAXQUANT = """\

@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
-from gpuomics.io import body, files
-from gpuomics.io.gene_sets import read_edges
-from gpuomics.io.labels import read_label
-from gpuomics.io.lists import read_names
-from gpuomics.io.named_rows import read_named_rows
-from gpuomics.io.text import read_table
-from gpuomics.io.tsv import write_table
+from gpuomics.io.annotations.gene_sets import read_edges
+from gpuomics.io.annotations.labels import read_label
+from gpuomics.io.annotations.lists import read_names
+from gpuomics.io.annotations.named_rows import read_named_rows
+from gpuomics.io.text import body, files
+from gpuomics.io.text.table import read_table
+from gpuomics.results.tsv import write_table
 
 CLEAN = "gene\t001\tB\nNA\t1.5\tNA\nnan\t-2e3\t\n007\t0\t4\n"
 EXPECTED = pd.DataFrame(
@@ -101,7 +101,7 @@ def test_notes_are_no_sample_and_may_span_lines(tmp_path):
 
 
 def test_tables_are_written_as_pandas_writes_them(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpuomics.io.tsv._BLOCK_CELLS", 20)
+    monkeypatch.setattr("gpuomics.results.tsv._BLOCK_CELLS", 20)
     columns = {
         "a": [1.0, -0.0, 0.1 + 0.2, np.nan],
         "b": [np.inf, 1e30, -2.5, 1e-300],

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import gpuomics as go
-from gpuomics.io.results import result_folder
+from gpuomics.results.folder import result_folder
 
 
 def publish(path, command="fit", inputs=(), **files):

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
-from gpuomics.io.gene_sets import read_gene_sets
-from gpuomics.io.gene_tables import read_gene_table
-from gpuomics.io.named_rows import read_counts, read_groups
-from gpuomics.io.peptides import read_peptides
-from gpuomics.io.variants import read_variants
+from gpuomics.io.annotations.gene_sets import read_gene_sets
+from gpuomics.io.annotations.gene_tables import read_gene_table
+from gpuomics.io.annotations.named_rows import read_counts, read_groups
+from gpuomics.io.sequences.peptides import read_peptides
+from gpuomics.io.sequences.variants import read_variants
 
 MAF = (
     "HUGO SYMBOL\tchromosome\tStart position\treference_allele\tTumor Seq Allele2\t"

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
-from gpuomics.io.labels import read_label
-from gpuomics.io.lists import read_names
-from gpuomics.io.tsv import write_table
+from gpuomics.io.annotations.labels import read_label
+from gpuomics.io.annotations.lists import read_names
+from gpuomics.results.tsv import write_table
 
 NAMES = ["NA", "nan", "001", "C1orf226", "Müller", "HLA-A", "a, b", "5' UTR", "1e5", "NULL", "µ"]
 TITLES = [

@@ -15,9 +15,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuomics as go
 from gpuomics import storage
+from gpuomics.analyses.panel.curve import Curve
+from gpuomics.analyses.panel.estimator import CLASSIFIERS
 from gpuomics.kernels.draws import below, draw
-from gpuomics.models.panel.curve import Curve
-from gpuomics.models.panel.estimator import CLASSIFIERS
 from gpuomics.stats.splits import assign_folds
 from gpuomics.tables.names import name_keys, seeded_order
 

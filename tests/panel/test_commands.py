@@ -10,8 +10,8 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 import gpuomics as go
+from gpuomics.analyses.panel.ifs import ifs
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.panel.ifs import ifs
 from tests.support.commands import gpuomics, read_json, results_of, table
 
 QUICK = ["--top", 6, "--folds", 4, "--trees", 3]

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
+from gpuomics.analyses.prioritize.coexpress import coexpress
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.prioritize.coexpress import coexpress
 
 
 def run(rna, **options):
@@ -28,7 +28,7 @@ def test_the_matrix_and_panel_follow_the_papers_recipe(tpm, backend):
     panel = logs.columns[(variation > variation.quantile(0.75)) & (spread > spread.quantile(0.75))]
     assert 5 < len(panel) < logs.shape[1] < len(rho) < 600
     result = run(tpm, backend=backend)
-    found = result.tables["coexpression.parquet"]
+    found = result.tables["coexpression"]
     assert (list(found.index), list(found.columns)) == (list(rho.index), list(panel))
     np.testing.assert_allclose(found, rho[panel], atol=1e-6)
     np.testing.assert_allclose(result.tables["genes"]["correlation_sd"], rho.std(), atol=1e-12)
@@ -36,11 +36,11 @@ def test_the_matrix_and_panel_follow_the_papers_recipe(tpm, backend):
 
 
 def test_logarithms_order_and_batches_change_nothing(tpm):
-    expected = run(tpm).tables["coexpression.parquet"]
+    expected = run(tpm).tables["coexpression"]
     with go.settings(batch_size=1):
         found = run(np.log2(tpm.fillna(0) + 1).iloc[::-1, ::-1], n_jobs=2)
     assert found.summary["scale"] == "log"
-    pd.testing.assert_frame_equal(found.tables["coexpression.parquet"], expected, check_exact=True)
+    pd.testing.assert_frame_equal(found.tables["coexpression"], expected, check_exact=True)
 
 
 def test_centred_values_with_gaps_and_more_samples_than_genes():
@@ -48,7 +48,7 @@ def test_centred_values_with_gaps_and_more_samples_than_genes():
     rna.iloc[:60, 0], rna.iloc[:, 1], rna.iloc[3, 2] = np.nan, 1.0, np.nan
     result = run(rna, panel=["GENE03", "GENE09", "absent"])
     rho = rna.iloc[:, 2:].fillna(rna.median()).corr("spearman")
-    found = result.tables["coexpression.parquet"]
+    found = result.tables["coexpression"]
     np.testing.assert_allclose(found, rho[["GENE03", "GENE09"]], atol=1e-6)
     np.testing.assert_allclose(result.tables["genes"]["correlation_sd"], rho.std())
     assert list(result.dropped.table().index) == ["GENE01", "GENE02", "absent"]
@@ -83,7 +83,7 @@ def test_sequencing_depth_correlates_no_genes():
     counts = pd.DataFrame(rng.poisson(means)).add_prefix("G")
     result = run(counts, panel=list(counts.columns[:30]))
     assert result.summary["scale"] == "counts"
-    assert abs(np.median(result.tables["coexpression.parquet"])) < 0.03
+    assert abs(np.median(result.tables["coexpression"])) < 0.03
 
 
 @pytest.mark.parametrize(("peak", "scale"), [(80, "log"), (5000, "linear")])

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
+from gpuomics.analyses.prioritize.lists import Names, Universe
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.prioritize.lists import Names, Universe
 
 PROTEINS = pd.Index([f"P{number:03}" for number in range(200)])
 

@@ -5,10 +5,10 @@ from scipy.stats import hypergeom
 from sklearn.linear_model import LogisticRegression
 
 import gpuomics as go
-from gpuomics.io.gene_sets import read_edges, read_gene_sets
-from gpuomics.io.lists import read_identifiers
-from gpuomics.models.prioritize import embedding, network_scores
-from gpuomics.models.prioritize.network_scores import Network
+from gpuomics.analyses.prioritize import embedding, network_scores
+from gpuomics.analyses.prioritize.network_scores import Network
+from gpuomics.io.annotations.gene_sets import read_edges, read_gene_sets
+from gpuomics.io.annotations.lists import read_identifiers
 from gpuomics.stats.calibration import calibration_error, cross_validated_probability
 
 

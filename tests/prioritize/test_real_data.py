@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import gpuomics as go
-from gpuomics.io.lists import read_identifiers
+from gpuomics.analyses.prioritize.compare import holdout_auc
+from gpuomics.analyses.prioritize.lists import Names
+from gpuomics.analyses.prioritize.methods import PRESETS, PriorKnowledge, Scorer
+from gpuomics.io.annotations.lists import read_identifiers
 from gpuomics.stats.calibration import calibration_error
 from gpuomics.tables.matrix import Matrix, as_matrix
-from gpuomics.workflows.prioritize.compare import holdout_auc
-from gpuomics.workflows.prioritize.lists import Names
-from gpuomics.workflows.prioritize.methods import PRESETS, Evidence, Scorer
 from tests.prioritize.bags import objective_gaps
 from tests.support.commands import gpuomics, read_json, table
 
@@ -20,7 +20,7 @@ SEEDS = range(30)  # one holdout's AUC has a standard deviation of 0.015
 @pytest.fixture(scope="module")
 def matrix(data):
     given = as_matrix(go.read_matrix(data / "prose/coexpression.tsv.gz"), "the matrix")
-    return Scorer(Evidence(given), go.BaggedLinearSVC(), "prose").x
+    return Scorer(PriorKnowledge(given), go.BaggedLinearSVC(), "prose").x
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def hela(data):
 
 def scored(matrix, hela, preset, seed):
     svm = go.BaggedLinearSVC(**PRESETS[preset], random_state=seed)
-    scorer = Scorer(Evidence(Matrix(None, matrix.features, matrix.samples, "")), svm, "prose")
+    scorer = Scorer(PriorKnowledge(Matrix(None, matrix.features, matrix.samples, "")), svm, "prose")
     scorer.x = matrix  # sorted once for all seeds
     scorer.universe.exclude(hela[2])
     lists = scorer.universe.from_names(*hela[:2], 200)

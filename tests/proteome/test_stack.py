@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
+from gpuomics.analyses.proteome.workflow import proteome
 from gpuomics.backend import get_backend
+from gpuomics.estimators.cohorts import Cohort
 from gpuomics.kernels.ridge.prior import learn_prior
 from gpuomics.kernels.ridge.solve import build_system, solve_ridge
 from gpuomics.kernels.ridge.tiles import product
-from gpuomics.models.cohorts import Cohort
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.proteome.run import proteome
 
 
 def model(name="stack", **parameters):

@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 
 import gpuomics as go
-from gpuomics.models.cohorts import Cohort
+from gpuomics.analyses.proteome.workflow import ExtraAnalyses, proteome
+from gpuomics.estimators.cohorts import Cohort
 from gpuomics.stats.metrics import nrmse, pearson
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.proteome.run import Analyses, proteome
 
 
 def run(rna, protein, backend=None, trees=10, model="paper", **options):
@@ -125,4 +125,4 @@ def test_the_simulation_holds_what_it_says():
 def test_models_without_scores_are_not_compared(cohort):
     sparse = cohort.protein.where(np.indices(cohort.protein.shape).sum(axis=0) % 13 == 0)
     with pytest.raises(go.InputError, match="cannot be compared"):
-        run(cohort.rna, sparse, model="forest", n_folds=2, analyses=Analyses(compare=["rna"]))
+        run(cohort.rna, sparse, model="forest", n_folds=2, analyses=ExtraAnalyses(compare=["rna"]))

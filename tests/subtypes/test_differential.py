@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import gpuomics as go
-from gpuomics.io.named_rows import read_counts
+from gpuomics.io.annotations.named_rows import read_counts
 from gpuomics.stats.differential import cohort_tests, moderated_t
 from gpuomics.stats.prefilter import Prefilter
 from gpuomics.stats.variance_prior import constant_prior

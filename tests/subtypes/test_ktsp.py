@@ -8,10 +8,10 @@ from scipy.stats import rankdata
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuomics as go
+from gpuomics.estimators.ktsp.estimator import _baseline_noise
+from gpuomics.estimators.ktsp.pair_search import _candidates
+from gpuomics.estimators.votes import count_votes
 from gpuomics.io.pairs import read_pairs
-from gpuomics.models.subtype.ktsp import _baseline_noise
-from gpuomics.models.subtype.pair_search import _candidates
-from gpuomics.models.subtype.votes import count_votes
 from gpuomics.tables.matrix import as_matrix
 
 CASES = {

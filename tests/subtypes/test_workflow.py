@@ -6,11 +6,11 @@ import pytest
 from sklearn.metrics import matthews_corrcoef
 
 import gpuomics as go
+from gpuomics.analyses.subtype.workflow import Protocol, subtype
 from gpuomics.stats.differential import moderated_t
-from gpuomics.stats.prefilter import Evidence, Prefilter
+from gpuomics.stats.prefilter import Prefilter, SideData
 from gpuomics.stats.splits import held_out
 from gpuomics.tables.matrix import as_matrix
-from gpuomics.workflows.subtype.run import Protocol, subtype
 from tests.support.commands import gpuomics, read_json, results_of, table
 
 ROOT = Path(__file__).parents[2]
@@ -28,8 +28,8 @@ def train(files, out, *words):
 
 def run(method, x, y, groups=None, reference=None, **protocol):
     settings = Protocol(**{"prefilter": Prefilter(top=8)} | protocol)
-    evidence = Evidence(reference=None if reference is None else as_matrix(reference, "reference"))
-    return subtype(classifier(method), as_matrix(x, "x"), y, settings, evidence, groups)
+    side_data = SideData(reference=None if reference is None else as_matrix(reference, "reference"))
+    return subtype(classifier(method), as_matrix(x, "x"), y, settings, side_data, groups)
 
 
 @pytest.mark.parametrize("method", METHODS)

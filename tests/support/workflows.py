@@ -55,7 +55,7 @@ def stopped_before_writing(*words):
     from gpuomics.cli.app import _Stopped
 
     with (
-        mock.patch("gpuomics.cli.execute._publish", side_effect=_Stopped(signal.SIGINT)),
+        mock.patch("gpuomics.results.result.Result.writers", side_effect=_Stopped(signal.SIGINT)),
         event.install_recorder("numba:compile") as compiled,
     ):
         return gpuomics(*words), [str(step.data["dispatcher"]) for _, step in compiled.buffer]

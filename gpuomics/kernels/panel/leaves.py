@@ -7,11 +7,11 @@ import numpy as np
 from gpuomics.backend import Array, Backend
 from gpuomics.backend.items import WIDTH, local_array
 from gpuomics.kernels.forest.arrays import Forests
-from gpuomics.kernels.panel.trees import Trees
+from gpuomics.kernels.panel.trees import ClassTrees
 from gpuomics.tables.arrays import to_host
 
 
-def vote(backend: Backend, trees: Trees, x: Array, fold: Array, n_classes: int) -> Array:
+def vote(backend: Backend, trees: ClassTrees, x: Array, fold: Array, n_classes: int) -> Array:
     """Forests x classes x samples: summed shares, for `x` of folds x features x samples."""
     votes = backend.xp.zeros((len(fold), n_classes, x.shape[2]), np.float64)
     tiles = -(-x.shape[2] // backend.width)
@@ -19,7 +19,7 @@ def vote(backend: Backend, trees: Trees, x: Array, fold: Array, n_classes: int) 
     return votes
 
 
-def sum_leaves(item: int, trees: Trees, values: Any, folds: Any, votes: Any) -> None:
+def sum_leaves(item: int, trees: ClassTrees, values: Any, folds: Any, votes: Any) -> None:
     """Send `WIDTH` samples down one forest's trees, a level at a time, so their loads overlap."""
     tiles = (values.shape[2] + WIDTH - 1) // WIDTH
     forest, first = item // tiles, item % tiles * WIDTH
@@ -45,7 +45,7 @@ def sum_leaves(item: int, trees: Trees, values: Any, folds: Any, votes: Any) -> 
                 votes[forest, code, sample] += trees.shares[tree, at]
 
 
-def by_class(trees: Trees, n_classes: int) -> Forests:
+def by_class(trees: ClassTrees, n_classes: int) -> Forests:
     """One forest on the host, as a forest per class: the same trees, with that class's shares."""
     size, feature, threshold, child, start, end, members, shares = map(to_host, trees)
     tree, node = used = np.nonzero(np.arange(child.shape[1]) < size[:, None])
@@ -61,7 +61,7 @@ def by_class(trees: Trees, n_classes: int) -> Forests:
     return Forests(np.tile(size, (n_classes, 1)), feature, values.ravel(), child, no_importance)
 
 
-def from_classes(forests: Forests) -> Trees:
+def from_classes(forests: Forests) -> ClassTrees:
     """The inverse of `by_class`."""
     size = forests.tree_size[0]
     used, values = np.arange(size.max()) < size[:, None], forests.value.reshape(-1, size.sum())
@@ -76,7 +76,7 @@ def from_classes(forests: Forests) -> Trees:
     held = by_tree(np.bincount(leaf, minlength=size.sum()), used, np.uint32)
     end = held.cumsum(axis=1, dtype=np.uint32)
     listed = np.arange(end.max()) < end[:, -1:]
-    return Trees(
+    return ClassTrees(
         size=size,
         feature=by_tree(forests.feature, used, np.uint32),
         threshold=by_tree(values[0], used, np.float64),

@@ -14,7 +14,7 @@ from gpuomics.kernels.draws import below, draw
 from gpuomics.kernels.information.counting import count_bits, entropy_terms
 
 
-class Cohort(NamedTuple):
+class SortedFolds(NamedTuple):
     """The first three are folds x features x samples."""
 
     order: Array  # samples by rising value
@@ -26,7 +26,7 @@ class Cohort(NamedTuple):
     terms: Array
 
 
-class Trees(NamedTuple):
+class ClassTrees(NamedTuple):
     """A row per tree. Children follow their parent, the right one directly after the left."""
 
     size: Array
@@ -49,11 +49,11 @@ class Scratch(NamedTuple):
     left: Array
 
 
-def sort_folds(backend: Backend, x: Array, fold_of: Array, codes: Array) -> Cohort:
+def sort_folds(backend: Backend, x: Array, fold_of: Array, codes: Array) -> SortedFolds:
     """`x` is folds x features x samples, and `fold_of` the fold that holds each sample out."""
     xp = backend.xp
     order, held_out = xp.argsort(x, axis=2), fold_of == xp.arange(len(x))[:, None]
-    arrays = Cohort(
+    arrays = SortedFolds(
         order=order.astype(np.uint32),
         ordered=xp.take_along_axis(x, order, axis=2),
         place=xp.argsort(order, axis=2).astype(np.uint32),
@@ -62,7 +62,7 @@ def sort_folds(backend: Backend, x: Array, fold_of: Array, codes: Array) -> Coho
         codes=codes.astype(np.uint32),
         terms=xp.asarray(entropy_terms(x.shape[2])[0]),
     )
-    return Cohort(*map(xp.ascontiguousarray, arrays))
+    return SortedFolds(*map(xp.ascontiguousarray, arrays))
 
 
 def bytes_per_tree(samples: int, features: int, classes: int) -> int:
@@ -71,13 +71,13 @@ def bytes_per_tree(samples: int, features: int, classes: int) -> int:
 
 
 def grow(
-    backend: Backend, cohort: Cohort, fold: Array, size: Array, n_classes: int, keys: Array
-) -> Trees:
+    backend: Backend, by_fold: SortedFolds, fold: Array, size: Array, n_classes: int, keys: Array
+) -> ClassTrees:
     """A tree for each of `keys`, for each forest's `fold` and prefix of `size` features."""
-    xp, (_, features, samples) = backend.xp, cohort.order.shape
+    xp, (_, features, samples) = backend.xp, by_fold.order.shape
     count = len(fold) * len(keys)
     nodes = (count, 2 * samples)
-    trees = Trees(
+    trees = ClassTrees(
         size=xp.empty(count, np.int32),
         feature=xp.empty(nodes, np.uint32),
         threshold=xp.empty(nodes, np.float64),
@@ -94,20 +94,26 @@ def grow(
         total=xp.empty((count, n_classes), np.uint32),
         left=xp.empty((count, n_classes), np.uint32),
     )
-    backend.launch(grow_tree, count, cohort, fold, size, keys, scratch, trees, width=1)
+    backend.launch(grow_tree, count, by_fold, fold, size, keys, scratch, trees, width=1)
     return trees
 
 
 def grow_tree(
-    tree: int, cohort: Cohort, folds: Any, sizes: Any, keys: Any, own: Scratch, trees: Trees
+    tree: int,
+    by_fold: SortedFolds,
+    folds: Any,
+    sizes: Any,
+    keys: Any,
+    own: Scratch,
+    trees: ClassTrees,
 ) -> None:
     """A node tries log2(size) + 1 features, and more while none lowers its entropy."""
     fold, size, key = folds[tree // len(keys)], sizes[tree // len(keys)], keys[tree % len(keys)]
     weight, members, pool = own.weight[tree], trees.members[tree], own.pool[tree]
     total, start, end = own.total[tree], trees.start[tree], trees.end[tree]
-    draws, drawn = cohort.n_training[fold], 0
+    draws, drawn = by_fold.n_training[fold], 0
     for turn in range(draws):
-        sample = cohort.training[fold, below(draw(key, turn), draws)]
+        sample = by_fold.training[fold, below(draw(key, turn), draws)]
         members[drawn] = sample
         drawn += 1 if weight[sample] == 0 else 0
         weight[sample] += 1
@@ -119,21 +125,21 @@ def grow_tree(
         for code in range(len(total)):
             total[code] = 0
         for at in range(first, last):
-            total[cohort.codes[members[at]]] += weight[members[at]]
+            total[by_fold.codes[members[at]]] += weight[members[at]]
         summed, mixing = 0, 0
         for code in range(len(total)):
-            summed, mixing = summed + total[code], mixing + cohort.terms[total[code]]
-        least = cohort.terms[summed] - mixing - 2 * len(total) - 2  # less what rounding can gain
+            summed, mixing = summed + total[code], mixing + by_fold.terms[total[code]]
+        least = by_fold.terms[summed] - mixing - 2 * len(total) - 2  # less what rounding can gain
         best, low, high, tried = np.int64(-1), 0, 0, 0
         while (least > 0 or best >= 0) and tried < size and (best < 0 or size >> tried > 0):
             other = tried + below(draw(key, draws), size - tried)
             feature, pool[other] = pool[other], pool[tried]
             pool[tried], tried, draws = feature, tried + 1, draws + 1
-            place, marks = cohort.place[fold, feature], own.marks[tree]
+            place, marks = by_fold.place[fold, feature], own.marks[tree]
             for at in range(np.uint64(first), np.uint64(last)):
                 mark = np.uint64(place[members[at]])
                 marks[mark >> np.uint64(6)] |= np.uint64(1) << (mark & np.uint64(63))
-            entropy, under, over = _best_cut(cohort, fold, feature, own, tree, summed, mixing)
+            entropy, under, over = _best_cut(by_fold, fold, feature, own, tree, summed, mixing)
             if entropy < least:
                 least, best, low, high = entropy, np.int64(feature), under, over
 
@@ -141,13 +147,13 @@ def grow_tree(
         trees.child[tree, node] = nodes if best >= 0 else 0
         middle = first
         if best >= 0:
-            lower, upper = cohort.ordered[fold, best, low], cohort.ordered[fold, best, high]
+            lower, upper = by_fold.ordered[fold, best, low], by_fold.ordered[fold, best, high]
             halfway = 0.5 * lower + 0.5 * upper
             trees.threshold[tree, node] = halfway if halfway < upper else lower
             for at in range(first, last):
                 sample = members[at]
                 members[at], members[middle] = members[middle], sample
-                middle += 1 if cohort.place[fold, best, sample] <= low else 0
+                middle += 1 if by_fold.place[fold, best, sample] <= low else 0
             start[nodes], end[nodes], start[nodes + 1], end[nodes + 1] = first, middle, middle, last
             nodes += 2
         else:
@@ -162,10 +168,14 @@ def grow_tree(
 
 @helper
 def _best_cut(
-    cohort: Cohort, fold: Any, feature: Any, own: Scratch, tree: Any, summed: Any, mixing: Any
+    by_fold: SortedFolds, fold: Any, feature: Any, own: Scratch, tree: Any, summed: Any, mixing: Any
 ) -> Any:
     """Read and clear the marks: the least entropy times weight, and the places around that cut."""
-    order, ordered, terms = cohort.order[fold, feature], cohort.ordered[fold, feature], cohort.terms
+    order, ordered, terms = (
+        by_fold.order[fold, feature],
+        by_fold.ordered[fold, feature],
+        by_fold.terms,
+    )
     marks, weight, total, left = own.marks[tree], own.weight[tree], own.total[tree], own.left[tree]
     for code in range(len(left)):
         left[code] = 0
@@ -179,7 +189,7 @@ def _best_cut(
             entropy = terms[passed] + terms[np.uint64(summed) - passed] - within
             if (entropy < least) & (ordered[place] > ordered[previous]):
                 least, under, over = entropy, np.int64(previous), np.int64(place)
-            code, moved = cohort.codes[order[place]], np.uint64(weight[order[place]])
+            code, moved = by_fold.codes[order[place]], np.uint64(weight[order[place]])
             before, rest = np.uint64(left[code]), np.uint64(total[code] - left[code])
             within += terms[before + moved] - terms[before] + terms[rest - moved] - terms[rest]
             left[code], passed, previous = before + moved, passed + moved, place

@@ -1,0 +1,69 @@
+"""The public function `biomarker`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from gpuomics.interface.declaration import analysis
+from gpuomics.interface.options import (
+    Case,
+    Control,
+    Group,
+    Label,
+    Labels,
+    Protein,
+    Rna,
+)
+from gpuomics.interface.parameters import Option
+from gpuomics.interface.run import Run
+
+if TYPE_CHECKING:
+    from gpuomics.results.result import Result
+
+
+@analysis(
+    "Tell classes apart",
+    ("signature.tsv", "performance.tsv", "predictions.tsv", "genes.tsv", "model.npz"),
+    applies=("IntegrativeBiomarker",),
+)
+def biomarker(
+    run: Run,
+    rna: Rna,
+    protein: Protein,
+    labels: Labels,
+    *,
+    label: Label,
+    case: Case = None,
+    control: Control = None,
+    group: Group = None,
+    folds: Annotated[
+        int | None, Option(min=2, help="Cross-validation folds. By default, leave one out.")
+    ] = None,
+    layers: Annotated[
+        Literal["integrative", "rna", "protein", "both"],
+        Option(help="The variant to save and to headline. All four are scored."),
+    ] = "integrative",
+    genes: Annotated[
+        int | None,
+        Option(min=1, help="Signature size. By default, those with half the best gene's skill."),
+    ] = None,
+) -> "Result":
+    """Tell two classes apart by RNA and its coupling to protein, and cross-validate that.
+
+    In each class, a trend filter describes how a gene's protein follows its RNA. A sample is called
+    by the class whose trends explain it better (Sharpnack et al., 2018,
+    doi:10.1016/j.jtho.2018.06.025).
+
+    >>> import gpuomics as go
+    >>> rna, protein, labels, _ = go.simulate_cohort(40, 150, n_subtypes=2)
+    >>> result = go.biomarker(rna, protein, labels["subtype"], folds=3)
+    >>> len(result.tables["predictions"])
+    40
+    """
+    from gpuomics.analyses.biomarker import workflow
+    from gpuomics.analyses.biomarker.estimator import IntegrativeBiomarker
+    from gpuomics.estimators.cohorts import Cohort
+
+    estimator = IntegrativeBiomarker(layers, n_genes=genes, random_state=run.seed, **run.compute)
+    classes = run.reader.label(labels, label)
+    groups = run.reader.label(labels, group) if group else None
+    cohort = Cohort(run.reader.matrix(rna, "log"), run.reader.matrix(protein, "log"))
+    return workflow.biomarker(estimator, cohort, classes, folds, groups, case, control)

@@ -1,0 +1,100 @@
+"""Fit and cross-validate the integrative biomarker, beside its simpler variants."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from gpuomics.analyses.biomarker.estimator import KINDS_OF, IntegrativeBiomarker
+from gpuomics.analyses.biomarker.job import HELD_OUT
+from gpuomics.analyses.biomarker.predict import calls_table
+from gpuomics.analyses.biomarker.text import describe
+from gpuomics.analyses.biomarker.validation import Validation, cross_validate
+from gpuomics.engine import Stages
+from gpuomics.estimators.cohorts import Cohort
+from gpuomics.kernels.trend.likelihood import KINDS
+from gpuomics.preparation.samples import for_every_sample, with_both_layers
+from gpuomics.preparation.two_layers import with_shared_genes, with_two_classes
+from gpuomics.results.result import Dropped, Result
+from gpuomics.stats.classification import accuracy, auc, confusion_matrix, mcc, recall
+from gpuomics.stats.paired import pair_layers
+
+
+def biomarker(
+    estimator: IntegrativeBiomarker,
+    cohort: Cohort,
+    labels: pd.Series,
+    n_folds: int | None = None,
+    groups: pd.Series | None = None,
+    case: str | None = None,
+    control: str | None = None,
+) -> Result:
+    """Fit `estimator` on all samples, and score it in `n_folds` folds (None: leave one out)."""
+    dropped = Dropped()
+    cohort, labels = with_two_classes(
+        with_both_layers(cohort, dropped), labels, case, control, dropped
+    )
+    cohort, labels = with_shared_genes(cohort, dropped), labels.astype(str)
+    groups = for_every_sample(cohort.rna, groups)
+    stages = Stages([1, n_folds or labels.value_counts().max()])
+    with stages.next("all samples"):
+        model = clone(estimator).fit(tuple(cohort), labels, groups)
+    pairs = pair_layers(*cohort)
+    classes = pairs.per_sample(labels, "labels")
+    codes = (classes == model.classes_[1]).to_numpy(int)
+    with stages.next("cross-validation"):
+        validation = cross_validate(model, pairs, codes, groups, n_folds)
+
+    odds = validation.log_odds[model.layers, model.select]
+    predictions = calls_table(model, odds, pairs.samples)
+    predictions.insert(0, "label", classes.to_numpy())
+    predictions["split"] = (validation.roles == HELD_OUT).argmax(axis=0) + 1
+    chosen = pd.DataFrame(validation.chosen, pairs.genes.rename("gene"), list(KINDS))
+    signature = model.signature_.assign(
+        chosen=[chosen.at[gene, kind] for gene, kind in model.signature_["kind"].items()]
+    )
+    genes = model.skill_.add_prefix("skill_").join(chosen.add_prefix("chosen_"))
+    unusable = model.skill_[list(KINDS_OF[model.layers])].isna().all(axis=1)
+    dropped.add("gene", genes.index[unusable], "constant, or with too few values in one class")
+    dropped.add(
+        "sample",
+        pairs.samples[np.isnan(odds)],
+        "no value for its split's signature: counted as wrong",
+    )
+    summary: dict[str, Any] = _scores(codes, odds, model.classes_) | {
+        "majority_accuracy": float(np.bincount(codes).max() / len(codes)),
+        "layers": model.layers,
+        "classes": {str(name): int((classes == name).sum()) for name in model.classes_},
+        "n_samples": len(codes),
+        "n_genes": len(pairs.genes),
+        "n_signature": len(signature),
+        "n_coupling": int((signature["kind"] == "coupling").sum()),
+        "n_splits": len(validation.roles),
+        "leave_one_out": n_folds is None,
+    }
+    tables = {
+        "signature": signature,
+        "performance": _performance(validation, codes, model.classes_),
+        "predictions": predictions,
+        "genes": genes,
+    }
+    return describe(model, summary, tables, pairs, codes, dropped)
+
+
+def _performance(validation: Validation, codes: np.ndarray, classes: np.ndarray) -> pd.DataFrame:
+    """The paper's table 2."""
+    rows = [
+        {"layers": layers, "genes": "selected" if select else "all"} | _scores(codes, odds, classes)
+        for (layers, select), odds in validation.log_odds.items()
+    ]
+    return pd.DataFrame(rows).set_index("layers")
+
+
+def _scores(codes: np.ndarray, odds: np.ndarray, classes: np.ndarray) -> dict[str, float]:
+    confusion = confusion_matrix(codes, np.where(np.isnan(odds), 1 - codes, odds > 0), 2)
+    found = recall(confusion)
+    scores = {"accuracy": accuracy(confusion), "balanced_accuracy": found.mean()}
+    scores |= {"auc": auc(codes == 1, np.nan_to_num(odds)), "mcc": mcc(confusion)}
+    scores |= {f"recall_{name}": share for name, share in zip(classes, found, strict=True)}
+    return {name: float(value) for name, value in scores.items()}

@@ -1,0 +1,1 @@
+"""Correlation of RNA and protein, gene by gene (Sharpnack et al., 2018)."""

@@ -1,0 +1,132 @@
+"""The public function `correlate`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from gpuomics.errors import InputError
+from gpuomics.interface.declaration import analysis
+from gpuomics.interface.options import (
+    Case,
+    Control,
+    Group,
+    OptionalLabels,
+)
+from gpuomics.interface.parameters import LabelColumn, Option
+from gpuomics.interface.run import Run
+from gpuomics.io.sources import Source
+
+if TYPE_CHECKING:
+    from gpuomics.results.result import Result
+
+
+@analysis("Predict and score proteins", ("correlations.tsv",))
+def correlate(
+    run: Run,
+    rna: Annotated[Source, Option(help="Genes x samples: RNA, or a first measurement.")],
+    protein: Annotated[Source, Option(help="Genes x samples: protein, or a replicate.")],
+    *,
+    method: Annotated[Literal["spearman", "pearson"], Option(help="The correlation.")] = "spearman",
+    labels: OptionalLabels = None,
+    label: Annotated[LabelColumn | None, Option(help="Compare two classes of this column.")] = None,
+    case: Case = None,
+    control: Control = None,
+    group: Group = None,
+    covariate: Annotated[
+        list[LabelColumn] | None,
+        Option(
+            aliases=("numeric_covariate",),
+            help="Remove its effect first. Numbers count as a quantity. May be repeated.",
+        ),
+    ] = None,
+    factor: Annotated[
+        list[LabelColumn] | None,
+        Option(help="As --covariate, for numbered batches. May be repeated."),
+    ] = None,
+    counts: Annotated[
+        Literal["rna", "protein", "both"] | None,
+        Option(
+            help="Which files hold counts, to be turned into log counts per million. By default, "
+            "those that look like it."
+        ),
+    ] = None,
+    resamples: Annotated[int, Option(min=2, help="Bootstrap resamples.")] = 1000,
+    interval: Annotated[
+        Literal["bca", "percentile"], Option(help="The kind of bootstrap interval.")
+    ] = "bca",
+    confidence: Annotated[float, Option(min=0, max=1, help="The intervals' level.")] = 0.95,
+    permutations: Annotated[int, Option(min=2, help="For the shift between two classes.")] = 1000,
+    fdr: Annotated[float, Option(min=0, max=1, help="Genes with a lower q are counted.")] = 0.05,
+) -> "Result":
+    """Correlate each gene's RNA and protein, with bootstrap intervals, and compare two classes.
+
+    Each gene is correlated over the samples that have both values, and the samples are resampled
+    for its interval. The comparison of classes follows Sharpnack et al. (2018,
+    doi:10.1016/j.jtho.2018.06.025).
+
+    >>> import gpuomics as go
+    >>> rna, protein, labels, _ = go.simulate_cohort(40, 150, n_subtypes=2)
+    >>> result = go.correlate(rna, protein, resamples=200)
+    >>> result.summary["median_r"] > 0
+    True
+    """
+    from gpuomics.analyses.correlate import workflow
+    from gpuomics.analyses.correlate.settings import Options
+    from gpuomics.estimators.cohorts import Cohort
+
+    if (labels is None) == bool(label or group or covariate or factor):
+        raise InputError(
+            "--labels names a file, and --label, --group, --covariate or --factor its column. "
+            "Give both, or neither."
+        )
+    if label is None and (case is not None or control is not None):
+        raise InputError("--case and --control are classes of a column. Name it with --label.")
+    names = dict.fromkeys([*(covariate or []), *(factor or [])])
+    columns = {
+        name: run.reader.label(labels, name) for name in (label, group, *names) if labels and name
+    }
+    covariates = [
+        columns[name].astype("category") if name in (factor or []) else columns[name]
+        for name in names
+    ]
+    paths = {"rna": rna, "protein": protein}
+    counted = [
+        name for name, path in paths.items() if _is_counted(run, path, counts in (name, "both"))
+    ]
+    # A batch multiplies raw values, so a linear fit would leave much of it in both layers.
+    cohort = Cohort(
+        *(
+            run.reader.matrix(path, "log" if covariates and name not in counted else "any")
+            for name, path in paths.items()
+        )
+    )
+    options = Options(
+        method,
+        resamples,
+        interval,
+        confidence,
+        permutations,
+        fdr,
+        "both" if len(counted) == 2 else next(iter(counted), None),
+        case,
+        control,
+        run.seed,
+        run.compute,
+    )
+    return workflow.correlate(
+        cohort, options, columns.get(label or ""), columns.get(group or ""), covariates
+    )
+
+
+def _is_counted(run: Run, path: Source, declared: bool) -> bool:
+    """Raw counts must be normalised, or sequencing depth passes for correlation."""
+    from gpuomics.tables.logarithms import scale_of
+
+    stated = run.reader.settings_for(path).scale
+    if declared and stated not in (None, "log"):
+        raise InputError(f"--counts and --scale would both transform {path}. Give one of them.")
+    if declared or stated:
+        return declared
+    loaded = run.reader.parsed(path)
+    found = scale_of(loaded.matrix, loaded.raw_scale) == "counts"
+    if found:
+        loaded.notes.append("It seems to hold raw counts; --scale log uses the values as given.")
+    return found

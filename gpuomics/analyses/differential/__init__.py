@@ -1,0 +1,1 @@
+"""Differential abundance between classes, by limma or DEqMS."""

@@ -1,0 +1,62 @@
+"""`gpuomics differential`, and the options that `gpuomics subtype` shares with it."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from gpuomics.interface.declaration import analysis
+from gpuomics.interface.options import (
+    CountColumn,
+    Counts,
+    Covariates,
+    Fdr,
+    Label,
+    Labels,
+    MinFoldChange,
+    NumericCovariates,
+    Protein,
+)
+from gpuomics.interface.parameters import Option
+from gpuomics.interface.run import Run
+
+if TYPE_CHECKING:
+    from gpuomics.results.result import Result
+
+
+@analysis("Tell classes apart", ("tests.tsv", "features.tsv"), without=("seed",))
+def differential(
+    run: Run,
+    data: Protein,
+    labels: Labels,
+    *,
+    label: Label,
+    counts: Counts = None,
+    count_column: CountColumn = None,
+    covariate: Covariates = None,
+    numeric_covariate: NumericCovariates = None,
+    fdr: Fdr = 0.01,
+    min_fold_change: MinFoldChange = 0.5,
+    top: Annotated[int, Option(min=1, help="Proteins selected each way, per comparison.")] = 100,
+) -> "Result":
+    """Test each protein between every two classes, with limma or DEqMS.
+
+    A linear model is fitted to each protein's observed values. Its variance is moderated towards
+    that of all proteins (Smyth, 2004, doi:10.2202/1544-6115.1027) or, given counts, towards that of
+    proteins with a similar count (Zhu et al., 2020, doi:10.1074/mcp.TIR119.001646).
+
+    >>> import gpuomics as go
+    >>> rna, protein, labels, _ = go.simulate_cohort(40, 150, n_subtypes=2)
+    >>> tests = go.differential(protein, labels["subtype"]).tables["tests"]
+    >>> len(tests) == protein.shape[1]
+    True
+    """
+    from gpuomics.analyses.differential import workflow
+    from gpuomics.preparation.design import read_side_data
+    from gpuomics.stats.prefilter import Prefilter
+
+    classes = run.reader.label(labels, label)
+    side_data = read_side_data(
+        run.reader, labels, counts, count_column, covariate, numeric_covariate
+    )
+    rule = Prefilter(fdr, min_fold_change, top)
+    return workflow.differential(
+        run.reader.matrix(data, "log"), classes, side_data, rule, **run.compute
+    )

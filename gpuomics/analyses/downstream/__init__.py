@@ -1,0 +1,1 @@
+"""Mutation burden, novel peptides and annotation (Lehtiö et al., 2021)."""

@@ -1,0 +1,1 @@
+"""Feature ranking, and small panels that tell classes apart (Zhang et al., 2015)."""

@@ -1,0 +1,269 @@
+"""`PanelClassifier`."""
+
+import math
+import warnings
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from gpuomics import engine
+from gpuomics.analyses.panel.curve import RULES, Curve
+from gpuomics.analyses.panel.folds import Folds, Learner, UnitScale
+from gpuomics.analyses.panel.forest import Forest
+from gpuomics.analyses.panel.neighbour import Neighbour
+from gpuomics.analyses.panel.voting import Voting
+from gpuomics.errors import InputError
+from gpuomics.estimators.base import LabelledModel, one_of, positive_integer, seed_of
+from gpuomics.estimators.mrmr.job import Recipe, rank_features
+from gpuomics.estimators.new_cohort import require_coverage
+from gpuomics.stats.case_bootstrap import groups_of
+from gpuomics.stats.splits import assign_folds
+from gpuomics.tables.arrays import Array, namespace
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import as_text, positions, seeded_order
+
+CLASSIFIERS = ("svm", "knn", "dagging", "forest")
+MOST_PARTS = 255
+_STORED = ("ranking_", "selected_", "constant_", "n_folds_", "fitted_")
+
+
+class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
+    """Incremental feature selection (Zhang et al. 2015), and a classifier on the chosen panel.
+
+    Every prefix of an mRMR ranking is cross-validated. Each fold has its own discretisation,
+    ranking, mean imputation and min-max scaling. The curve chooses a size, so its value there is
+    optimistic: score the model on other samples.
+
+    Args:
+        classifier: "svm" (one-vs-one, linear), "knn" (one neighbour), "dagging" or "forest".
+        max_features: The ranking is cut at this length.
+        step: Only every so many sizes are tried, from 1, and the last.
+        rule: "one-se" takes the smallest panel within one standard error of the best, "best" the
+            best, and "reach" the first to reach `target_mcc`, or else the best.
+        target_mcc: See `rule`.
+        n_features: The panel's size, whatever the curve says.
+        n_folds: Stratified folds, at most one per sample or group. With `n_features` it may be 0.
+        scheme, threshold, bins, missing: As in `MRMR`.
+        C: The SVMs' cost.
+        n_parts: Dagging's disjoint parts.
+        n_estimators: Trees per forest.
+        min_coverage: The share of the panel that a new table must have columns for.
+        random_state: The seed.
+        backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
+        n_jobs: Threads; by default all allowed cores.
+
+    Attributes:
+        ranking_: Column positions in rank order, from all training samples.
+        selected_: The first of them, which are the panel.
+        panel_: Their names.
+        curve_: A table of cross-validated scores by size; None without folds.
+        n_folds_: How many folds there were.
+        constant_: Which features have a single state, and were not ranked.
+
+    Example:
+        >>> x = np.column_stack([np.arange(40) % 3, np.arange(40) // 20])
+        >>> PanelClassifier().fit(x, np.arange(40) // 20).selected_
+        array([1])
+    """
+
+    def __init__(
+        self,
+        classifier: str = "svm",
+        *,
+        max_features: int = 200,
+        step: int = 1,
+        rule: str = "one-se",
+        target_mcc: float = 0.9,
+        n_features: int | None = None,
+        n_folds: int = 10,
+        scheme: str = "mid",
+        threshold: float | None = 1.0,
+        bins: int | None = None,
+        missing: str = "skip",
+        C: float = 1.0,
+        n_parts: int = 10,
+        n_estimators: int = 100,
+        min_coverage: float = 0.7,
+        random_state: Any = 0,
+        backend: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.classifier = classifier
+        self.max_features = max_features
+        self.step = step
+        self.rule = rule
+        self.target_mcc = target_mcc
+        self.n_features = n_features
+        self.n_folds = n_folds
+        self.scheme = scheme
+        self.threshold = threshold
+        self.bins = bins
+        self.missing = missing
+        self.C = C
+        self.n_parts = n_parts
+        self.n_estimators = n_estimators
+        self.min_coverage = min_coverage
+        self.random_state = random_state
+        self.backend = backend
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Choose a panel from samples x features. Samples with equal `groups` share a fold."""
+        x, codes = self._training_classes(X, y)
+        seed = seed_of(self.random_state)
+        learner = self._learner(seed)
+        self._check_choice()
+        fold_of = self._folds(x, codes, groups_of(x, groups), seed)
+        stages = engine.Stages([1, 2 * self.n_folds_, 1])
+        with stages.next():
+            rankings = self._rank(x, codes, fold_of)
+
+        # This order deals Dagging's parts, and settles ties between neighbours.
+        order = seeded_order(x.samples, seed, "sample")
+        codes, fold_of, n_classes = codes[order], fold_of[order], len(self.classes_)
+        length = len(self.ranking_)
+        size, self._curve = min(self.n_features or length, length), None
+        with stages.next("cross-validation"):
+            if self.n_folds_:
+                sizes = np.union1d(np.arange(1, length, self.step), [size, length])
+                scaled = namespace(x.values).empty((self.n_folds_, length, len(codes)), np.float64)
+                for fold, ranking in enumerate(rankings):
+                    scaled[fold] = _scaled(x, ranking, order, fold_of != fold)[1]
+                calls = learner.cross_validate(Folds(scaled, fold_of, codes, n_classes, sizes))
+                self._curve = Curve.of(sizes, codes, calls, fold_of)
+                if self.n_features is None:
+                    size = self._curve.choose(self.rule, self.target_mcc)
+
+        self.selected_, nobody = self.ranking_[:size], np.full(len(codes), -1)
+        self.scale_, scaled = _scaled(x, self.selected_, order, nobody < 0)
+        with stages.next("the panel"):
+            whole = Folds(scaled[None], nobody, codes, n_classes, np.array([size]))
+            self.fitted_ = learner.fit(whole, self.panel_)
+        if isinstance(learner, Voting) and learner.unconverged:
+            message = f"{learner.unconverged} SVM(s) stopped short of the optimum. Lower C."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each sample's class, which depends on no other row of `X`."""
+        support = self.predict_proba(X)
+        return np.asarray(self.classes_[support.argmax(axis=1)])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's share of the votes, samples x classes. These are not calibrated."""
+        x = self._new_samples(X, "X")
+        if (positions(self.panel_, x.features) < 0).any():
+            require_coverage(x, self.panel_, self.min_coverage)
+        scaled = self.scale_.apply(x.with_features(self.panel_).values.T)
+        return self._learner(0).support(self.fitted_, scaled, len(self.classes_))
+
+    @property
+    def panel_(self) -> pd.Index:
+        """The names of the panel's features, in rank order."""
+        return self.features_[self.selected_]
+
+    @property
+    def curve_(self) -> Any:
+        """MCC, its standard error, accuracy and each class's MCC, by size."""
+        check_is_fitted(self)
+        return None if self._curve is None else self._curve.table(self.classes_)
+
+    def state(self) -> dict[str, Any]:
+        state = super().state() | {name: getattr(self, name) for name in _STORED}
+        curve = None if self._curve is None else self._curve._asdict()
+        return state | {"scale": self.scale_._asdict(), "curve": curve}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
+        for name in _STORED:
+            setattr(model, name, state[name])
+        model.scale_ = UnitScale(**state["scale"])
+        model._curve = None if state["curve"] is None else Curve(**state["curve"])
+        size = len(model.selected_)
+        known = np.isin(model.selected_, np.arange(model.n_features_in_)).all()
+        if not known or any(field.shape != (size,) for field in model.scale_):
+            raise ValueError("its panel is inconsistent")
+        model._learner(0).check(model.fitted_, size, len(model.classes_))
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "fitted_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _learner(self, seed: int) -> Learner:
+        one_of("classifier", self.classifier, CLASSIFIERS)
+        compute = (self.backend, self.n_jobs)
+        if self.classifier == "knn":
+            return Neighbour(compute)
+        if self.classifier == "forest":
+            return Forest(positive_integer("n_estimators", self.n_estimators), seed, compute)
+        if not (isinstance(self.C, Real) and 0 < float(self.C) < math.inf):
+            raise InputError(f"The cost C must be a positive number, not {self.C!r}.")
+        parts = positive_integer("n_parts", self.n_parts) if self.classifier == "dagging" else 1
+        if parts > MOST_PARTS:
+            raise InputError(f"n_parts must be at most {MOST_PARTS}, not {parts}.")
+        return Voting(float(self.C), parts, compute)
+
+    def _check_choice(self) -> None:
+        one_of("rule", self.rule, RULES)
+        positive_integer("max_features", self.max_features)
+        positive_integer("step", self.step)
+        if not (isinstance(self.target_mcc, Real) and 0 <= float(self.target_mcc) <= 1):
+            raise InputError(f"target_mcc must be from 0 to 1, not {self.target_mcc!r}.")
+        if self.n_features is not None:
+            positive_integer("n_features", self.n_features)
+        elif self.n_folds == 0:
+            raise InputError("Without folds there is no curve to choose from. Set n_features.")
+
+    def _folds(self, x: Matrix, codes: np.ndarray, groups: Any, seed: int) -> np.ndarray:
+        if self.n_folds == 0:
+            self.n_folds_ = 0
+            return np.full(len(codes), -1)
+        units = as_text(x.samples if groups is None else groups).nunique()
+        wanted = min(positive_integer("n_folds", self.n_folds), max(2, units))
+        folds = assign_folds(x.samples, wanted, seed, groups, codes)
+        used, fold_of = np.unique(folds, return_inverse=True)
+        self.n_folds_ = len(used)
+        return fold_of
+
+    def _rank(self, x: Matrix, codes: np.ndarray, fold_of: np.ndarray) -> np.ndarray:
+        """Rank on all samples, and return the ranking of each fold."""
+        wanted = max(self.max_features if self.n_folds_ else 0, self.n_features or 0)
+        found = rank_features(
+            x,
+            codes,
+            lambda start, stop: 1 * (fold_of != np.arange(start, stop)[:, None]),
+            self.n_folds_ + 1,  # no sample is in the last
+            Recipe.of(self),
+            min(wanted, len(x.features)),
+            (self.backend, self.n_jobs),
+        )
+        self.constant_ = ~found["varies"][-1]
+        if self.constant_.all():
+            raise InputError(
+                f"Every feature of {x.source} is constant once discretised, in {len(codes)} "
+                "sample(s). Check the data, or lower the threshold."
+            )
+        rankings = found["selected"][:, : (~self.constant_).sum()]
+        self.ranking_ = rankings[-1]
+        return np.asarray(rankings[:-1])
+
+
+def _scaled(
+    x: Matrix, features: np.ndarray, order: np.ndarray, training: np.ndarray
+) -> tuple[UnitScale, Array]:
+    """The scale of the `training` samples, and features x samples in `order` on that scale."""
+    xp = namespace(x.values)
+    values = x.values.T[xp.asarray(features)].take(xp.asarray(order), axis=1)
+    scale = UnitScale.of(values.take(xp.asarray(np.flatnonzero(training)), axis=1))
+    return scale, scale.apply(values)

@@ -1,0 +1,48 @@
+"""What `mrmr` and `ifs` share: recognising states, and describing the ranking."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuomics.results.result import Dropped
+from gpuomics.tables.arrays import namespace, to_host
+from gpuomics.tables.matrix import Matrix
+
+MOST_OBVIOUS_STATES = 5
+
+
+def looks_discrete(data: Matrix) -> bool:
+    """Whether the whole table holds just a few different whole numbers."""
+    xp = namespace(data.values)
+    for part in (data.values[:1], data.values):  # the first sample settles most tables
+        levels = to_host(xp.unique(part[~xp.isnan(part)]))
+        if len(levels) > MOST_OBVIOUS_STATES or (levels != levels.round()).any():
+            return False
+    return True
+
+
+def ranking_methods(model: Any) -> str:
+    """How an `MRMR` or a `PanelClassifier` ranks."""
+    if model.bins is not None:
+        states = f"Each feature was cut into {model.bins} quantile bins."
+    elif model.threshold is None:
+        states = "The values were taken as discrete states."
+    else:
+        states = (
+            f"Each feature was cut into three states, at {model.threshold:g} standard "
+            "deviation(s) either side of its mean."
+        )
+    score = "minus" if model.scheme == "mid" else "divided by"
+    missing = {"skip": "carried no information", "state": "formed a state of their own"}
+    return (
+        f"{states} Missing values {missing[model.missing]}. Features were ranked by mRMR "
+        f"({model.scheme.upper()}; Peng, Long and Ding, 2005): mutual information with the class, "
+        f"{score} the mean mutual information with the features already chosen."
+    )
+
+
+def drop_constants(data: Matrix, constant: np.ndarray, dropped: Dropped) -> None:
+    """List the features that cannot be ranked."""
+    empty = data.observed() == 0
+    dropped.add("feature", data.features[empty], "all its values are missing")
+    dropped.add("feature", data.features[constant & ~empty], "constant once discretised")

@@ -1,0 +1,107 @@
+"""Rank features by mRMR."""
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from gpuomics.analyses.panel.inputs import drop_constants, ranking_methods
+from gpuomics.errors import InputError
+from gpuomics.estimators.mrmr.estimator import MRMR
+from gpuomics.preparation.classes import with_classes
+from gpuomics.preparation.samples import for_every_sample
+from gpuomics.results.plots import Bars, Histogram, Lines, Plot
+from gpuomics.results.result import Dropped, Result
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import as_text
+
+SHOWN = 25
+
+
+def mrmr(
+    selector: MRMR, data: Matrix, labels: pd.Series, groups: pd.Series | None = None
+) -> Result:
+    """Fit `selector` on the samples that have a class."""
+    dropped = Dropped()
+    data, labels = with_classes(data, labels, dropped)
+    model = clone(selector).fit(data, labels, for_every_sample(data, groups))
+    if model.constant_.all():
+        raise InputError(
+            f"Every feature of {data.source} is constant once discretised. Check the file, or "
+            "lower the threshold."
+        )
+    drop_constants(data, model.constant_, dropped)
+    ranking = model.ranking()[~model.constant_[model.selected_]]
+    every = pd.DataFrame({"relevance": model.relevance_}, as_text(data.features).rename("feature"))
+    if model.frequency_ is not None:
+        every["frequency"] = model.frequency_
+    every = every[~model.constant_].sort_index()
+    every = every.sort_values("relevance", ascending=False, kind="stable")
+
+    methods = ranking_methods(model)
+    if model.frequency_ is not None:
+        units = "samples" if groups is None else f"whole groups ({groups.name})"
+        methods += (
+            f" Discretisation and ranking were repeated on {model.n_resamples:,} bootstrap "
+            f"resamples of {units}, drawn within each class."
+        )
+    unused = groups is not None and model.frequency_ is None
+    return Result(
+        title=f"Features ranked by mRMR for {labels.name}",
+        answer=(
+            f"Ranked the top {len(ranking):,} of {len(every):,} features for "
+            f"{len(model.classes_)} classes in {len(labels):,} samples. The first: "
+            f"{', '.join(map(str, ranking.index[:3]))}."
+            + " The groups played no part, since there were no resamples."
+            * unused
+        ),
+        summary={
+            "scheme": model.scheme,
+            "threshold": None if model.bins else model.threshold,
+            "bins": model.bins,
+            "n_samples": len(labels),
+            "n_classes": len(model.classes_),
+            "n_candidates": len(every),
+            "n_features": len(ranking),
+            "n_resamples": model.n_resamples,
+        },
+        tables={"ranking": ranking, "features": every},
+        methods=methods,
+        dropped=dropped,
+        plots=_plots(ranking, every),
+        excerpts={"The top of the ranking": ranking.head(SHOWN)},
+        model=model,
+    )
+
+
+def _plots(ranking: pd.DataFrame, every: pd.DataFrame) -> list[Plot]:
+    ranks = ranking["rank"].to_numpy()
+    plots: list[Plot] = [
+        Lines(
+            "Relevance and redundancy",
+            "A feature ranks high if it says much about the class, and little about earlier ones.",
+            "rank",
+            "mutual information (bits)",
+            {name: (ranks, ranking[name].to_numpy()) for name in ("relevance", "redundancy")},
+            name="ranking",
+        ),
+        Histogram(
+            "Relevance of all features",
+            "Noise has some relevance too, and more so in small cohorts. A ranking is no test.",
+            "mutual information with the class (bits)",
+            "features",
+            {"relevance": np.asarray(every["relevance"])},
+            name="relevance",
+        ),
+    ]
+    if "frequency" in ranking:
+        plots.append(
+            Bars(
+                "Stability",
+                f"How often a feature is among the top {len(ranking)} of a bootstrap resample.",
+                "share of resamples",
+                "",
+                ranking[["frequency"]].head(SHOWN),
+                name="stability",
+            )
+        )
+    return plots

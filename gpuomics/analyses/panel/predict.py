@@ -1,0 +1,90 @@
+"""Apply a saved panel to new samples."""
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.analyses.panel.estimator import PanelClassifier
+from gpuomics.errors import InputError
+from gpuomics.estimators.new_cohort import require_coverage
+from gpuomics.preparation.new_samples import coverage, only_table
+from gpuomics.results.plots import Bars
+from gpuomics.results.result import Dropped, Result
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.matrix import Matrix
+
+LEAST_COVERAGE_OF_SAMPLE = 0.5
+LEAST_TO_JUDGE_SCALE = 10
+FAR = 0.25
+"""How far outside the training range a value is suspect, as a share of that range."""
+
+
+def predict(model: PanelClassifier, tables: dict[str, Matrix]) -> Result:
+    """A class for every sample that has enough of the panel."""
+    if model.missing not in ("skip", "state"):  # the command's option of that name is for pairs
+        raise InputError("--missing does not apply to a PanelClassifier.")
+    data = only_table(model, tables)
+    panel = _panel_of(model, data)
+    require_coverage(data if model.named_features_ else panel, model.panel_, model.min_coverage)
+    _refuse_other_scale(model, panel)
+    calls, covered = calls_table(model, data), panel.observed() > 0
+    least = min(LEAST_COVERAGE_OF_SAMPLE, model.min_coverage)
+    sparse = (calls["coverage"] < least) | (calls["coverage"] == 0)
+    calls.loc[sparse, calls.columns != "coverage"] = np.nan
+
+    dropped = Dropped()
+    covers = coverage(
+        model.panel_, covered, dropped, f"not in {data.source}; its training mean is used"
+    )
+    dropped.add("sample", calls.index[sparse], "not predicted: it has too little of the panel")
+    counts = calls["predicted"].value_counts().reindex(model.classes_, fill_value=0)
+    counts = counts.rename_axis("class").to_frame("samples")
+    return Result(
+        title="Classes of new samples",
+        answer=(
+            f"Classified {(~sparse).sum():,} of {len(calls):,} samples. The file covers "
+            f"{covered.sum()} of the panel's {len(covered)} features."
+        ),
+        summary={
+            "n_samples": int((~sparse).sum()),
+            **covers,
+        },
+        tables={"predictions": calls},
+        methods=(
+            f"A panel classifier ({model.classifier}) fitted with gpuomics was applied to each "
+            "sample on its own. Features were scaled by their training range, and missing ones "
+            "set to their training mean. The method follows Zhang et al. (2015)."
+        ),
+        dropped=dropped,
+        plots=[
+            Bars("Predicted classes", "Samples per class.", "samples", "", counts, name="calls")
+        ],
+        excerpts={"Predicted classes": counts},
+    )
+
+
+def calls_table(model: PanelClassifier, data: Matrix) -> pd.DataFrame:
+    """Each sample's class, the share of the panel that it has, and each class's votes."""
+    support = model.predict_proba(data)
+    columns = {
+        "predicted": model.classes_[support.argmax(axis=1)].astype(object),
+        "coverage": _panel_of(model, data).observed(axis=1) / len(model.panel_),
+    }
+    columns |= zip((f"votes_{name}" for name in model.classes_), support.T, strict=True)
+    return pd.DataFrame(columns, data.samples.rename("sample"))
+
+
+def _panel_of(model: PanelClassifier, data: Matrix) -> Matrix:
+    return model._new_samples(data, data.source).with_features(model.panel_)
+
+
+def _refuse_other_scale(model: PanelClassifier, panel: Matrix) -> None:
+    """Z-scores would not do: a cohort of one class is rightly far from its markers' means."""
+    values = to_host(panel.values).T
+    scaled = model.scale_.apply(values)[~np.isnan(values)]
+    far = np.mean(abs(scaled - 0.5) > 0.5 + FAR)
+    if len(scaled) >= LEAST_TO_JUDGE_SCALE and far > 0.5:
+        raise InputError(
+            f"{panel.source} is not on the scale of the training data: {far:.0%} of its panel's "
+            "values lie well outside the training range. Apply the same transform (such as log2) "
+            "and normalisation first."
+        )

@@ -1,0 +1,114 @@
+"""The public function `predict`."""
+
+from collections.abc import Iterable
+from copy import copy
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from gpuomics.analyses import all_analyses
+from gpuomics.errors import InputError
+from gpuomics.interface.declaration import analysis
+from gpuomics.interface.parameters import Option
+from gpuomics.interface.run import Run
+from gpuomics.io.sources import InMemory, Source
+
+if TYPE_CHECKING:
+    from gpuomics.results.result import Result
+
+
+@analysis("Use the results", ("predictions.tsv",), without=("seed",))
+def predict(
+    run: Run,
+    model: Annotated[
+        Source, Option(argument=True, help="A run's model.npz, or a table of top-scoring pairs.")
+    ],
+    *,
+    rna: Annotated[
+        Source | None, Option(help="Transcripts x samples, if the model needs them.")
+    ] = None,
+    protein: Annotated[
+        Source | None, Option(help="Proteins x samples, if the model needs them.")
+    ] = None,
+    data: Annotated[
+        Source | None, Option(help="Features x samples, for a model of one table.")
+    ] = None,
+    rescale: Annotated[
+        bool,
+        Option(help="Standardise each gene within this cohort, if it is on another scale."),
+    ] = False,
+    min_coverage: Annotated[
+        float | None,
+        Option(
+            min=0,
+            max=1,
+            help="The share of the model's features that the file must have (0.7), or of its "
+            "pairs that a sample must (0.5).",
+        ),
+    ] = None,
+    scaling: Annotated[
+        Literal["cohort", "training"] | None,
+        Option(help="Subtype SVMs: z-score on this cohort (the default), or as in training."),
+    ] = None,
+    mix: Annotated[
+        str | None,
+        Option(
+            metavar="CLASS=SHARE,...",
+            help="Subtype SVMs: this cohort's classes, to correct its z-scores; or estimate; or "
+            "training, to skip the check.",
+        ),
+    ] = None,
+    missing: Annotated[
+        Literal["abstain", "baseline"] | None,
+        Option(help="Pairs: missing values abstain, or count as an intensity of 1."),
+    ] = None,
+) -> "Result":
+    """Apply a saved model to new samples.
+
+    In Python, the model may also be a fitted estimator, or the `Result` that holds one. The new
+    samples are read as the training samples were.
+
+    >>> import gpuomics as go
+    >>> rna, protein, labels, _ = go.simulate_cohort(40, 150, n_subtypes=2)
+    >>> fit = go.proteome(rna[:30], protein[:30], model="ridge", folds=0)
+    >>> go.predict(fit.model, rna=rna[30:]).summary["n_samples"]
+    10
+    """
+    sources = {"rna": rna, "protein": protein, "data": data}
+    # A copy takes the changes below, so that a model from Python is left as it was.
+    fitted = run.reader.expected.model = copy(run.reader.expected.model)
+    if getattr(fitted, "scale_free", False):  # it takes new samples on any scale
+        fitted.reading_ = [entry | {"scale": None} for entry in getattr(fitted, "reading_", [])]
+    tables = {name: run.reader.matrix(source) for name, source in sources.items() if source}
+    if not hasattr(fitted, "get_params"):
+        features = (name for table in tables.values() for name in table.features)
+        fitted = _read_model(run, model, features)
+    given = {
+        "rescale": rescale or None,
+        "min_coverage": min_coverage,
+        "scaling": scaling,
+        "mix": mix,
+        "missing": missing,
+    }
+    kind, accepted = type(fitted).__name__, fitted.get_params().keys()
+    changes = {name: value for name, value in given.items() if value is not None}
+    if unknown := changes.keys() - accepted:
+        raise InputError(f"--{min(unknown).replace('_', '-')} does not apply to a {kind}.")
+    changes |= {name: value for name, value in run.compute.items() if name in accepted}
+    for owner in all_analyses().values():
+        if kind in owner.applies:
+            module = import_module(f"{owner.body.__module__.rpartition('.')[0]}.predict")
+            result: Result = module.predict(fitted.set_params(**changes), tables)
+            return result
+    raise InputError(f"A {kind} makes no predictions that gpuomics can report.")
+
+
+def _read_model(run: Run, model: Source, features: Iterable[str]) -> Any:
+    """What is no saved model may be a published list of pairs."""
+    from gpuomics.io import pairs
+    from gpuomics.io.models import load
+
+    if isinstance(model, InMemory):
+        raise InputError(f"{model} must be a path, a fitted estimator, or a result that has one.")
+    if model.suffix == ".npz" or not pairs.SUFFIXES.intersection(model.suffixes):
+        return load(model)  # which says what is wrong with it
+    return pairs.read_pairs(model, run.reader.feature_aliases(features), run.reader.feature_names)

@@ -1,0 +1,1 @@
+"""Predicting protein abundance from RNA (Li et al., 2019)."""

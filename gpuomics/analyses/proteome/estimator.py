@@ -1,0 +1,329 @@
+"""`ProteomePredictor`: protein abundance from RNA."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.analyses.proteome.ridge import FittedFormulas, bytes_to_fit, fit_formulas
+from gpuomics.analyses.proteome.stack import LEVELS, STACKED, Calibration, calibrate
+from gpuomics.analyses.proteome.terms import DEPTHS, Terms, blend
+from gpuomics.analyses.proteome.training import Training, prepare_training
+from gpuomics.engine import Stages, leaving_room
+from gpuomics.errors import InputError
+from gpuomics.estimators.base import ManyTargetRegressor, one_of, seed_of
+from gpuomics.estimators.cohorts import Cohort
+from gpuomics.estimators.forest.estimator import PerGeneForest
+from gpuomics.estimators.forest.trees import FittedForests
+from gpuomics.estimators.new_cohort import require_coverage, scores_of_new
+from gpuomics.kernels.ridge.terms import TERMS
+from gpuomics.tables.matrix import Matrix, as_matrix
+from gpuomics.tables.names import examples, positions, to_json
+from gpuomics.tables.scale import Scale, fill_with_mean
+
+MODELS = ("stack", "ridge", "paper", "forest", "rna")
+
+
+class ProteomePredictor(ManyTargetRegressor):
+    """Predict each protein from the transcriptome, in the protein's own units.
+
+    The models, which all work on z-scores:
+
+    - "ridge": kernel ridge regression on all transcripts, around the protein's own.
+    - "stack": that, a forest, and terms from the proteins that behave alike, with weights that are
+      learned inside the training samples.
+    - "paper": 0.25 x the own transcript + 0.75 x a forest, which further cohorts share with a
+      pooled forest (Li et al., BMC Biology, 2019). "rna" and "forest" are its terms alone.
+
+    Args:
+        model: One of the above.
+        n_estimators: Trees per forest.
+        features: The transcripts for forests and kernels: "all", those "matched" by a protein of
+            the same name, a number of the most highly expressed, or a list.
+        rescale: Whether `predict` standardises each gene within the new cohort, for one that was
+            measured on another scale. Otherwise another scale is an error.
+        min_coverage: The share of the model's features that a new table must have.
+        engine: "batched", or "library" to fit one forest at a time with cuML or scikit-learn.
+        random_state: The seed.
+        backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
+        n_jobs: Threads; by default all allowed cores.
+
+    Attributes:
+        required_features_: The transcripts that the model draws on.
+        cross_validated_r_: Per protein, if `gpuomics proteome` measured it; else None.
+    """
+
+    formulas_: FittedFormulas | None
+    calibration_: Calibration | None
+    cross_validated_r_: np.ndarray | None
+
+    def __init__(
+        self,
+        model: str = "stack",
+        *,
+        n_estimators: int = 100,
+        features: str | int | Sequence[str] = "all",
+        rescale: bool = False,
+        min_coverage: float = 0.7,
+        engine: str = "batched",
+        random_state: Any = 0,
+        backend: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.n_estimators = n_estimators
+        self.features = features
+        self.rescale = rescale
+        self.min_coverage = min_coverage
+        self.engine = engine
+        self.random_state = random_state
+        self.backend = backend
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        cohorts: Sequence[tuple[Any, Any]] = (),
+        targets: Iterable[Any] | None = None,
+        groups: Any = None,
+        complexes: Mapping[str, Iterable[str]] | None = None,
+    ) -> Self:
+        """Fit on RNA (`X`) and protein (`y`), both samples x genes. Both may hold NaN.
+
+        Args:
+            cohorts: Further (RNA, protein) pairs.
+            targets: The proteins to fit. All still inform the fit, so no result changes.
+            groups: Each sample's patient, if some have several samples.
+            complexes: Members by complex. The stack lets a protein borrow from its partners.
+        """
+        self._fit(X, y, None, cohorts, targets, groups, complexes)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Samples x proteins. NaN for a sample, or a protein, with too little data."""
+        rna = self._new_samples(X, "the RNA table")
+        return self._labelled_like(rna, self._predict(rna), self.protein_scale_.features)
+
+    def half_widths(self, level: float = 0.9) -> pd.Series:
+        """Per protein: a prediction, plus or minus this, holds `level` of measured values."""
+        if self.formulas_ is None or self.calibration_ is None:
+            raise InputError("Only the ridge and stack models have prediction intervals.")
+        if not 0 < level < 1:
+            raise InputError(f"The level of an interval is between 0 and 1, not {level}.")
+        spread = pd.Series(self.formulas_.formulas.spread, self.formulas_.targets)
+        scale, width = self.protein_scale_, np.interp(level, LEVELS, self.calibration_.widths)
+        return width * spread.reindex(scale.features) * scale.deviation
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
+        """The lower and upper ends of each prediction's interval."""
+        predictions, half = self.predict(X), self.half_widths(level).to_numpy()
+        half = half[0] if self.one_target_ else half
+        return predictions - half, predictions + half
+
+    def predict_held_out(
+        self, X: Any, y: Any, held_out: Matrix, **options: Any
+    ) -> dict[str, np.ndarray]:
+        """What `fit` and `predict` would give as "blend", and each term alone. Keeps no trees."""
+        forests = self._fit(X, y, held_out, **options)
+        terms = self._terms(self.rna_scale_.standardise(held_out), forests)
+        return {name: self.protein_scale_.restore(scores) for name, scores in terms.items()}
+
+    def transcripts_lacking(self, rna: Matrix) -> np.ndarray:
+        """Which proteins had their own transcript in training, but have none in `rna`."""
+        own = rna.with_features(self.protein_scale_.features).observed() > 0
+        return np.asarray((self.own_transcripts() >= 0) & ~own)
+
+    def own_transcripts(self) -> np.ndarray:
+        """Each protein's transcript, as a position in `rna_scale_`; -1 if it has none."""
+        return positions(self.protein_scale_.features, self.rna_scale_.features)
+
+    @property
+    def stack_weights_(self) -> pd.Series | None:
+        """The weight of each of the stack's terms."""
+        if self.model != "stack" or self.calibration_ is None:
+            return None
+        return pd.Series(self.calibration_.weights, pd.Index(STACKED, name="term"), name="weight")
+
+    def state(self) -> dict[str, Any]:
+        state = super().state()
+        if not isinstance(self.features, str) and np.ndim(self.features):
+            state["parameters"]["features"] = to_json(pd.Index(self.features))
+        return state | {
+            "rna_scale": self.rna_scale_.state(),
+            "protein_scale": self.protein_scale_.state(),
+            "required_features": to_json(self.required_features_),
+            "typical_coverage": self.typical_coverage_,
+            "forests": {name: forests.state() for name, forests in self.forests_.items()},
+            "formulas": self.formulas_ and self.formulas_.state(),
+            "calibration": self.calibration_ and self.calibration_._asdict(),
+            "cross_validated_r": self.cross_validated_r_,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
+        model.rna_scale_ = Scale.from_state(state["rna_scale"])
+        model.protein_scale_ = Scale.from_state(state["protein_scale"])
+        model.required_features_ = pd.Index(state["required_features"])
+        model.typical_coverage_ = state["typical_coverage"]
+        model.forests_ = {name: FittedForests.from_state(s) for name, s in state["forests"].items()}
+        model.formulas_ = state["formulas"] and FittedFormulas.from_state(state["formulas"])
+        model.calibration_ = state["calibration"] and Calibration(**state["calibration"])
+        model.cross_validated_r_ = state["cross_validated_r"]
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "forests_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def training(
+        self,
+        X: Any,
+        y: Any,
+        cohorts: Sequence[tuple[Any, Any]] = (),
+        targets: Iterable[Any] | None = None,
+    ) -> Training:
+        """The z-scores that `fit` would learn from."""
+        rna, protein = self._training_pair(X, y, ("the RNA table", "the protein table"))
+        compute = {"backend": self.backend, "n_jobs": self.n_jobs}
+        return prepare_training(rna, protein, cohorts, targets, self.features, compute)
+
+    def forest(self, name: str = "forest") -> PerGeneForest:
+        """One of the model's forests, unfitted."""
+        shared = ("n_estimators", "engine", "random_state", "backend", "n_jobs")
+        return PerGeneForest(max_depth=DEPTHS[name], **{key: getattr(self, key) for key in shared})
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        held_out: Matrix | None,
+        cohorts: Sequence[tuple[Any, Any]] = (),
+        targets: Iterable[Any] | None = None,
+        groups: Any = None,
+        complexes: Mapping[str, Iterable[str]] | None = None,
+    ) -> Terms:
+        """Given `held_out`, the forests are not kept, and their predictions are returned."""
+        one_of("model", self.model, MODELS)
+        if cohorts and self.model == "rna":
+            raise InputError("The rna model has no use for further cohorts. Leave them out.")
+        if complexes and self.model != "stack":
+            raise InputError("Only the stack model uses complexes. Leave them out.")
+        self.__dict__.pop("forests_", None)
+        training = self.training(X, y, cohorts, targets)
+        self._remember_training(training)
+
+        inputs = {}  # the larger forest first, so that a lack of memory shows at once
+        if cohorts and self.model in ("paper", "forest"):
+            inputs["pooled_forest"] = training.pooled_forest_inputs()
+        if self.model in ("stack", "paper", "forest"):
+            inputs["forest"] = training.forest_inputs(training.targets)
+        inputs = {name: cohort for name, cohort in inputs.items() if len(cohort.protein.features)}
+        costs = [len(y.features) * len(x.samples) * DEPTHS[name] for name, (x, y) in inputs.items()]
+        linear = self.model in ("stack", "ridge")
+        stages = Stages([*costs, linear * (150_000 + sum(costs) / 10)])
+        forests, predicted = {}, {}
+        for name in list(inputs):
+            cohort = inputs.pop(name)
+            later = sum(self.forest(n).stored_bytes(*c) for n, c in inputs.items()) * (
+                held_out is None
+            )
+            later += linear * bytes_to_fit([training.main, *training.others], stack=True)
+            with stages.next(), leaving_room(later):
+                if held_out is None:
+                    forests[name] = self.forest(name).fit(*cohort).forests_
+                else:
+                    new = fill_with_mean(self.rna_scale_.standardise(held_out))
+                    values = self.forest(name).predict_held_out(*cohort, new)
+                    predicted[name] = Matrix(values, new.samples, cohort.protein.features, name)
+            del cohort
+        self.formulas_ = self.calibration_ = self.cross_validated_r_ = None
+        if linear:
+            with stages.next():
+                self._fit_linear(training, _in_order(groups, X, training.main.rna), complexes or {})
+        self.forests_ = forests
+        return predicted
+
+    def _remember_training(self, training: Training) -> None:
+        self.rna_scale_, self.protein_scale_ = training.rna_scale, training.target_scale
+        rna, protein = training.main
+        if self.model in ("paper", "rna") and (positions(protein.features, rna.features) < 0).all():
+            raise InputError(
+                f"No protein is named like a transcript. {protein.source} has "
+                f"{examples(protein.features)}; {rna.source} has {examples(rna.features)}. Map "
+                "them to one kind of identifier."
+            )
+        own = self.own_transcripts()
+        required = (positions(rna.features, training.features) >= 0) & (self.model != "rna")
+        required[own[own >= 0]] |= self.model != "forest"
+        self.required_features_ = rna.features[required] if required.any() else rna.features
+        self.typical_coverage_ = float(np.median(self._coverage(rna)))
+
+    def _fit_linear(
+        self, training: Training, groups: Any, complexes: Mapping[str, Iterable[str]]
+    ) -> None:
+        def fit(cohorts: list[Cohort], targets: pd.Index, blends: np.ndarray) -> FittedFormulas:
+            return fit_formulas(
+                cohorts, training.features, targets, blends, complexes, training.compute
+            )
+
+        stack, stages = self.model == "stack", Stages([5, 1])
+        with stages.next():
+            forest, seed = self.forest() if stack else None, seed_of(self.random_state)
+            calibration = calibrate(training, fit, forest, groups, seed)
+        # The first formula is the ridge, and the last is the model's own.
+        blends = np.array([np.eye(len(TERMS))[0], calibration.weights[:-1]]) if stack else np.eye(1)
+        with stages.next():
+            formulas = fit([training.main, *training.others], training.targets, blends)
+        self.formulas_, self.calibration_ = formulas, calibration
+
+    def _predict(self, rna: Matrix) -> np.ndarray:
+        require_coverage(rna, self.required_features_, self.min_coverage)
+        scores = scores_of_new(rna, self.rna_scale_, self.rescale)
+        filled, stages = fill_with_mean(scores), Stages([1] * (len(self.forests_) + 1))
+        predicted = {}
+        for name, forests in self.forests_.items():
+            with stages.next():
+                values = forests.predict(filled, self.backend, self.n_jobs)
+            predicted[name] = Matrix(values, rna.samples, forests.targets, name)
+        with stages.next():
+            predictions = self.protein_scale_.restore(self._terms(scores, predicted)["blend"])
+        coverage = self._coverage(rna)
+        predictions[(coverage < self.min_coverage * self.typical_coverage_) | (coverage == 0)] = (
+            np.nan
+        )
+        if self.model == "rna":
+            predictions[:, self.transcripts_lacking(rna)] = np.nan
+        return predictions
+
+    def _terms(self, scores: Matrix, forests: Terms) -> dict[str, np.ndarray]:
+        linear, forest_weight = Terms(), 0.0
+        if self.formulas_ is not None and self.calibration_ is not None:
+            values = self.formulas_.predict(scores, self.backend, self.n_jobs)
+            for name, formula in (("ridge", values[0]), ("linear", values[-1])):
+                linear[name] = Matrix(formula, scores.samples, self.formulas_.targets, name)
+            forest_weight = self.calibration_.weights[-1]
+        return blend(
+            self.model, scores, self.protein_scale_.features, forests | linear, forest_weight
+        )
+
+    def _coverage(self, rna: Matrix) -> np.ndarray:
+        required = self.required_features_
+        return np.asarray(rna.with_features(required).observed(axis=1) / len(required))
+
+
+def _in_order(groups: Any, X: Any, joined_rna: Matrix) -> np.ndarray | None:
+    """A group for each sample that was kept: by name from a series, else as in `X`."""
+    if groups is None:
+        return None
+    names = groups.index if isinstance(groups, pd.Series) else as_matrix(X, "X").samples
+    places = positions(joined_rna.samples, names)
+    if len(names) != len(groups) or (places < 0).any():
+        raise InputError("groups must have a value for each sample.")
+    return np.take(np.asarray(groups), places)

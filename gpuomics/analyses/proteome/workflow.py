@@ -1,0 +1,183 @@
+"""Cross-validate and fit a predictor of protein from RNA."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from gpuomics.analyses.proteome import extras as analyse
+from gpuomics.analyses.proteome.across import Annotations, across_proteins
+from gpuomics.analyses.proteome.estimator import ProteomePredictor
+from gpuomics.analyses.proteome.text import TERM_NAMES, describe
+from gpuomics.analyses.proteome.validation import Study
+from gpuomics.engine import Stages
+from gpuomics.errors import InputError
+from gpuomics.estimators.cohorts import LEAST_VALUES, Cohort
+from gpuomics.preparation.samples import for_every_sample, with_both_layers, with_labels
+from gpuomics.results.result import Dropped, Result
+from gpuomics.stats.metrics import LEAST_SCORED, mean_of_known, nrmse, pearson
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import as_text, examples, positions
+
+
+@dataclass(frozen=True)
+class ExtraAnalyses:
+    """What to add to the result. All but `importance` need cross-validation."""
+
+    importance: bool = False
+    weight_grid: bool = False
+    learning_curve: bool = False
+    compare: Sequence[str] = ()  # other models
+    annotations: Annotations = field(default_factory=Annotations)  # for one forest across proteins
+
+
+def proteome(
+    predictor: ProteomePredictor,
+    main: Cohort,
+    others: Sequence[Cohort] = (),
+    targets: Sequence[str] | None = None,
+    n_folds: int = 5,
+    groups: pd.Series | None = None,
+    complexes: dict[str, list[str]] | None = None,
+    analyses: ExtraAnalyses | None = None,
+) -> Result:
+    """Fit `predictor` on all samples, and score it in `n_folds` folds (0: not at all)."""
+    asked, dropped = analyses or ExtraAnalyses(), Dropped()
+    _check(predictor, asked, n_folds)
+    main, *others = (with_both_layers(cohort, dropped) for cohort in (main, *others))
+    proteins = main.protein.features if targets is None else _known(targets, main.protein, dropped)
+    groups = _groups(main, others, groups)
+    study = Study(main, others, proteins, groups, complexes, n_folds, predictor.random_state)
+    folds = study.folds if n_folds else None
+
+    # The full fit needs the most memory, so it goes first: a refusal then comes at once.
+    compared = [name for name in dict.fromkeys(asked.compare) if name != predictor.model]
+    costs = [asked.importance / 2, asked.learning_curve * 2 * n_folds, len(compared) / 2]
+    stages = Stages([1, n_folds, *costs, bool(asked.annotations)])
+    with stages.next("all samples"):
+        options = study.options_for(predictor) | {"cohorts": others, "complexes": complexes}
+        model = clone(predictor).fit(*main, **options)
+    with stages.next():
+        terms = study.cross_validate(predictor) if n_folds else {}
+
+    scores, summary = _scores(study, model, terms)
+    tables = {"scores": scores}
+    if folds is not None:
+        model.cross_validated_r_ = scores["pearson"].to_numpy()
+        tables["predictions"] = pd.DataFrame(terms["blend"].T, scores.index, main.rna.samples)
+        tables["folds"] = pd.DataFrame({"fold": folds + 1}, main.rna.samples.rename("sample"))
+    if model.stack_weights_ is not None:
+        tables["stack_weights"] = model.stack_weights_.to_frame()
+    _note_dropped(study, model, scores, dropped)
+    result = describe(model, summary, tables, main.protein, dropped)
+
+    with stages.next("importance"):
+        if asked.importance:
+            analyse.add_importance(result, study, predictor)
+    with stages.next("learning curve"):
+        if asked.learning_curve:
+            analyse.add_learning_curve(result, study, predictor, terms["blend"])
+    with stages.next("comparison"):
+        rivals = analyse.other_models(study, predictor, terms, compared)
+    with stages.next("one forest across proteins"):
+        if asked.annotations:
+            rivals |= across_proteins(study, predictor, asked.annotations, dropped)
+    if rivals:
+        analyse.add_comparison(result, study, predictor.model, terms["blend"], rivals)
+    if asked.weight_grid:
+        analyse.add_weight_grid(result, study, terms)
+    return result
+
+
+def _check(predictor: ProteomePredictor, asked: ExtraAnalyses, n_folds: int) -> None:
+    scored = asked.weight_grid or asked.learning_curve or asked.compare or asked.annotations
+    if scored and not n_folds:
+        raise InputError("Weight grids, learning curves and comparisons need folds.")
+    if asked.weight_grid and predictor.model == "rna":
+        raise InputError("The rna model has one term, so there are no weights to vary.")
+    if asked.importance and predictor.engine != "batched":
+        raise InputError("Importance needs the batched engine.")
+
+
+def _known(targets: Sequence[str], protein: Matrix, dropped: Dropped) -> pd.Index:
+    names = as_text(targets).unique()
+    places = positions(names, protein.features)
+    if (places < 0).all():
+        raise InputError(
+            f"None of the targets is in {protein.source}. They are {examples(names)}; it has "
+            f"{examples(protein.features)}."
+        )
+    dropped.add("protein", names[places < 0], f"a target, but not in {protein.source}")
+    return protein.features[pd.unique(places[places >= 0])]
+
+
+def _groups(main: Cohort, others: Sequence[Cohort], labels: pd.Series | None) -> pd.Series | None:
+    """The main cohort's groups. One that reaches into another cohort would never be held out."""
+    groups = for_every_sample(main.rna, labels)
+    if groups is None or labels is None or len(labels) == len(groups):
+        return groups
+    for cohort in others:
+        try:
+            theirs = with_labels(cohort.rna, labels, Dropped())[1]
+        except InputError:  # the labels do not cover this cohort
+            continue
+        if shared := sorted(set(theirs) & set(groups)):
+            raise InputError(
+                f"{len(shared)} value(s) of {labels.name!r} are in both {main.rna.source} and "
+                f"{cohort.rna.source}: {examples(shared)}. Remove their samples from one."
+            )
+    return groups
+
+
+def _scores(
+    study: Study, model: ProteomePredictor, terms: dict[str, np.ndarray]
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """A protein's score is its mean over the folds."""
+    known = ~np.isnan(study.observed)
+    scores = pd.DataFrame({"n": known.sum(axis=0)}, study.proteins.rename("protein"))
+    summary: dict[str, Any] = {"model": model.model, "mean_pearson": np.nan, "mean_nrmse": np.nan}
+    columns = {"pearson": (pearson, "blend"), "nrmse": (nrmse, "blend")} if terms else {}
+    columns |= {f"pearson_{name}": (pearson, name) for name in TERM_NAMES if name in terms}
+    for column, (metric, term) in columns.items():
+        scores[column] = [mean_of_known(values) for values in study.by_fold(metric, terms[term]).T]
+        summary[f"mean_{column}"] = study.mean(metric, terms[term])
+    if "half_width" in terms:
+        excess = abs(study.observed - terms["blend"]) - terms["half_width"]
+        summary["interval_90_coverage"] = (excess <= 0).sum() / max((~np.isnan(excess)).sum(), 1)
+    unscored = scores["pearson"].isna() if terms else np.zeros(len(scores), bool)
+    reasons = [
+        f"not fitted: fewer than {LEAST_VALUES} values",
+        f"not scored: no fold has {LEAST_SCORED} values to compare",
+    ]
+    scores["has_transcript"] = model.own_transcripts() >= 0
+    scores["note"] = np.select([scores["n"] < LEAST_VALUES, unscored], reasons, "")
+    summary |= {
+        "n_samples": len(known),
+        "n_proteins": len(scores),
+        "n_proteins_scored": int((~unscored).sum()) if terms else 0,
+        "n_proteins_with_transcript": int(scores["has_transcript"].sum()),
+        "n_features": len(model.required_features_),
+        "n_folds": study.n_folds,
+    }
+    if study.others:
+        summary["n_other_samples"] = sum(len(cohort.rna.samples) for cohort in study.others)
+    if "pooled_forest" in model.forests_:
+        summary["n_pooled_proteins"] = len(model.forests_["pooled_forest"].targets)
+        summary["n_pooled_features"] = len(model.forests_["pooled_forest"].features)
+    return scores, summary
+
+
+def _note_dropped(
+    study: Study, model: ProteomePredictor, scores: pd.DataFrame, dropped: Dropped
+) -> None:
+    few = study.proteins[scores["n"] < LEAST_VALUES]
+    dropped.add("protein", few, f"fewer than {LEAST_VALUES} values")
+    if model.model != "rna":
+        transcripts = study.main.rna.features
+        unused = transcripts[positions(transcripts, model.required_features_) < 0]
+        chosen = isinstance(model.features, str) and model.features == "all"
+        reason = "missing in over half the samples" + ("" if chosen else ", or not chosen")
+        dropped.add("transcript", unused, f"not a feature: {reason}")

@@ -1,0 +1,223 @@
+"""`SubtypeSVM`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+
+from gpuomics.analyses.subtype.class_mix import (
+    LEAST_SPREAD,
+    ClassProfiles,
+    describe_mix,
+    far_apart,
+    shares_of,
+)
+from gpuomics.errors import InputError
+from gpuomics.estimators.base import one_of
+from gpuomics.estimators.new_cohort import require_coverage, scores_of_new
+from gpuomics.estimators.svm.rfe import Eliminator
+from gpuomics.estimators.votes import (
+    Ballot,
+    ballot_table,
+    called_labels,
+    refuse_reserved,
+    svm_calls,
+)
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.order import name_order
+from gpuomics.tables.scale import Scale
+
+LEAST_SAMPLES = 20
+LEAST_VALUES = 5  # for a marker's z-scores in a new cohort
+LEAST_SAMPLE_COVERAGE = 0.5
+
+
+class Scaled(NamedTuple):
+    """A new cohort on the model's scale, and what is known of its mix of classes."""
+
+    scores: np.ndarray  # samples x markers; NaN is missing
+    coverage: np.ndarray
+    assumed_mix: np.ndarray | None = None
+    estimated_mix: np.ndarray | None = None
+    spread: np.ndarray | None = None
+
+
+class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
+    """A cohort classifier: z-scores, mean imputation and SVM-RFE, as in Lehtiö et al. (2021).
+
+    A new cohort is z-scored on itself, so it may come from another platform. That needs 20
+    samples and the training cohort's mix of classes, and `predict` refuses where it sees
+    otherwise. A sample with under half the markers is "unclassified".
+
+    Args:
+        n_features_to_select, step, C, cv, tune_every_step: As in `SVMRFE`.
+        scaling: "cohort", or "training" for any number of samples on the training scale.
+        mix: The new cohort's classes, to correct its z-scores: shares by class, or "estimate" to
+            infer them from the markers' means. "training" assumes the training mix, unchecked.
+        min_coverage: The share of the markers that a new cohort must have.
+        random_state, backend, n_jobs: As in `SVMRFE`.
+
+    Attributes:
+        markers_: The features kept.
+        coef_, intercept_, ranking_, support_, path_, C_: As in `SVMRFE`, on z-scores.
+    """
+
+    _standardises = True
+
+    def __init__(
+        self,
+        n_features_to_select: int = 200,
+        *,
+        step: float = 1,
+        C: Any = "auto",
+        cv: int = 5,
+        tune_every_step: bool = False,
+        scaling: str = "cohort",
+        mix: Any = None,
+        min_coverage: float = 0.7,
+        random_state: Any = 0,
+        backend: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_features_to_select,
+            step=step,
+            C=C,
+            cv=cv,
+            tune_every_step=tune_every_step,
+            random_state=random_state,
+            backend=backend,
+            n_jobs=n_jobs,
+        )
+        self.scaling = scaling
+        self.mix = mix
+        self.min_coverage = min_coverage
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit on samples x features, in which NaN is missing, and a class per sample."""
+        x, codes = self._training_classes(X, y)
+        refuse_reserved(self.classes_)
+        self._eliminate(x, codes, groups)
+        rows = name_order(x.samples, x.labelled)
+        markers = x.take_features(np.flatnonzero(self.support_)).take_samples(rows)
+        self.scale_ = Scale.of(markers)
+        scores = to_host(self.scale_.standardise(markers).values)
+        self.profiles_ = ClassProfiles.of(scores, codes[rows])
+        return self
+
+    @property
+    def markers_(self) -> pd.Index:
+        return self.scale_.features
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each sample's class."""
+        ballot = self.ballot(self.scaled(self._new_samples(X, "X")))
+        return called_labels(ballot.calls, self.classes_)
+
+    def predict_votes(self, X: Any) -> pd.DataFrame:
+        """Per sample: the class, the coverage, each class's votes and each comparison's margin."""
+        x = self._new_samples(X, "X")
+        return ballot_table(self.ballot(self.scaled(x)), x.samples, self.classes_)
+
+    def ballot(self, scaled: Scaled) -> Ballot:
+        """The votes of the SVMs."""
+        margins = np.nan_to_num(scaled.scores) @ self.coef_.T + self.intercept_
+        calls, votes = svm_calls(margins, len(self.classes_))
+        calls = np.where(scaled.coverage >= LEAST_SAMPLE_COVERAGE, calls, -1)
+        return Ballot(calls, votes, margins, scaled.coverage)
+
+    def scaled(self, x: Matrix) -> Scaled:
+        """`x` on the model's scale, or an error if its calls would mislead."""
+        one_of("scaling", self.scaling, ("cohort", "training"))
+        require_coverage(x, self.markers_, self.min_coverage)
+        x = x.with_features(self.markers_)
+        x = replace(x, values=to_host(x.values))
+        coverage = x.observed(axis=1) / len(self.markers_)
+        if self.scaling == "training":
+            if self.mix is not None:
+                raise InputError("A mix corrects a cohort's own z-scores: use cohort scaling.")
+            try:
+                return Scaled(scores_of_new(x, self.scale_, rescale=False).values, coverage)
+            except InputError as error:
+                cause = str(error).partition(". Apply")[0]
+                raise InputError(f"{cause}. Use cohort scaling, or k-TSP.") from error
+
+        usable = np.flatnonzero(coverage >= LEAST_SAMPLE_COVERAGE)
+        if len(usable) < LEAST_SAMPLES:
+            raise InputError(
+                f"The SVM z-scores a cohort on itself, which needs {LEAST_SAMPLES} samples with "
+                f"half the markers, and {x.source} has {len(usable)}. k-TSP classifies single "
+                "samples: train with --method ktsp (KTSPClassifier). For samples measured and "
+                "normalised with the training cohort, use --scaling training."
+            )
+        x = replace(
+            x, values=np.where(x.take_samples(usable).observed() < LEAST_VALUES, np.nan, x.values)
+        )
+        require_coverage(x, self.markers_, self.min_coverage)
+        own = Scale.of(x.take_samples(usable))
+        scores, estimate = own.standardise(x).values, self.profiles_.estimate(self.scale_, own)
+        mix = self._assumed_mix(estimate, x.source)
+        if self.mix not in (None, "training"):
+            scores = self.profiles_.rescale(scores, mix)
+        scaled = Scaled(scores, coverage, mix, estimate, self.profiles_.spread(scores[usable], mix))
+        # An estimate near the training mix may only mean that the cohort was centred on itself.
+        if self.mix is None or (
+            self.mix == "estimate" and not far_apart(mix, self.profiles_.shares)
+        ):
+            self._refuse_other_mix(scaled, x.source)
+        return scaled
+
+    def state(self) -> dict[str, Any]:
+        state = super().state()
+        if isinstance(self.mix, Mapping):
+            state["parameters"]["mix"] = {str(name): share for name, share in self.mix.items()}
+        return state | {"scale": self.scale_.state(), "profiles": self.profiles_._asdict()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
+        model.scale_ = Scale.from_state(state["scale"])
+        model.profiles_ = ClassProfiles(**state["profiles"])
+        return model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _assumed_mix(self, estimate: np.ndarray | None, source: str) -> np.ndarray:
+        if self.mix in (None, "training"):
+            return self.profiles_.shares
+        if self.mix != "estimate":
+            return shares_of(self.mix, self.classes_)
+        if estimate is None:
+            raise InputError(
+                f"The mix of {source} cannot be estimated: it has too few markers, or their means "
+                "are not on the training scale. Give the shares instead."
+            )
+        return estimate
+
+    def _refuse_other_mix(self, scaled: Scaled, source: str) -> None:
+        _, _, mix, estimate, spread = scaled
+        assert mix is not None
+        assert spread is not None
+        signs = []
+        if (spread < LEAST_SPREAD).any():
+            place = np.nanargmin(spread)
+            signs.append(
+                f"its {self.classes_[place]} signature varies {spread[place]:.0%} as much as "
+                "expected, as when a class is absent or alone, or the markers carry over badly"
+            )
+        if estimate is not None and far_apart(estimate, mix):
+            signs.append(f"its markers' means suggest {describe_mix(estimate, self.classes_)}")
+        if signs:
+            raise InputError(
+                f"{source} does not seem to have the mix of classes that its z-scores assume "
+                f"({describe_mix(mix, self.classes_)}): {'; '.join(signs)}. The calls would be "
+                "distorted. Give the shares that you expect with --mix CLASS=SHARE,... (mix=), "
+                "accept the training mix with --mix training, or use k-TSP, which ignores the mix."
+            )

@@ -1,1 +1,0 @@
-"""A module per family of commands, each with a `register(app)`."""

@@ -1,0 +1,1 @@
+"""Classification by top-scoring pairs of features."""

@@ -1,0 +1,1 @@
+"""Ranking by maximum relevance and minimum redundancy."""

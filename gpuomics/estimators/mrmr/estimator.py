@@ -1,0 +1,163 @@
+"""`MRMR`."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from gpuomics import engine
+from gpuomics.errors import InputError
+from gpuomics.estimators.base import LabelledModel, positive_integer, seed_of
+from gpuomics.estimators.mrmr.job import Recipe, rank_features
+from gpuomics.kernels.information.ranking import score
+from gpuomics.stats.case_bootstrap import CaseBootstrap, groups_of
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import examples, positions
+
+_INTEGERS = (np.int8, np.uint8, np.int16, np.int32, np.int64)
+_STORED = ("selected_", "relevance_", "redundancy_", "scores_", "constant_", "frequency_")
+
+
+class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
+    """Minimum-redundancy maximum-relevance selection (Peng, Long and Ding 2005).
+
+    Relevance is a feature's mutual information with the class, and redundancy its mean mutual
+    information with the features already chosen. Every feature is a candidate at every step.
+    Of equal scores the more relevant wins, and then the first by name. Constants come last.
+
+    Args:
+        n_features_to_select: The length of the ranking; all features if there are fewer.
+        scheme: "mid" scores relevance - redundancy, and "miq" relevance / (redundancy + 0.0001).
+        threshold: Values become three states, cut this many standard deviations either side of
+            the mean. None: `X` is already discrete.
+        bins: If given, values become this many quantile bins instead.
+        missing: "skip" takes information over the samples where both sides are known, times
+            their share of all samples. "state" makes missing a state of its own.
+        n_resamples: Bootstrap resamples for `frequency_`, each discretised and ranked afresh.
+        random_state: The seed of the resamples.
+        backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
+        n_jobs: Threads; by default all allowed cores.
+
+    Attributes:
+        selected_: Column positions in rank order.
+        relevance_: Of every feature, in bits.
+        redundancy_: Of each selected feature when it was chosen, in bits.
+        scores_: Likewise its score; the first is its relevance.
+        constant_: Which features have a single state.
+        frequency_: Every feature's share of the resamples that select it; None without any.
+
+    Example:
+        >>> X = [[0, 0, 0], [0, 0, 1], [1, 1, 0], [1, 1, 1]]
+        >>> MRMR(2, threshold=None).fit(X, ["a", "b", "c", "d"]).selected_
+        array([0, 2])
+    """
+
+    def __init__(
+        self,
+        n_features_to_select: int = 50,
+        *,
+        scheme: str = "mid",
+        threshold: float | None = 1.0,
+        bins: int | None = None,
+        missing: str = "skip",
+        n_resamples: int = 0,
+        random_state: Any = 0,
+        backend: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.scheme = scheme
+        self.threshold = threshold
+        self.bins = bins
+        self.missing = missing
+        self.n_resamples = n_resamples
+        self.random_state = random_state
+        self.backend = backend
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rank samples x features. Samples with equal `groups` are resampled together."""
+        discrete = self.threshold is None and self.bins is None
+        x, codes = self._training_classes(_integers_in_place(X) if discrete else X, y)
+        recipe, compute = Recipe.of(self), (self.backend, self.n_jobs)
+        top = positive_integer("n_features_to_select", self.n_features_to_select)
+        top = min(top, self.n_features_in_)
+        resamples = self.n_resamples and positive_integer("n_resamples", self.n_resamples)
+        stages, everyone = engine.Stages([1, resamples]), np.ones((1, len(codes)), int)
+        with stages.next():
+            found = rank_features(x, codes, lambda *_: everyone, 1, recipe, top, compute)
+        self.selected_, self.relevance_ = found["selected"][0], found["relevance"][0]
+        self.redundancy_, self.constant_ = found["redundancy"][0], ~found["varies"][0]
+        quotient = self.scheme == "miq"
+        self.scores_ = score(self.relevance_[self.selected_], self.redundancy_, quotient)
+        self.scores_[0] = self.relevance_[self.selected_[0]]
+        self.frequency_ = None
+        if resamples:
+            seed = seed_of(self.random_state)
+            weights = CaseBootstrap(x.samples, codes, groups_of(x, groups), seed).weights
+            with stages.next("resamples"):
+                found = rank_features(x, codes, weights, resamples, recipe, top, compute, False)
+            chosen = found["selected"][found["selected"] >= 0]
+            self.frequency_ = np.bincount(chosen, minlength=self.n_features_in_) / resamples
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The selected features in their training order: a table for a table, else an array."""
+        x = self._new_samples(X, "X")
+        kept = self._require(x, self.features_[self.get_support()])
+        return kept.frame() if x.labelled else to_host(kept.values)
+
+    def ranking(self) -> pd.DataFrame:
+        """A row per selected feature: its rank, relevance, redundancy and score."""
+        check_is_fitted(self)
+        columns = {
+            "rank": np.arange(1, len(self.selected_) + 1),
+            "relevance": self.relevance_[self.selected_],
+            "redundancy": self.redundancy_,
+            "score": self.scores_,
+        }
+        if self.frequency_ is not None:
+            columns["frequency"] = self.frequency_[self.selected_]
+        return pd.DataFrame(columns, self.features_[self.selected_].rename("feature"))
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {name: getattr(self, name) for name in _STORED}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
+        for name in _STORED:
+            setattr(model, name, state[name])
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "selected_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.selected_)
+
+    @staticmethod
+    def _require(x: Matrix, names: pd.Index) -> Matrix:
+        absent = names[positions(names, x.features) < 0]
+        if len(absent):
+            raise InputError(
+                f"{x.source} lacks {len(absent)} of the {len(names)} selected features: "
+                f"{examples(absent)}. It has {examples(x.features)}."
+            )
+        return x.with_features(names)
+
+
+def _integers_in_place(X: Any) -> Any:
+    """A copy of an array of states in float64 would take longer than its ranking."""
+    if type(X) is np.ndarray and X.dtype in _INTEGERS and X.ndim == 2 and X.size:
+        return Matrix(X, pd.RangeIndex(len(X)), pd.RangeIndex(X.shape[1]), "X", False)
+    return X

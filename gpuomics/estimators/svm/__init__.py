@@ -1,0 +1,1 @@
+"""Linear SVMs: in bags, and with recursive feature elimination."""

@@ -1,0 +1,218 @@
+"""`BaggedLinearSVC`."""
+
+import math
+import warnings
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from gpuomics.errors import InputError
+from gpuomics.estimators.base import LabelledModel, one_of, positive_integer, seed_of
+from gpuomics.estimators.svm.bagging import (
+    NEGATIVE,
+    POSITIVE,
+    UNLISTED,
+    Bagging,
+    Ensembles,
+    decision_values,
+    fit_ensembles,
+)
+from gpuomics.kernels.bags.fit import Bags
+from gpuomics.kernels.svm.batch import LOSSES
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.matrix import Matrix, as_matrix, refuse_cells
+from gpuomics.tables.names import examples, positions, require_unique
+
+MOST_AUTOMATIC_DRAWS = 2000
+
+
+class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
+    """The mean of many linear SVMs for two classes, each on its own samples and features.
+
+    Each bag draws equally from both classes, standardises its features, and solves the problem of
+    scikit-learn's `LinearSVC` exactly, so the features' units and offsets do not matter. Draws go
+    by seed and name, not by the order of a table's rows or columns.
+
+    Args:
+        n_estimators: Bags.
+        max_samples: Draws from each class, with replacement. "auto" is the size of the smaller
+            class, up to 2,000.
+        max_features: Features per bag, without replacement: a count, a share or None (all).
+        C: The weight of the loss against the penalty.
+        loss: "squared_hinge" or "hinge".
+        random_state: The seed.
+        backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
+        n_jobs: Threads; by default all allowed cores.
+
+    Attributes:
+        coef_: The ensemble's weights, 1 x features, in the features' own units.
+        intercept_: Its intercept.
+        oob_decision_function_: For each training sample, the mean of the bags that did not draw
+            it, and NaN if all did. It is not saved.
+        bags_: Each bag's samples, features, weights and convergence. It is not saved.
+
+    Example:
+        >>> x = np.arange(20.0)[:, None]
+        >>> BaggedLinearSVC().fit(x, x[:, 0] > 9).predict([[3.0], [15.0]])
+        array([False,  True])
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 200,
+        *,
+        max_samples: int | str = 100,
+        max_features: float | None = 50,
+        C: float = 1.0,
+        loss: str = "squared_hinge",
+        random_state: Any = 0,
+        backend: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.max_features = max_features
+        self.C = C
+        self.loss = loss
+        self.random_state = random_state
+        self.backend = backend
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on samples x features, without missing values, and one of two classes per sample."""
+        x, codes = self._training_classes(_unscanned(X), y)
+        if len(self.classes_) > 2:
+            raise InputError(
+                f"Only binary classification is supported, and y has {len(self.classes_)} classes: "
+                f"{examples(self.classes_)}. Use score_lists with a column per class."
+            )
+        found = _warned(self.ensembles(x, codes[None]))
+        self.coef_, self.intercept_ = found.weights, found.intercept
+        self.bags_ = Bags(*(array[0] for array in found.bags))
+        self.oob_decision_function_ = _like(x, np.where(found.out_of_bag, found.scores, np.nan)[0])
+        return self
+
+    def decision_function(self, X: Any) -> Any:
+        """The bags' mean decision value, positive for `classes_[1]`: a series for a table."""
+        x = self._new_samples(_unscanned(X), "X")
+        if not x.features.equals(self.features_):
+            places = positions(self.features_, x.features)
+            if (places < 0).any():
+                raise InputError(
+                    f"{x.source} lacks {(places < 0).sum()} of the {len(places)} features that the "
+                    f"model was fitted on: {examples(self.features_[places < 0])}. It has "
+                    f"{examples(x.features)}."
+                )
+            x = x.take_features(places)
+        return _like(x, decision_values(x, self.coef_, self.intercept_)[0])
+
+    def predict(self, X: Any) -> Any:
+        """The class that the sign of `decision_function` gives."""
+        scores = self.decision_function(X)
+        classes = self.classes_[(np.asarray(scores) > 0).astype(int)]
+        return pd.Series(classes, scores.index) if isinstance(scores, pd.Series) else classes
+
+    def score_lists(self, X: Any, lists: Any) -> Any:
+        """Fit an ensemble per column of `lists`, all in one batch, and score every row of `X`.
+
+        `lists` holds 1, 0 or NaN (unlisted) for rows of `X`. A listed row's score is out of bag,
+        unless every bag drew it. Returns rows x lists; this estimator stays as it was.
+        """
+        x, given = as_matrix(_unscanned(X), "X"), as_matrix(lists, "lists")
+        values = to_host(given.values)
+        known = (values == NEGATIVE) | (values == POSITIVE)
+        refuse_cells(given, ~known & ~np.isnan(values), "unknown", "Use 1, 0 or NaN.")
+        places = np.arange(len(given.samples))
+        if x.labelled and given.labelled and not x.samples.equals(given.samples):
+            require_unique(x.samples, "row", "X")
+            places = positions(given.samples, x.samples)
+        elif len(places) != len(x.samples):
+            raise InputError(f"X has {len(x.samples)} rows, and lists has {len(places)}.")
+        if (places < 0).any():
+            raise InputError(
+                f"X lacks {(places < 0).sum()} of the rows of lists: "
+                f"{examples(given.samples[places < 0])}. It has {examples(x.samples)}."
+            )
+        labels = np.full((values.shape[1], len(x.samples)), UNLISTED, np.int8)
+        labels[:, places] = np.where(known, values == POSITIVE, np.int8(UNLISTED)).T
+        one_sided = ~((labels == POSITIVE).any(axis=1) & (labels == NEGATIVE).any(axis=1))
+        if one_sided.any():
+            raise InputError(f"These lists lack a 1 or a 0: {examples(given.features[one_sided])}.")
+        scores = _warned(self.ensembles(x, labels)).scores.T
+        return pd.DataFrame(scores, x.samples, given.features) if x.labelled else scores
+
+    def ensembles(self, x: Matrix, labels: np.ndarray) -> Ensembles:
+        """All that is known of the ensembles for `labels`, lists x samples of 1, 0 or -1."""
+        one_of("loss", self.loss, LOSSES)
+        if not isinstance(self.C, Real) or not 0 < float(self.C) < math.inf:
+            raise InputError(f"C must be a positive number, not {self.C!r}.")
+        settings = Bagging(
+            bags=positive_integer("n_estimators", self.n_estimators),
+            draws=None
+            if self.max_samples == "auto"
+            else positive_integer("max_samples, if not 'auto',", self.max_samples),
+            most_draws=MOST_AUTOMATIC_DRAWS,
+            features=_features_per_bag(self.max_features, len(x.features)),
+            c=float(self.C),
+            loss=self.loss,
+            seed=seed_of(self.random_state),
+        )
+        return fit_ensembles(x, labels, settings, self.backend, self.n_jobs)
+
+    def adopt(self, x: Matrix, found: Ensembles, classes: tuple[Any, Any]) -> Self:
+        """Become the first of the ensembles that were fitted on `x`."""
+        self._remember(x.features, x.labelled)
+        self.classes_ = np.array(classes)
+        self.coef_, self.intercept_ = found.weights[:1], found.intercept[:1]
+        return self
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"coef": self.coef_, "intercept": self.intercept_}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
+        model.coef_, model.intercept_ = state["coef"], state["intercept"]
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _unscanned(X: Any) -> Any:
+    """A float64 table as a `Matrix`, without the search for infinities: scoring finds them."""
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
+        return Matrix(X, pd.RangeIndex(len(X)), pd.RangeIndex(X.shape[1]), "X", labelled=False)
+    if isinstance(X, pd.DataFrame) and set(X.dtypes) == {np.dtype(np.float64)}:
+        require_unique(X.columns, "feature", "X")
+        return Matrix(X.to_numpy(), X.index, X.columns, "X")
+    return X
+
+
+def _like(x: Matrix, values: np.ndarray) -> Any:
+    return pd.Series(values, x.samples) if x.labelled else values
+
+
+def _features_per_bag(wanted: Any, available: int) -> int:
+    if wanted is None:
+        return available
+    if isinstance(wanted, Real) and not isinstance(wanted, Integral) and 0 < float(wanted) <= 1:
+        return max(1, int(float(wanted) * available))
+    return min(positive_integer("max_features, if not a share,", wanted), available)
+
+
+def _warned(found: Ensembles) -> Ensembles:
+    failed = int((~found.bags.converged).sum())
+    if failed:
+        message = f"{failed} of {found.bags.converged.size} bags did not converge. Lower C."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return found

@@ -1,0 +1,106 @@
+"""SVM-RFE for many training sets, as a job for the engine."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from gpuomics import engine
+from gpuomics.backend import Backend
+from gpuomics.estimators.ktsp.pair_search import comparisons_of
+from gpuomics.kernels.elimination.path import Rules, bytes_per_split, eliminate
+from gpuomics.kernels.elimination.tables import centred
+from gpuomics.kernels.grouping import groups
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.matrix import Matrix
+
+
+class Eliminations(NamedTuple):
+    """A row per training set. Features are columns of the whole table; -1 and NaN pad."""
+
+    order: np.ndarray  # those kept, and then the rest from last dropped to first
+    importance: np.ndarray  # in that order
+    costs: np.ndarray  # C at each fit
+    weights: np.ndarray  # comparisons x features kept
+    intercepts: np.ndarray
+    margins: np.ndarray  # all samples x comparisons
+
+
+class _Options(NamedTuple):
+    rules: Rules
+    standardise: bool
+    n_classes: int
+    most_features: int
+    working_bytes: int
+
+
+def run_eliminations(
+    x: Matrix,
+    codes: np.ndarray,
+    folds: np.ndarray,
+    kept: np.ndarray,
+    rules: Rules,
+    standardise: bool,
+    compute: tuple[str | None, int | None],
+) -> Eliminations:
+    """Eliminate among each row of `kept`, on the samples that have an inner fold in `folds`.
+
+    With `standardise`, features become z-scores of those samples, and missing ones zero.
+    """
+    sizes, most = np.sort(np.bincount(codes)), int(kept.sum(axis=1).max())
+    sides = len(comparisons_of(len(sizes)))
+    inner = int(folds.max() + 1) * (len(rules.grid) > 1)
+    working = bytes_per_split(len(codes), most, sides, int(sizes[-2:].sum()), inner)
+    job = engine.Job(
+        name="eliminations",
+        count=len(kept),
+        shared={"x": x.values, "codes": codes},
+        prepare=engine.as_given,
+        inputs=lambda start, stop: {"folds": folds[start:stop], "kept": kept[start:stop]},
+        compute=_batch,
+        options=_Options(rules, standardise, len(sizes), most, working),
+        prepared_bytes=0,
+        working_bytes=working,
+        result_bytes=8 * (3 * most + sides * (min(most, rules.keep) + len(codes))),
+    )
+    results = engine.run(job, *compute)
+    if failures := int(results.pop("failures").sum()):
+        warnings.warn(
+            f"{failures} SVM fit(s) ended short of their tolerance. Standardise the features, or "
+            "lower C.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+    return Eliminations(**results)
+
+
+def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, options: Any) -> engine.Arrays:
+    rules, standardise, n_classes, most, working = options
+    codes, folds, kept = to_host(shared["codes"]), to_host(inputs["folds"]), to_host(inputs["kept"])
+    x, sides, count = shared["x"], comparisons_of(n_classes), len(kept)
+    counts, columns = kept.sum(axis=1), np.argsort(~kept, axis=1, kind="stable")[:, :most]
+    found = Eliminations(
+        order=np.full((count, most), -1),
+        importance=np.full((count, most), np.nan),
+        costs=np.full((count, len(rules.sizes(most))), np.nan),
+        weights=np.full((count, len(sides), min(most, rules.keep)), np.nan),
+        intercepts=np.empty((count, len(sides))),
+        margins=np.empty((count, len(codes), len(sides))),
+    )
+    failures = np.zeros(count, np.int64)
+    for group in groups(backend, count, working):
+        own = backend.xp.asarray(columns[group])
+        tables = centred(backend, x, inputs["folds"][group] >= 0, own, standardise)
+        paths = eliminate(backend, tables.x, counts[group], codes, folds[group], sides, rules)
+        centres, failures[group] = to_host(tables.centre), paths.failures
+        found.margins[group] = paths.margins.transpose(0, 2, 1)
+        for place, at in enumerate(range(count)[group]):
+            first, last = counts[at], min(counts[at], rules.keep)
+            order, weights = paths.order[place, :first], paths.weights[place, :, :last].copy()
+            costs = paths.costs[place, ~np.isnan(paths.costs[place])]
+            found.order[at, :first] = columns[at, order]
+            found.importance[at, :first] = paths.importance[place, :first]
+            found.costs[at, : len(costs)], found.weights[at, :, :last] = costs, weights
+            found.intercepts[at] = paths.intercepts[place] - weights @ centres[place, order[:last]]
+    return found._asdict() | {"failures": failures}

@@ -1,0 +1,207 @@
+"""`SVMRFE`."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from gpuomics.errors import InputError
+from gpuomics.estimators.base import LabelledModel, one_of, positive_integer, seed_of
+from gpuomics.estimators.svm.elimination_job import Eliminations, run_eliminations
+from gpuomics.estimators.votes import svm_calls
+from gpuomics.kernels.elimination.path import Rules
+from gpuomics.stats.case_bootstrap import groups_of
+from gpuomics.stats.splits import assign_folds
+from gpuomics.tables.arrays import namespace, to_host
+from gpuomics.tables.matrix import Matrix, refuse_cells
+from gpuomics.tables.order import name_order
+
+DEFAULT_GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+
+
+class Eliminator(LabelledModel):
+    """What the models that eliminate features share: parameters, fitting and storage."""
+
+    _standardises = False
+
+    def __init__(
+        self,
+        n_features_to_select: int = 200,
+        *,
+        step: float = 1,
+        C: Any = 1.0,
+        cv: int = 5,
+        tune_every_step: bool = False,
+        random_state: Any = 0,
+        backend: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.step = step
+        self.C = C
+        self.cv = cv
+        self.tune_every_step = tune_every_step
+        self.random_state = random_state
+        self.backend = backend
+        self.n_jobs = n_jobs
+
+    def learn(
+        self, x: Matrix, codes: np.ndarray, training: np.ndarray, kept: np.ndarray, groups: Any
+    ) -> Eliminations:
+        """What `fit` does, for each row of `training` (samples) and `kept` (features)."""
+        rules, folds = self.rules(), training - 1
+        if len(rules.grid) > 1:
+            seed = seed_of(self.random_state)
+            units = np.asarray(x.samples if groups is None else groups)
+            for own, rows in zip(folds, training, strict=True):
+                n_folds = min(positive_integer("cv", self.cv), len(set(units[rows])))
+                own[rows] = assign_folds(x.samples[rows], n_folds, seed, units[rows], codes[rows])
+        compute = self.backend, self.n_jobs
+        return run_eliminations(x, codes, folds, kept, rules, self._standardises, compute)
+
+    def rules(self) -> Rules:
+        """The parameters, checked."""
+        step = self.step
+        if not isinstance(step, Real) or not (0 < step < 1 or (step >= 1 and step % 1 == 0)):
+            raise InputError(f"step must be a whole number, or a share below 1, not {step!r}.")
+        grid = np.ravel(DEFAULT_GRID if isinstance(self.C, str) and self.C == "auto" else self.C)
+        if (
+            grid.dtype.kind not in "iuf"
+            or not grid.size
+            or not (0 < grid.min() <= grid.max() < np.inf)
+        ):
+            raise InputError(f'C must be a positive number, several, or "auto", not {self.C!r}.')
+        one_of("tune_every_step", self.tune_every_step, (True, False))
+        keep = positive_integer("n_features_to_select", self.n_features_to_select)
+        return Rules(keep, float(step), tuple(np.unique(grid * 1.0).tolist()), self.tune_every_step)
+
+    def _eliminate(self, x: Matrix, codes: np.ndarray, groups: Any) -> None:
+        groups = groups_of(x, groups)
+        rows, columns = (name_order(names, x.labelled) for names in (x.samples, x.features))
+        everything = np.ones((1, len(rows)), bool), np.ones((1, len(columns)), bool)
+        groups = None if groups is None else groups[rows]
+        ordered = x.take_samples(rows).take_features(columns)
+        found = self.learn(ordered, codes[rows], *everything, groups)
+        self.order_, self.importance_ = columns[found.order[0]], found.importance[0]
+        self.costs_, self.intercept_ = found.costs[0], found.intercepts[0]
+        self.coef_ = found.weights[0][:, np.argsort(self.order_[: found.weights.shape[2]])]
+        self.sizes_ = np.array(self.rules().sizes(len(columns)))
+
+    @property
+    def ranking_(self) -> np.ndarray:
+        """Per feature: 1 if kept, 2 if dropped at the last step, and so on."""
+        ranks = 1 + np.searchsorted(self.sizes_[::-1], np.arange(len(self.order_)), side="right")
+        return np.asarray(ranks[np.argsort(self.order_)])
+
+    @property
+    def support_(self) -> np.ndarray:
+        """Which features were kept."""
+        return np.asarray(self.ranking_ == 1)
+
+    @property
+    def C_(self) -> float:
+        """The C of the final SVMs."""
+        return float(self.costs_[-1])
+
+    @property
+    def path_(self) -> pd.DataFrame:
+        """A row per feature, first dropped first, about the last fit that it was in."""
+        ranks = self.ranking_[self.order_]
+        columns = {
+            "rank": ranks,
+            "n_features": self.sizes_[-ranks],
+            "C": self.costs_[-ranks],
+            "importance": self.importance_,
+        }
+        table = pd.DataFrame(columns, self.features_[self.order_].rename("feature"))
+        return table.sort_values(["rank", "importance"], ascending=[False, True])
+
+    def state(self) -> dict[str, Any]:
+        state = super().state()
+        state["parameters"]["C"] = np.asarray(self.C).tolist()
+        return state | {name: getattr(self, f"{name}_") for name in _STORED}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
+        for name in _STORED:
+            setattr(model, f"{name}_", state[name])
+        whole = np.array_equal(np.sort(model.order_), np.arange(model.n_features_in_))
+        if not whole or model.coef_.shape != (len(model.intercept_), model.sizes_[-1]):
+            raise ValueError("its weights are inconsistent")
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+
+_STORED = ("order", "importance", "costs", "sizes", "coef", "intercept")
+
+
+class SVMRFE(ClassifierMixin, SelectorMixin, Eliminator):  # type: ignore[misc]
+    """Recursive feature elimination with one-versus-one linear SVMs (Guyon et al. 2002).
+
+    Each step fits an SVM per two classes, and drops the features whose squared weights sum to
+    least, as scikit-learn's `RFE(SVC(kernel="linear"))` does. Features are used as given, so
+    standardise them first, or use `SubtypeSVM`.
+
+    Args:
+        n_features_to_select: How many to keep.
+        step: Features dropped per step: a count or, below 1, a share of those left.
+        C: A number; several to choose from by inner cross-validation; or "auto" for the powers of
+            ten from 0.001 to 100. It is chosen at the first and last fit, and whenever the
+            features have halved.
+        cv: Inner folds.
+        tune_every_step: Choose C at every step instead.
+        random_state: The seed of the inner folds.
+        backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
+        n_jobs: Threads; by default all allowed cores.
+
+    Attributes:
+        ranking_, support_, path_, C_: See each.
+        coef_, intercept_: Of the final SVMs, a row for each of the classes (0, 1), (0, 2), ...
+            Positive is for the later class.
+
+    Example:
+        >>> x = [[0, 1.0], [0, 2.0], [5, 1.5], [5, 1.0]]
+        >>> SVMRFE(1).fit(x, [0, 0, 1, 1]).ranking_
+        array([1, 2])
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit on samples x features and a class per sample. A group stays in one inner fold."""
+        x, codes = self._training_classes(X, y)
+        self._eliminate(_complete(x), codes, groups)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class that wins most comparisons."""
+        values = self._selected(X)
+        margins = to_host(values) @ self.coef_.T + self.intercept_
+        return np.asarray(self.classes_[svm_calls(margins, len(self.classes_))[0]])
+
+    def transform(self, X: Any) -> Any:
+        """The selected features, by name if there are names, as the kind of table given."""
+        values = self._selected(X)
+        if isinstance(X, pd.DataFrame):
+            return pd.DataFrame(values, X.index, self.features_[self.support_])
+        return values
+
+    def _selected(self, X: Any) -> Any:
+        x = self._new_samples(X, "X")
+        x = x if x.labelled else _complete(x)
+        return _complete(x.with_features(self.features_[self.support_])).values
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+
+def _complete(x: Matrix) -> Matrix:
+    fix = "Impute or drop them; SubtypeSVM does so by itself."
+    refuse_cells(x, namespace(x.values).isnan(x.values), "missing (NaN)", fix)
+    return x

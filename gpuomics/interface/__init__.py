@@ -1,0 +1,1 @@
+"""How one declaration becomes a public function, and how a call of it is run."""

@@ -1,0 +1,1 @@
+"""The smaller tables beside a matrix: labels, lists, gene sets and networks."""

@@ -1,0 +1,103 @@
+"""Tables of labels, with a row per sample."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from gpuomics.errors import InputError
+from gpuomics.io.settings import Settings
+from gpuomics.io.sources import InMemory, Source
+from gpuomics.io.text.cells import NO_NAME, is_numeral, is_row_count
+from gpuomics.io.text.headings import heading_key, heads_names, heads_samples, place_of
+from gpuomics.io.text.numbers import with_points
+from gpuomics.io.text.table import read_table
+from gpuomics.tables.names import examples, require_unique
+
+_DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
+
+
+def read_label(
+    path: Source,
+    column: str,
+    settings: Settings | None = None,
+    count_known: Callable[[pd.Index], int] | None = None,
+    kind: str = "sample",
+) -> pd.Series:
+    """One column, as text, of a table with a row per sample. Missing labels are left out.
+
+    If the usual column names no sample that `count_known` knows, the one that names most serves.
+    """
+    settings = settings or Settings()
+    table = by_sample(read_table(path, settings.sheet), column)
+    if isinstance(path, InMemory) and isinstance(path.table().index, pd.RangeIndex):
+        table.insert(0, "", path.table().index.astype(str), allow_duplicates=True)  # as R writes it
+    header = list(table.columns)
+    place = place_of(column, header, path)
+    if settings.id_column:
+        names = place_of(settings.id_column, header, path)
+    else:
+        names = sample_column(table, count_known, but=place)
+    if table.empty or names == place:
+        raise InputError(f"{path} needs a header, and a row per {kind} with its name and label.")
+    labels = pd.Series(
+        table.iloc[:, place].array, pd.Index(list(table.iloc[:, names])), name=column
+    )
+    absent = labels.str.lower().isin(NO_NAME - {"none"})  # a treatment may be none
+    if not (labels == "+").any():
+        absent |= labels.isin(_DASHES)
+    unnamed = labels[(labels.index == "") & ~absent]
+    if len(unnamed):
+        raise InputError(
+            f"{path} has the {column!r} {examples(unnamed)} on a row without a {kind}'s name. "
+            f"Name the {kind}, or remove the row."
+        )
+    require_unique(labels.index[labels.index != ""], kind, str(path))
+    return _with_decimal_points(labels[~absent], path, settings)
+
+
+def by_sample(table: pd.DataFrame, column: str | None = None) -> pd.DataFrame:
+    """With a row per sample. LinkedOmics and GCT 1.3 give each sample a column."""
+    if table.shape[1] < 2 or column in table.columns:
+        return table
+    attributes = table.iloc[:, 0]
+    if column in attributes.array or heading_key(table.columns[0]) == "attribname":
+        turned = table.iloc[:, 1:].T.set_axis(list(attributes), axis=1)
+        return turned.rename_axis("sample").reset_index(allow_duplicates=True)
+    return table
+
+
+def sample_column(
+    table: pd.DataFrame, count_known: Callable[[pd.Index], int] | None, but: int = -1
+) -> int:
+    """cBioPortal names the patient first, and the sample second."""
+    places = [place for place in range(table.shape[1]) if place != but] or [but]
+    keys = [heading_key(heading) for heading in table.columns]
+    named = [k for k in places if heads_samples(keys[k]) and keys[k].startswith("sample")]
+    if not keys[0] and is_row_count(list(table.iloc[:, 0])):  # which numbered samples would meet
+        named += [k for k in places if heads_names(keys[k]) and table.iloc[:, k].is_unique]
+    usual = [*named, *places][0]
+    if count_known is None or count_known(pd.Index(table.iloc[:, usual])):
+        return usual
+    # Numbered samples would meet any column of small numbers.
+    others = [k for k in places if heads_names(keys[k]) or k == 0 or _holds_names(table.iloc[:, k])]
+    return max([usual, *others], key=lambda k: count_known(pd.Index(table.iloc[:, k])))
+
+
+def _holds_names(cells: pd.Series) -> bool:
+    return bool(cells.is_unique) and not any(map(is_numeral, cells))
+
+
+def _with_decimal_points(labels: pd.Series, path: Source, settings: Settings) -> pd.Series:
+    """Ages and purities with decimal commas become numbers as any other table has them."""
+    pointed = with_points(labels)
+    if pointed is labels:
+        return labels
+    if settings.decimal:
+        return labels.str.replace(",", "" if settings.decimal == "point" else ".")
+    if pointed is None:
+        raise InputError(
+            f"{path} has {next(label for label in labels if ',' in label)!r} under "
+            f"{labels.name!r}, and the comma could mark decimals or thousands. Say which with "
+            "--per-file FILE decimal=comma or decimal=point."
+        )
+    return pointed

@@ -1,0 +1,1 @@
+"""From cells to a matrix: layouts, orientation and the names of features."""

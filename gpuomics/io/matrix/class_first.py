@@ -1,0 +1,40 @@
+"""The layout of Peng's mRMR program: a row per sample, whose first cell is its class."""
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.errors import InputError
+from gpuomics.io.matrix.columns import TextColumns
+from gpuomics.io.settings import Settings
+from gpuomics.io.sources import InMemory, Source
+from gpuomics.io.text.cells import MISSING
+from gpuomics.tables.matrix import Matrix, refuse_infinities
+from gpuomics.tables.names import examples, require_unique
+
+
+def read_class_first(path: Source, column: str) -> tuple[Matrix, pd.Series]:
+    """The features, and the classes that are not missing. Samples are named by their row."""
+    if isinstance(path, InMemory):
+        raise InputError(f"{path} needs --labels, with each sample's class.")
+    source = TextColumns(path, Settings())
+    name, *features = source.header[: source.sheet.least_width]
+    if name.lower() != column.lower() or not features:
+        raise InputError(
+            f"{path} starts with {name[:40]!r}, not with a column {column!r} of classes. For "
+            "a file of features x samples, give --labels FILE and --label COLUMN."
+        )
+    places = list(range(1, len(features) + 1))
+    texts, numbers, values = source.read([0], places)
+    if words := [features[place - 1] for place in sorted({*places} - {*numbers})]:
+        raise InputError(
+            f"In {path}, {examples(words)} must hold numbers, or be empty or NA, but hold(s) text."
+        )
+    filled = np.flatnonzero((np.array(texts[0], str) != "") | ~np.isnan(values).all(axis=0))
+    if not len(filled):
+        raise InputError(f"{path} has a header, but no samples.")
+    samples = pd.Index([f"row {number}" for number in range(1, len(filled) + 1)])
+    matrix = Matrix(values.T.take(filled, axis=0), samples, pd.Index(features), str(path))
+    require_unique(matrix.features, "feature", str(path))
+    refuse_infinities(matrix)
+    labels = pd.Series([texts[0][row] for row in filled], samples, name=name)
+    return matrix, labels[~labels.isin(MISSING)]

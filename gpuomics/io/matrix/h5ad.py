@@ -1,0 +1,47 @@
+"""AnnData files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.errors import InputError
+from gpuomics.io.settings import Loaded, Settings
+from gpuomics.io.text.files import reading_as, require_few_cells
+from gpuomics.io.text.headings import place_of
+from gpuomics.io.text.table import cell_texts
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import examples
+
+
+def read_h5ad(path: Path, settings: Settings) -> Loaded:
+    """The file is opened without its values first, to refuse one that is too large."""
+    with reading_as("h5ad", path):
+        import anndata
+
+        stored = anndata.read_h5ad(path, backed="r")
+        try:
+            require_few_cells(path, stored.n_obs * stored.n_vars)
+            data = stored.to_memory()
+        finally:
+            stored.file.close()
+        return from_anndata(data, path, settings)
+
+
+def from_anndata(data: Any, path: object, settings: Settings) -> Loaded:
+    """`X`, or the layer that is the quantity. `path` is what messages call it."""
+    layers = [name for name in data.layers if name]
+    quantity = (settings.quantity or "X") if layers else "X"
+    if quantity not in ("X", *layers):
+        raise InputError(f"{path} has no layer {quantity!r}, only {examples(['X', *layers])}.")
+    values = data.to_df(None if quantity == "X" else quantity).to_numpy(np.float64)
+    names = data.var_names
+    if settings.id_column:
+        names = data.var.iloc[:, place_of(settings.id_column, list(data.var.columns), path)]
+    samples, features = (pd.Index(cell_texts(axis)) for axis in (data.obs_names, names))
+    loaded = Loaded(Matrix(values, samples, features, str(path)), "h5ad", oriented=True)
+    if layers:
+        loaded.quantity = quantity
+        loaded.notes.append(f"{quantity} was read; --quantity offers X, {', '.join(layers)}.")
+    return loaded

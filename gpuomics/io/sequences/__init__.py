@@ -1,0 +1,1 @@
+"""Sequences, motifs, variants and peptides."""

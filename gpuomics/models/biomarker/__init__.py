@@ -1,1 +1,0 @@
-"""A two-class model of RNA, protein and their coupling."""

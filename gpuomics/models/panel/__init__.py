@@ -1,1 +1,0 @@
-"""mRMR ranking, and incremental selection of a panel from it."""

@@ -1,1 +1,0 @@
-"""Models that score the proteins missing from a sample."""

@@ -1,1 +1,0 @@
-"""Models of protein from RNA, and their stack."""

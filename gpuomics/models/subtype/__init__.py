@@ -1,1 +1,0 @@
-"""Subtype classifiers: SVM-RFE and top-scoring pairs."""

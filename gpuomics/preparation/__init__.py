@@ -1,0 +1,1 @@
+"""What several analyses do first: choose the usable samples and features, and list the rest."""

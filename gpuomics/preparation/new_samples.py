@@ -1,0 +1,34 @@
+"""What every kind of model does with the new samples that `predict` gives it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.errors import InputError
+from gpuomics.results.result import Dropped
+from gpuomics.tables.matrix import Matrix
+
+
+def only_table(
+    model: Any, tables: dict[str, Matrix], accepted: tuple[str, ...] = ("rna", "protein", "data")
+) -> Matrix:
+    """The table for a model that takes just one."""
+    if len(tables) != 1 or next(iter(tables)) not in accepted:
+        raise InputError(
+            f"A {type(model).__name__} predicts from one table. Give the new samples with "
+            f"{' or '.join(f'--{name}' for name in accepted)}."
+        )
+    return next(iter(tables.values()))
+
+
+def coverage(
+    needed: pd.Index, covered: np.ndarray, dropped: Dropped, reason: str, kind: str = "feature"
+) -> dict[str, Any]:
+    """A summary of how many `needed` features have values. The others are listed, for `reason`."""
+    dropped.add(kind, needed[~covered], reason)
+    return {
+        "n_features": len(needed),
+        "n_features_covered": int(covered.sum()),
+        "feature_coverage": int(covered.sum()) / max(1, len(needed)),
+    }

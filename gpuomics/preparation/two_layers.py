@@ -1,0 +1,91 @@
+"""What `correlate` and `biomarker` do to their input first."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.errors import InputError
+from gpuomics.estimators.cohorts import Cohort
+from gpuomics.preparation.samples import with_labels
+from gpuomics.results.result import Dropped
+from gpuomics.stats.paired import shared_genes
+from gpuomics.tables.arrays import namespace, to_host
+from gpuomics.tables.matrix import Matrix, refuse_cells
+from gpuomics.tables.names import as_text, examples, positions
+
+
+def with_shared_genes(cohort: Cohort, dropped: Dropped) -> Cohort:
+    """The genes that both layers have."""
+    places = shared_genes(*cohort)
+    for table, other, kept in zip(cohort, cohort[::-1], places, strict=True):
+        dropped.add(
+            "gene", table.features.delete(kept), f"in {table.source}, but not in {other.source}"
+        )
+    return Cohort(cohort.rna.take_features(places[0]), cohort.protein.take_features(places[1]))
+
+
+def with_column(cohort: Cohort, column: pd.Series, dropped: Dropped) -> Cohort:
+    """The samples that have a value in `column`."""
+    rna = _with_labels(cohort.rna, column, dropped)[0]
+    return Cohort(rna, cohort.protein.take_samples(positions(rna.samples, cohort.protein.samples)))
+
+
+def with_two_classes(
+    cohort: Cohort, labels: pd.Series, case: str | None, control: str | None, dropped: Dropped
+) -> tuple[Cohort, pd.Series]:
+    """The samples of two classes, and their labels with the categories (control, case).
+
+    A class that is not named is all the others. With neither, there must be just two.
+    """
+    rna, labels = _with_labels(cohort.rna, labels, dropped)
+    text, name = pd.Series(as_text(labels), rna.samples, name=labels.name), labels.name
+    levels = sorted(set(text))
+    if unknown := {case, control} - {None, *levels}:
+        raise InputError(
+            f"No sample has {unknown.pop()!r} as its {name!r}. There are {examples(levels, 12)}."
+        )
+    if len(levels) < 2 or (case == control and (case is not None or len(levels) > 2)):
+        raise InputError(
+            f"Two different classes are needed, and {name!r} has {len(levels)}: "
+            f"{examples(levels, 12)}. Name one with --case, and the other with --control unless "
+            "it is all the rest."
+        )
+    if case is None and control is None:
+        control, case = levels
+    elif case is None or control is None:
+        named = control if case is None else case
+        others = [level for level in levels if level != named]
+        rest = others[0] if len(others) == 1 else f"not_{named}"
+        text = text.where(text == named, rest)
+        control, case = (named, rest) if case is None else (rest, named)
+    kept = text.isin([control, case]).to_numpy()
+    dropped.add("sample", rna.samples[~kept], f"its {name!r} is neither {control!r} nor {case!r}")
+    places = positions(rna.samples[kept], cohort.rna.samples)
+    classes = text[kept].astype(pd.CategoricalDtype([control, case]))
+    return Cohort(*(table.take_samples(places) for table in cohort)), classes
+
+
+def from_counts(counts: Matrix, dropped: Dropped) -> Matrix:
+    """log2(1 + counts per million), without the genes whose median is zero."""
+    xp = namespace(counts.values)
+    refuse_cells(counts, counts.values < 0, "negative", "Counts are needed, or leave out --counts.")
+    totals = xp.nansum(xp.sort(xp.ascontiguousarray(counts.values), axis=1), axis=1)
+    if bool((totals == 0).any()):
+        empty = counts.samples[to_host(totals == 0)]
+        raise InputError(
+            f"{counts.source} has no counts for {examples(empty)}. Remove those samples."
+        )
+    expressed = 2 * to_host((counts.values > 0).sum(axis=0)) >= np.maximum(counts.observed(), 1)
+    if not expressed.any():
+        raise InputError(f"Every gene of {counts.source} has a median count of zero.")
+    dropped.add("gene", counts.features[~expressed], f"its median count in {counts.source} is zero")
+    scaled = replace(counts, values=xp.log2(1 + counts.values / totals[:, None] * 1e6))
+    return scaled.take_features(np.flatnonzero(expressed))
+
+
+def _with_labels(data: Matrix, labels: pd.Series, dropped: Dropped) -> tuple[Matrix, pd.Series]:
+    """A sample that was dropped earlier is not listed again."""
+    listed = dropped.table()
+    earlier = listed.index[listed["kind"] == "sample"]
+    return with_labels(data, labels[~as_text(labels.index).isin(earlier)], dropped)

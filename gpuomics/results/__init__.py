@@ -1,0 +1,1 @@
+"""What an analysis returns, and its figures, report and folder."""

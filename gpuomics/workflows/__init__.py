@@ -1,1 +1,0 @@
-"""One module per analysis: labelled tables in, a result out."""

@@ -1,1 +1,0 @@
-"""The integrative RNA-protein biomarker (Sharpnack 2018)."""

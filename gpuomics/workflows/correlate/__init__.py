@@ -1,1 +1,0 @@
-"""RNA-protein correlation (Sharpnack 2018)."""

@@ -1,1 +1,0 @@
-"""Mutation burden, novel peptides and gene annotation (Lehtiö 2021)."""

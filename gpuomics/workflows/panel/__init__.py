@@ -1,1 +1,0 @@
-"""Feature ranking and incremental selection (Zhang 2015)."""

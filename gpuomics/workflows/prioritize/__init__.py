@@ -1,1 +1,0 @@
-"""Score every protein, detected or not, from lists of observed and unobserved ones."""

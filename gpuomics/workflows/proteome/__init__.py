@@ -1,1 +1,0 @@
-"""Predict protein from RNA (Li 2019)."""

@@ -1,1 +1,0 @@
-"""Subtype classifiers and differential abundance (Lehtiö 2021)."""
