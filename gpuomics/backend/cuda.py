@@ -1,4 +1,4 @@
-"""The CUDA launcher: a thread per work item. No other module names the CUDA compiler."""
+"""The CUDA launcher: a thread per work item, or a warp per team item."""
 
 import warnings
 from collections.abc import Callable
@@ -9,7 +9,8 @@ import numpy as np
 from numba import config, cuda
 
 from gpuomics.backend.cache import cached
-from gpuomics.backend.items import Dialect, bind, local_array
+from gpuomics.backend.items import Dialect, bind, is_team_item, local_array
+from gpuomics.backend.warps import WARP, team_functions
 
 LARGEST_BLOCK = 128
 LEAST_BLOCKS = 512
@@ -28,6 +29,10 @@ def _entry(count: int, arguments: tuple[Any, ...]) -> None:
         ITEM(index, *arguments)
 
 
+def _team_entry(count: int, arguments: tuple[Any, ...]) -> None:
+    ITEM(np.int64(np.uint32(cuda.blockIdx.x)), *arguments)  # each block is one team
+
+
 def _local_array(shape: Any, dtype: Any) -> Any:
     return cuda.local.array(shape, dtype)
 
@@ -40,7 +45,9 @@ def kernel(item: Callable[..., None]) -> Any:
     else:
         device_function = cuda.jit(device=True, forceinline=True)
         scratch = cuda.jit(device=True, inline="always")(_local_array)  # its shape stays a literal
-    entry = bind(_entry, item, Dialect(1, scratch, device_function, device_function))
+    team = team_functions() if _takes_a_warp(item) else {}
+    dialect = Dialect(1, scratch, device_function, device_function, team)
+    entry = bind(_team_entry if team else _entry, item, dialect)
     return cuda.jit(entry) if config.ENABLE_CUDASIM else cached(cuda.jit, entry)
 
 
@@ -51,7 +58,7 @@ def launch(item: Callable[..., None], count: int, arguments: tuple[Any, ...], wi
     """
     import cupy
 
-    blocks, threads = grid(count)
+    blocks, threads = team_grid(count) if _takes_a_warp(item) else grid(count)
     pointer = cupy.cuda.get_current_stream().ptr
     stream = cuda.external_stream(pointer) if pointer else 0
     with warnings.catch_warnings():
@@ -66,3 +73,15 @@ def grid(count: int) -> tuple[int, int]:
         raise MemoryError(f"{count:,} threads are too many for one launch")  # halves the batch
     threads = min(LARGEST_BLOCK, 2 ** (max(count // LEAST_BLOCKS, 1).bit_length() - 1))
     return -(-count // threads), threads
+
+
+def team_grid(count: int) -> tuple[int, int]:
+    """A block of one warp for each team, so that a team can have shared memory of its own."""
+    if count > LAST_INDEX // 2:
+        raise MemoryError(f"{count:,} teams are too many for one launch")
+    return count, WARP
+
+
+def _takes_a_warp(item: Callable[..., None]) -> bool:
+    """Numba's simulator has no warp operations, so there a team has one member."""
+    return is_team_item(item) and not config.ENABLE_CUDASIM

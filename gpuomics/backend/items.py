@@ -3,12 +3,17 @@
 A work item is a function `item(index, *arguments)` that owns `WIDTH` lanes. It may call
 functions marked `@helper` and take scratch space from `local_array`. Each launcher compiles a
 copy in which those names are bound for its device.
+
+An item marked `@team_item` is run by `TEAM` members at once: the 32 threads of a warp on a GPU,
+and a single member on a CPU. The team functions below are written for that single member, and
+the CUDA launcher replaces them. All members must reach each `team_sync`, `team_read`,
+`team_ballot` and `team_count` together.
 """
 
 import hashlib
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -20,7 +25,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 WIDTH = 1
 """Lanes per work item. Compiled copies see their launcher's value instead."""
 
+TEAM = 1
+"""Members of the team that runs a work item. A team item on a GPU sees 32 instead."""
+
 _HELPERS: set[Callable[..., Any]] = set()
+_TEAM_ITEMS: set[Callable[..., Any]] = set()
 
 
 def local_array(shape: int | tuple[int, ...], dtype: type) -> Any:
@@ -34,6 +43,60 @@ def helper(function: Function) -> Function:
     return function
 
 
+def team_item(item: Function) -> Function:
+    """Mark a work item that a whole team runs, each member with the same index and arguments."""
+    _TEAM_ITEMS.add(item)
+    return item
+
+
+def is_team_item(item: Callable[..., None]) -> bool:
+    """Whether `item` was marked `@team_item`."""
+    return item in _TEAM_ITEMS
+
+
+def member() -> int:
+    """This member's number, from 0 to `TEAM - 1`."""
+    return 0
+
+
+def team_sync() -> None:
+    """Wait for the whole team. It must stand between a write and another member's access."""
+
+
+def team_read(value: Any, source: Any) -> Any:
+    """The `value` that member `source` passes: an int32, int64, float32 or float64."""
+    return value
+
+
+def team_ballot(flag: Any) -> Any:
+    """A uint64 whose bit m is member m's `flag`."""
+    return np.uint64(1) if flag else np.uint64(0)
+
+
+def team_count(flag: Any) -> Any:
+    """How many earlier members pass a true `flag`, and how many do in all."""
+    return 0, np.int64(flag)
+
+
+def team_add(array: Any, index: Any, amount: Any) -> Any:
+    """Add to an integer that other members or teams may add to as well. Returns its old value."""
+    before = array[index]
+    array[index] = before + amount
+    return before
+
+
+def team_fence() -> None:
+    """Make other teams see this member's earlier writes before its later ones."""
+
+
+def team_array(shape: int | tuple[int, ...], dtype: type) -> Any:
+    """Like `local_array`, but the members share it. On a GPU it is in shared memory."""
+    return np.empty(shape, dtype)
+
+
+_FOR_ONE_MEMBER = {member, team_sync, team_read, team_ballot, team_count, team_add, team_fence}
+
+
 @dataclass(frozen=True)
 class Dialect:
     """What differs between devices when a work item is compiled."""
@@ -42,6 +105,7 @@ class Dialect:
     local_array: Any
     compile_item: Callable[[FunctionType], Any]
     compile_helper: Callable[[FunctionType], Any]
+    team: Mapping[str, Any] = field(default_factory=dict)  # `TEAM` and the team functions, by name
 
 
 def bind(entry: Callable[..., None], item: Callable[..., None], dialect: Dialect) -> FunctionType:
@@ -53,14 +117,22 @@ def bind(entry: Callable[..., None], item: Callable[..., None], dialect: Dialect
     """
     compiled: dict[Callable[..., Any], Any] = {}
     digest = hashlib.sha256()
+    device_names = {
+        "WIDTH": dialect.width,
+        "local_array": dialect.local_array,
+        "team_array": dialect.local_array,
+        **dialect.team,
+    }
 
     def compile_with_helpers(function: Callable[..., Any]) -> Any:
         if function not in compiled:
-            names = {"WIDTH": dialect.width, "local_array": dialect.local_array}
+            names = dict(device_names)
             for name in function.__code__.co_names:
                 used = function.__globals__.get(name)
                 if inspect.isfunction(used) and used in _HELPERS:
                     names[name] = compile_with_helpers(used)
+                elif inspect.isfunction(used) and used in _FOR_ONE_MEMBER and name not in names:
+                    names[name] = device_names[name] = dialect.compile_helper(used)
                 elif isinstance(used, int | float):
                     digest.update(f"{name}={used};".encode())
             wrap = dialect.compile_item if function is item else dialect.compile_helper

@@ -1,0 +1,1 @@
+"""What the team items of several kernels share."""
