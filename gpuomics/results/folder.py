@@ -5,6 +5,8 @@ import json
 import math
 import os
 import shutil
+import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -109,7 +111,8 @@ def result_folder(
     path.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path / ".gpuomics.lock", timeout=0)
     try:
-        lock.acquire()
+        if _has_locks(path):
+            lock.acquire()
     except Timeout:
         raise InputError(
             f"Another run is writing to {path}. Wait, or choose another folder."
@@ -126,6 +129,20 @@ def result_folder(
             raise
     finally:
         lock.release()
+
+
+def _has_locks(folder: Path) -> bool:
+    """NFS and Lustre may have none. A marker file is no substitute: it outlives a killed run."""
+    if sys.platform == "win32":
+        return True
+    import fcntl
+
+    with tempfile.TemporaryFile(dir=folder) as trial:
+        try:
+            fcntl.flock(trial, fcntl.LOCK_EX)
+        except OSError:
+            return False
+    return True
 
 
 def write_json(content: Any, path: Path) -> None:

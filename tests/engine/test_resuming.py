@@ -1,8 +1,10 @@
 """Real processes, really interrupted."""
 
+import errno
 import random
 import resource
 import signal
+import sys
 import time
 
 import pytest
@@ -71,3 +73,14 @@ def test_a_second_run_on_one_folder_is_turned_away(long_run, tmp_path, capsys):
     _, log = first.communicate()
     assert results_of(tmp_path) == expected
     assert "100% fold 3 of 3: forests" in log  # progress shows without a terminal
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs flock")
+@pytest.mark.parametrize("failure", ["ENOLCK", "EOPNOTSUPP", "ENOSYS"])
+def test_a_file_system_without_locks_runs_and_resumes(tmp_path, monkeypatch, failure):
+    def refuse(*arguments):
+        raise OSError(getattr(errno, failure), "no locks here")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    (tmp_path / ".gpuomics.lock").write_text("1\nanother-node\n")  # left by a killed run
+    assert gpuomics("simulate", "--samples", 20, "--genes", 100, "--out", tmp_path) == 0
