@@ -3,6 +3,7 @@
 import os
 import platform
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from types import ModuleType
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuomics.backend.gpu_memory import ONE_POOL, GpuMemory, gpu_memory
 from gpuomics.errors import InputError, ResourceError
 from gpuomics.tables.arrays import Array
 
@@ -26,6 +28,7 @@ class Backend:
     launcher: Launcher
     device: str
     reason: str = "requested"
+    gpu_id: str | None = None  # the same in all of a machine's processes that use this GPU
 
     def launch(
         self, item: Callable[..., None], count: int, *arguments: Any, width: int | None = None
@@ -50,12 +53,13 @@ class Backend:
         if int(proof.sum()) != 3:
             raise ResourceError(f"A test kernel gave a wrong result on {self.device}.")
 
-    def free_device_memory(self) -> int | None:
-        """Bytes that can still be allocated on the GPU; None for the CPU."""
-        if self.xp is np:
-            return None
-        pooled = self.xp.get_default_memory_pool().free_bytes()
-        return int(self.xp.cuda.runtime.memGetInfo()[0] + pooled)
+    def gpu_memory(self) -> GpuMemory | None:
+        """What can still be allocated on the GPU; None for the CPU."""
+        return None if self.xp is np else gpu_memory(self.xp)
+
+    def pooled_memory(self) -> AbstractContextManager[None]:
+        """A context in which temporary arrays are cheap."""
+        return nullcontext() if self.xp is np else ONE_POOL
 
 
 def requested_backend(name: str | None) -> str:
@@ -96,10 +100,12 @@ def _cupy_backend() -> Backend | str:
     except ImportError:
         return "CuPy is not installed (it comes with the cuda12 and cuda13 extras)"
     try:
-        device = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
+        card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
         from gpuomics.backend import cuda
 
-        backend = Backend("cupy", cupy, 1, cuda.launch, device)
+        # A GPU's number will not do: each of Dask-CUDA's workers calls its own GPU number 0.
+        gpu_id = repr([card.get(key) for key in ("uuid", "pciDomainID", "pciBusID")])
+        backend = Backend("cupy", cupy, 1, cuda.launch, card["name"].decode(), gpu_id=gpu_id)
         backend.prove()
     except Exception as error:  # the CUDA libraries share no base class for their failures
         return f"no working GPU ({type(error).__name__}: {' '.join(str(error).split())})"

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from gpuomics.backend.choice import Backend
+from gpuomics.backend.gpu_memory import import_rapids
 from gpuomics.tables.arrays import Array, to_host
 
 
@@ -34,7 +35,8 @@ def library_for(backend: Backend) -> str:
 def make_estimator(kind: str, library: str, **parameters: Any) -> Any:
     """An unfitted estimator from the table."""
     module, name = getattr(ESTIMATORS[kind], library).rsplit(".", 1)
-    return getattr(import_module(module), name)(**parameters)
+    load = import_rapids if library == "cuml" else import_module
+    return getattr(load(module), name)(**parameters)
 
 
 def fit_estimator(backend: Backend, kind: str, x: Array, y: Array, **parameters: Any) -> Any:

@@ -20,12 +20,14 @@ def add_analysis(app: typer.Typer, analysis: Analysis) -> None:
 
     def command(context: typer.Context, **options: Any) -> None:
         from gpuomics.engine.clusters import default_scheduler
+        from gpuomics.engine.context import changed
         from gpuomics.interface.execution import UpToDate, execute
 
         if "scheduler" in options:
             options["scheduler"] = options["scheduler"] or default_scheduler(options["backend"])
         try:
-            typer.echo(execute(analysis, options, reuse=context.obj == REUSE).answer)
+            with changed(own_process=True):
+                typer.echo(execute(analysis, options, reuse=context.obj == REUSE).answer)
         except UpToDate:
             typer.echo(f"{options['out']} is up to date.")
         else:

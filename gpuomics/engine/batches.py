@@ -7,11 +7,11 @@ import numpy as np
 from gpuomics.engine.job import Arrays, Job
 
 SECONDS = {"numpy": 1.0, "cupy": 10.0}
-"""A batch should dwarf its overhead, yet be little to lose or to wait for."""
+"""A batch should take much longer than its overhead, yet be little to lose or to wait for."""
 SHORTEST_SECONDS = 0.08
 GROWTH = 32
 CPU_BYTES = 2**27
-"""More work at once gains a CPU nothing, and would make a faster one need more memory."""
+"""Larger batches are no faster on a CPU, and a fast CPU should not need more memory."""
 FIRST_GPU_ITEMS = 64
 FIRST_GPU_BYTES = 2**31
 """A GPU that is not full takes as long for a small batch as for a large one, so it starts large."""
@@ -21,28 +21,46 @@ class Sizer:
     """Batch sizes, adapted to the measured speed."""
 
     def __init__(self, job: Job, backend: str, largest: int, fixed: int | None) -> None:
+        on_gpu, working_bytes = backend == "cupy", job.working_bytes or 1
         self.largest = min(largest, fixed or largest)
+        self.least = max(FIRST_GPU_ITEMS, FIRST_GPU_BYTES // working_bytes) if on_gpu else 1
         self._fixed = fixed is not None
         self._count, self._seconds = job.count, SECONDS[backend]
-        filling = max(FIRST_GPU_ITEMS, FIRST_GPU_BYTES // (job.working_bytes or 1))
-        self._ample = largest if backend == "cupy" else CPU_BYTES // (job.working_bytes or 1)
-        self._size = self._smallest = self._first = filling if backend == "cupy" else 1
+        self._ample = largest if on_gpu else CPU_BYTES // working_bytes
+        self._size = self._smallest_share = self.least
+        self._filling = on_gpu  # whether larger batches may still put idle threads to work
+        self._last_step: tuple[int, float] | None = None  # while filling: a size, and its seconds
 
     def next(self, remaining: int, threads: int) -> int:
         """Sizes shrink towards the end, so that workers finish together."""
         if self._fixed:
             return self.largest
-        share = (
-            remaining if threads == 1 else max(self._smallest, math.ceil(remaining / (3 * threads)))
-        )
+        share = max(self._smallest_share, math.ceil(remaining / (3 * threads)))
+        share = remaining if threads == 1 else share
         return min(self._size, share, math.ceil(self._count / threads), self.largest)
 
     def observe(self, size: int, seconds: float) -> None:
         """Learn from a finished batch."""
+        if self._filling:
+            self._compare_with_last_step(size, seconds)
         per_second = size / max(seconds, 1e-6)
-        self._smallest = max(self._first, int(SHORTEST_SECONDS * per_second))
-        wanted = max(self._smallest, min(int(self._seconds * per_second), self._ample))
-        self._size = max(self._first, min(max(GROWTH * size, self._size), wanted))
+        self._smallest_share = max(self.least, int(SHORTEST_SECONDS * per_second))
+        wanted = max(self._smallest_share, min(int(self._seconds * per_second), self._ample))
+        self._size = max(self.least, min(max(GROWTH * size, self._size), wanted))
+        if self._filling and self._last_step:
+            self._size = max(self._size, 2 * self._last_step[0])
+
+    def _compare_with_last_step(self, size: int, seconds: float) -> None:
+        """However long a GPU's batches take, they double until their time grows with their size."""
+        if self._last_step is not None:
+            last_size, last_seconds = self._last_step
+            if size < 2 * last_size:
+                return
+            if seconds > last_seconds * math.sqrt(size / last_size):
+                self._filling = False
+                return
+            self.least = max(self.least, size)
+        self._last_step = size, seconds
 
 
 class Collector:

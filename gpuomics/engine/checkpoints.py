@@ -15,10 +15,13 @@ from gpuomics.version import source_digest
 
 
 class Checkpoints:
-    """One job's batches, a file for each range of items. Ranges need not suit the next run."""
+    """One job's batches, a file for each range of items. Ranges need not suit the next run.
 
-    def __init__(self, root: Path, job: Job, library: str) -> None:
-        self._key = _job_key(job, library)
+    `libraries` names what computes them: batches from two backends would differ in rounding.
+    """
+
+    def __init__(self, root: Path, job: Job, libraries: str) -> None:
+        self._key = _job_key(job, libraries)
         self._folder = root / self._key
         self._folder.mkdir(parents=True, exist_ok=True)
         names = (re.fullmatch(r"(\d+)-(\d+)\.npz", path.name) for path in self._folder.iterdir())
@@ -53,10 +56,10 @@ class Checkpoints:
         return self._folder / f"{start}-{stop}.npz"
 
 
-def _job_key(job: Job, library: str) -> str:
+def _job_key(job: Job, libraries: str) -> str:
     digest = hashlib.sha256(source_digest().encode())
     digest.update(
-        repr((job.compute.__module__, job.compute.__name__, job.options, library)).encode()
+        repr((job.compute.__module__, job.compute.__name__, job.options, libraries)).encode()
     )
     for arrays in (job.shared, job.inputs(0, job.count)):
         for name, array in arrays.items():

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuomics.backend import requested_backend, visible_gpus
-from gpuomics.engine.context import changed
+from gpuomics.engine.context import changed, current
 from gpuomics.engine.resources import allowed_cores
 from gpuomics.engine.run import survey
 from gpuomics.engine.workers import Worker
@@ -35,6 +35,8 @@ _LOCAL_CONFIG = {
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
     "distributed.admin.system-monitor.gil.enabled": False,
+    # With this variable, malloc would return freed memory at once, which slows batches down.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
 _CONNECTION_LOGGERS = ("asyncio", "distributed", "distributed.client", "tornado.application")
@@ -46,15 +48,15 @@ def cluster(scheduler: Any = "processes", n_jobs: int | None = None) -> Iterator
 
     Args:
         scheduler: "threads" (no cluster), "processes" (a worker per core), "cuda" (a worker per
-            GPU), the address or scheduler file of a running cluster, or a `distributed.Client`.
+            GPU), the address or scheduler file of a running cluster, a `distributed.Client`, or a
+            cluster object such as dask-jobqueue's `SLURMCluster`.
         n_jobs: How many workers to start. By default, one per allowed core or visible GPU.
 
     A cluster that is started here is closed with the block; any other is left running. Its
     workers import your script again, so guard that with `if __name__ == "__main__":`.
     """
     with ExitStack() as stack:
-        named = isinstance(scheduler, str | os.PathLike)
-        client = _connect(os.fspath(scheduler), n_jobs, stack) if named else scheduler
+        client = _connect(scheduler, n_jobs, stack)
         with changed(client=lambda: client):
             yield client
 
@@ -65,9 +67,11 @@ def command_cluster(
 ) -> Iterator[None]:
     """As `cluster`, and `tell` hears of the workers before their first job.
 
-    Local workers start only then, from a process that loaded while the inputs were being read.
+    The command's local workers start only then. They are forked from a server that has loaded the
+    libraries while the inputs were being read. A process has only one such server, which it keeps
+    for life, so a call from Python starts its workers in the usual way.
     """
-    forking = scheduler == "processes" and sys.platform == "linux"
+    forking = scheduler == "processes" and sys.platform == "linux" and current().own_process
     with ExitStack() as stack:
 
         @cache
@@ -96,24 +100,46 @@ def _start_fork_server() -> None:
     from multiprocessing import forkserver
 
     forkserver.set_forkserver_preload(["gpuomics.engine.preload"])
-    # Or it would import from the working folder first, where another gpuomics may lie.
+    # Without these it would import from the working folder, where another gpuomics may lie.
     own_path = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
-    usual = dict(os.environ)
-    os.environ.update(own_path, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # it inherits this
     try:
-        forkserver.ensure_running()
+        with _environment_restored():
+            os.environ.update(own_path, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+            forkserver.ensure_running()
     finally:
         signal.signal(signal.SIGINT, on_interrupt)
-        os.environ.clear()
-        os.environ.update(usual)
 
 
-def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack, forking: bool = False) -> Any:
-    if scheduler == "threads":
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """Workers get their variables by way of this process's, and Dask does not take them back."""
+    names = {"PYTHONSAFEPATH", "PYTHONPATH", "PYTHONHASHSEED"}
+    names |= {"RAPIDS_NO_INITIALIZE", "__DASK_PARENT_PID"}
+    names |= {f"{library}_NUM_THREADS" for library in ("OMP", "MKL", "OPENBLAS")}
+    before = {name: os.environ.get(name) for name in names}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def _connect(scheduler: Any, n_jobs: int | None, stack: ExitStack, forking: bool = False) -> Any:
+    """A client that `stack` closes if it is made here, or None for threads."""
+    if scheduler is None or scheduler == "threads":
         return None
     import dask
     from distributed import Client, LocalCluster
+
+    if isinstance(scheduler, Client):
+        return scheduler
+    if hasattr(scheduler, "scheduler_address"):
+        return stack.enter_context(Client(scheduler, set_as_default=False))
+    scheduler = str(scheduler)
 
     # A lost connection is reported once, as an error, and not also in these loggers' tracebacks.
     for logger in map(logging.getLogger, _CONNECTION_LOGGERS):
@@ -123,6 +149,7 @@ def _connect(scheduler: str, n_jobs: int | None, stack: ExitStack, forking: bool
     if local:
         method = {"distributed.worker.multiprocessing-method": "forkserver" if forking else "spawn"}
         stack.enter_context(dask.config.set(_LOCAL_CONFIG | method))
+        stack.enter_context(_environment_restored())
     where: dict[str, Any]
     if scheduler == "processes":
         where = {

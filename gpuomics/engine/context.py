@@ -1,14 +1,23 @@
 """Settings that hold for all work inside a `with` block."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpuomics.engine.resources import parse_bytes
+
+
+class Placement(NamedTuple):
+    """Where a job ran, and why there."""
+
+    job: str
+    backend: str
+    reason: str
 
 
 @dataclass
@@ -21,6 +30,18 @@ class Record:
     bytes_needed: int = 0
     first_resident: dict[tuple[str, int], int] = field(default_factory=dict)  # by process
     unspent_seconds: float = 0.0  # what a dry run's jobs would take beyond the time they did
+    placed: Counter[Placement] = field(default_factory=Counter)  # how many items ran there
+    lost_workers: list[str] = field(default_factory=list)  # their addresses
+
+    def summary(self) -> dict[str, Any]:
+        """The section "work" of `run.json`."""
+        return {
+            "items": self.items,
+            "resumed": self.resumed_items,
+            "batches": self.batches,
+            "jobs": [place._asdict() | {"items": count} for place, count in self.placed.items()],
+            "lost_workers": self.lost_workers,
+        }
 
 
 @dataclass(frozen=True)
@@ -33,6 +54,7 @@ class RunSettings:
     checkpoints: Path | None = None
     batch_size: int | None = None
     dry_run: bool = False
+    own_process: bool = False  # true for the command, whose process runs nobody else's code
     on_progress: Callable[[float, str, bool], None] | None = None
     record: Record | None = None
 

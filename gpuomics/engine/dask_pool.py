@@ -14,7 +14,8 @@ import distributed
 
 from gpuomics.engine.dask_roster import Roster, scheduler_lost, worker_wait
 from gpuomics.engine.job import Arrays, Job, Outcome, PreparedJob, on_host
-from gpuomics.engine.pools import WATCH_SECONDS, Batch, Pool
+from gpuomics.engine.pools import WATCH_SECONDS, Batch, BatchWithdrawn, Pool
+from gpuomics.engine.resources import KEEP_FREED_MEMORY
 from gpuomics.errors import ResourceError
 
 
@@ -28,22 +29,25 @@ class DaskPool:
         self._most_threads = n_jobs if n_jobs is not None and n_jobs > 0 else None
         self._roster = Roster(client)
         self.workers = self._roster.survey(backend)
+        self.lost_workers = self._roster.lost
         self._resize(sum(worker.threads for worker in self.workers))
         self._numbers = count()
         self._tasks: dict[Batch, Any] = {}
         self._unfetched_since: dict[Batch, float] = {}
+        self._withdrawn: set[Batch] = set()
         self._prepared: Any = None
 
     def load(self, job: Job) -> None:
         self._job, self._name = job, f"{job.name}-{uuid.uuid4().hex}"
 
     def submit(self, inputs: Arrays) -> Batch:
-        # Inputs that are part of a task, unlike scattered ones, outlive the workers holding them.
+        # Inputs go inside the task, because scattered ones are lost with the worker holding them.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
             if self._prepared is None:
                 prepared = PreparedJob(self.workers[0].backend, self._job)
-                self._prepared = self._client.submit(_keep, prepared, key=f"shared-{self._name}")
-            # Keys of one group, more of them than threads, are spread over all workers.
+                shared_key = f"shared-{self._name}-{next(self._numbers)}"
+                self._prepared = self._client.submit(_keep, prepared, key=shared_key)
+            # Dask spreads tasks over all workers if their keys share a name and outnumber threads.
             key = (self._name, next(self._numbers))
             task = self._client.submit(_run, self._prepared, _Sealed(inputs), key=key)
         # Dask's own executor never finishes a future whose result cannot be fetched.
@@ -52,9 +56,10 @@ class DaskPool:
         return batch
 
     def watch(self) -> None:
-        threads = sum(self._roster.threads().values())
-        if threads:
-            self._resize(threads)
+        census = self._roster.census()
+        if census.running_threads:
+            self._resize(census.running_threads)
+            self._withdraw({key for keys in census.paused.values() for key in keys})
         # Dask asks for ever for a result that a worker holds but cannot hand over.
         now = time.monotonic()
         for batch, task in self._tasks.items():
@@ -67,6 +72,9 @@ class DaskPool:
             self.watch()
         task = self._tasks.pop(batch)
         self._unfetched_since.pop(batch, None)
+        if batch in self._withdrawn:
+            self._withdrawn.remove(batch)
+            raise BatchWithdrawn
         try:
             return batch.result()
         except distributed.KilledWorker as error:
@@ -75,11 +83,11 @@ class DaskPool:
                 "often it is memory, so try a lower memory limit."
             ) from error
         except CancelledError as error:
-            raise scheduler_lost() from error
+            raise _why_cancelled(task) from error
         except OSError as error:
             if task.status == "error":  # it is the batch's own
                 raise
-            self._roster.threads()  # it may be the scheduler that is gone
+            self._roster.census()  # it may be the scheduler that is gone
             raise self._not_fetched(error) from error
         finally:
             task.release()
@@ -92,6 +100,16 @@ class DaskPool:
                 task.release()
         self._tasks.clear()
         self._prepared = None
+
+    def _withdraw(self, stuck: set[Any]) -> None:
+        """Dask gives a paused worker no new task, but leaves it those that it already has."""
+        everything = self._prepared is not None and self._prepared.key in stuck
+        if everything:
+            self._prepared = None
+        for batch, task in self._tasks.items():
+            if (everything or task.key in stuck) and not batch.done():
+                self._withdrawn.add(batch)
+                task.cancel()
 
     def _not_fetched(self, cause: object) -> ResourceError:
         return ResourceError(
@@ -132,4 +150,16 @@ def _keep(prepared: PreparedJob) -> PreparedJob:
 
 
 def _run(prepared: PreparedJob, inputs: _Sealed) -> Outcome:
-    return prepared.run_batch(inputs.arrays)
+    with KEEP_FREED_MEMORY:
+        return prepared.run_batch(inputs.arrays)
+
+
+def _why_cancelled(task: Any) -> ResourceError:
+    try:
+        task.result(timeout=WATCH_SECONDS)
+    except distributed.client.FutureCancelledError as error:
+        if error.reason == "scheduler-restart":
+            return ResourceError("Another client restarted the Dask cluster. Run again.")
+    except (CancelledError, OSError, RuntimeError):
+        pass
+    return scheduler_lost()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from gpuomics.backend import Array, Backend, get_backend
+from gpuomics.backend.blas import one_blas_thread
 from gpuomics.backend.cache import compiling_seconds
 from gpuomics.errors import ResourceError
 from gpuomics.tables.arrays import move, to_host
@@ -33,6 +34,9 @@ class Job:
     prepared_bytes: int
     working_bytes: int  # per item
     result_bytes: int  # per item. Batches' results are joined along their first axis.
+    # With these two, "auto" keeps a job on the CPU if it is too small or too serial for a GPU.
+    operations: float | None = None  # per item, roughly. By default, one for each working byte.
+    gpu_threads: int | None = None  # that work on an item at once, if they are few
 
     @property
     def shared_bytes(self) -> int:
@@ -49,7 +53,7 @@ class Outcome(NamedTuple):
 
 
 class PreparedJob:
-    """A job's shared data, which is moved to the device and prepared where it is first used."""
+    """A job as a worker holds it. The first batch moves the shared data and prepares it."""
 
     def __init__(self, backend: str, job: Job, source: str | None = None) -> None:
         self._backend, self._job, self._source = backend, job, source
@@ -70,13 +74,15 @@ class PreparedJob:
             require_same_source(self._source)
         backend, job = get_backend(self._backend), self._job
         at_first = compiling_seconds()
-        with self._lock:
-            if not self._prepared:
-                self._prepared.append(job.prepare(backend, _on(backend, job.shared)))
-        began = time.perf_counter() - compiling_seconds()
-        results = on_host(
-            job.compute(backend, self._prepared[0], _on(backend, inputs), job.options)
-        )
+        # Each thread runs a batch, so BLAS gets no threads of its own.
+        with one_blas_thread(), backend.pooled_memory():
+            with self._lock:
+                if not self._prepared:
+                    self._prepared.append(job.prepare(backend, _on(backend, job.shared)))
+            began = time.perf_counter() - compiling_seconds()
+            results = on_host(
+                job.compute(backend, self._prepared[0], _on(backend, inputs), job.options)
+            )
         seconds = time.perf_counter() - compiling_seconds() - began
         return Outcome(results, seconds, compiling_seconds() - at_first)
 

@@ -15,6 +15,10 @@ Batch = Future[Outcome]
 WATCH_SECONDS = 2.0
 
 
+class BatchWithdrawn(Exception):
+    """The pool took a batch back from a worker that would not run it. Submit it again."""
+
+
 class Pool(Protocol):
     """Workers that run the batches of one job."""
 
@@ -22,6 +26,7 @@ class Pool(Protocol):
     in_process: bool
     threads: int  # how many batches run at once
     window: int  # how many are handed out at once
+    lost_workers: list[str]  # the addresses of those that have left during the job
 
     def load(self, job: Job) -> None:
         """Name the job that batches will belong to."""
@@ -30,7 +35,7 @@ class Pool(Protocol):
         """Start a batch."""
 
     def watch(self) -> None:
-        """Raise an error if waiting for batches has become pointless."""
+        """Look after the workers, and raise an error if waiting for them has become pointless."""
 
     def result(self, batch: Batch) -> Outcome:
         """Wait for what a batch returns, or for its failure as a clear error."""
@@ -44,9 +49,9 @@ class ThreadPool:
     def __init__(self, backend: str, n_jobs: int | None) -> None:
         chosen = get_backend(backend).name
         self.threads = self.window = 1 if chosen == "cupy" else allowed_cores(n_jobs)
+        self.lost_workers: list[str] = []
         self.workers = [describe_worker(backend, self.threads)]
-        # OpenMP's limit, unlike BLAS's, holds only for the thread that sets it.
-        self.executor = ThreadPoolExecutor(self.threads, "gpuomics", one_blas_thread)
+        self.executor = ThreadPoolExecutor(self.threads, "gpuomics")
 
     def load(self, job: Job) -> None:
         self._prepared = PreparedJob(self.workers[0].backend, job)
@@ -72,7 +77,7 @@ class ThreadPool:
 
 @contextmanager
 def thread_pool(backend: str, n_jobs: int | None) -> Iterator[Pool]:
-    """Each thread runs a batch, so BLAS gets no threads of its own."""
+    """BLAS is limited once for the whole job, which spares each batch from doing so."""
     pool = ThreadPool(backend, n_jobs)
     with one_blas_thread(), pool.executor:
         yield pool

@@ -9,6 +9,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from gpuomics.backend.temporary import TemporarySetting, Undo
 from gpuomics.errors import InputError
 
 UNLIMITED = 2**62
@@ -69,16 +70,26 @@ def _cgroup_limits() -> list[int]:
     return limits
 
 
-@cache
-def keep_freed_memory() -> None:
-    """Dask has malloc return freed memory at once, so each batch would fault its pages in anew.
+def _raise_malloc_thresholds() -> Undo | None:
+    """Use the thresholds that glibc reaches by itself in a process that Dask did not start."""
+    as_dask_left_it = (
+        os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536"
+        and "MALLOC_MMAP_THRESHOLD_" not in os.environ
+    )
+    if not as_dask_left_it or platform.libc_ver()[0] != "glibc":
+        return None
+    _set_malloc_thresholds(trim=64 * 2**20, mmap=32 * 2**20)
+    return lambda: _set_malloc_thresholds(trim=65536, mmap=128 * 2**10)  # glibc's first value
 
-    This sets the thresholds that glibc reaches by itself in any other process.
-    """
-    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536" and platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 64 * 2**20)
-        mallopt(mmap_threshold, 32 * 2**20)
+
+def _set_malloc_thresholds(trim: int, mmap: int) -> None:
+    trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+    mallopt(trim_threshold, trim)
+    mallopt(mmap_threshold, mmap)
+
+
+KEEP_FREED_MEMORY = TemporarySetting(_raise_malloc_thresholds)
+"""Dask has malloc return freed memory at once, so each array would fault its pages in anew."""
 
 
 def resident_bytes() -> int:

@@ -2,14 +2,15 @@
 
 import time
 from concurrent.futures import FIRST_COMPLETED, wait
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 
 from gpuomics.backend import requested_backend
 from gpuomics.engine.batches import GROWTH, Collector, Sizer
 from gpuomics.engine.checkpoints import Checkpoints
-from gpuomics.engine.context import Record, current
-from gpuomics.engine.job import Arrays, Job
-from gpuomics.engine.pools import WATCH_SECONDS, Batch, Pool, thread_pool
+from gpuomics.engine.context import Placement, Record, current
+from gpuomics.engine.job import Arrays, Job, Outcome
+from gpuomics.engine.placement import reason_for_cpu
+from gpuomics.engine.pools import WATCH_SECONDS, Batch, BatchWithdrawn, Pool, thread_pool
 from gpuomics.engine.progress import report
 from gpuomics.engine.workers import Worker, fit_in_memory
 from gpuomics.errors import ResourceError
@@ -21,16 +22,20 @@ def run(job: Job, backend: str | None = None, n_jobs: int | None = None) -> Arra
     """The results of all of `job`'s items, on the host, computed as the context says."""
     context = current()
     record = context.record or Record()
-    with _open_pool(backend, n_jobs) as pool:
+    kept_on_cpu = reason_for_cpu(job) if requested_backend(backend) == "auto" else None
+    with _open_pool("numpy" if kept_on_cpu else backend, n_jobs) as pool:
         pool.load(job)
+        worker = pool.workers[0]
         budget = fit_in_memory(job, pool.workers, pool.in_process, context, record)
         record.bytes_needed = max(record.bytes_needed, budget.least_bytes)
         record.items[job.name] = record.items.get(job.name, 0) + job.count
-        sizer = Sizer(job, pool.workers[0].backend, budget.largest_batch, context.batch_size)
+        placement = Placement(job.name, worker.backend, kept_on_cpu or worker.reason)
+        record.placed[placement] += job.count
+        sizer = Sizer(job, worker.backend, budget.largest_batch, context.batch_size)
         if context.dry_run:
-            return _rehearse(job, pool, sizer.largest, record)
-        folder, library = context.checkpoints, pool.workers[0].library
-        kept = Checkpoints(folder, job, library) if folder else None
+            return _rehearse(job, pool, sizer, record)
+        folder = context.checkpoints
+        kept = Checkpoints(folder, job, f"{worker.backend} {worker.library}") if folder else None
         return _Run(job, pool, sizer, kept, record).finish()
 
 
@@ -74,6 +79,8 @@ class _Run:
                 self.pool.watch()
                 self._report()
                 watched = time.monotonic()
+        self.pool.watch()  # a worker may have left since the last look
+        self.record.lost_workers += self.pool.lost_workers
         report(1.0, self.job.name)
         return self.collector.joined()
 
@@ -95,6 +102,9 @@ class _Run:
     def _collect(self, batch: Batch, start: int, stop: int) -> None:
         try:
             results, seconds, compiling = self.pool.result(batch)
+        except BatchWithdrawn:
+            self.unstarted.append((start, stop))
+            return
         except MemoryError as error:
             if stop - start == 1:
                 raise ResourceError(
@@ -115,13 +125,20 @@ class _Run:
         report(self.collector.done / self.job.count, self.job.name, typical)
 
 
-def _rehearse(job: Job, pool: Pool, largest: int, record: Record) -> Arrays:
+def _rehearse(job: Job, pool: Pool, sizer: Sizer, record: Record) -> Arrays:
     """Time a small batch, and repeat its results so that the workflow can go on to its end."""
-    single, _, compiling = pool.result(pool.submit(job.inputs(0, 1)))
+
+    def trial(size: int) -> Outcome:
+        while True:
+            with suppress(BatchWithdrawn):
+                return pool.result(pool.submit(job.inputs(0, size)))
+
+    single, _, compiling = trial(1)
     began = time.perf_counter()
-    most, size = min(job.count, largest), 1
+    most = min(job.count, sizer.largest)
+    size = min(most, sizer.least)  # a GPU's time for one item says little about its time for many
     while True:
-        results, seconds, _ = pool.result(pool.submit(job.inputs(0, size)))
+        results, seconds, _ = trial(size)
         if seconds >= TRIAL_SECONDS or size == most:
             break
         size = min(most, GROWTH * size, int(size * 1.5 * TRIAL_SECONDS / seconds) + 1)

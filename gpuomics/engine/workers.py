@@ -2,12 +2,13 @@
 
 import os
 import socket
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpuomics.backend import get_backend
 from gpuomics.backend.estimators import library_for
+from gpuomics.backend.gpu_memory import GpuMemory
 from gpuomics.engine.context import Record, RunSettings
 from gpuomics.engine.job import Job
 from gpuomics.engine.resources import (
@@ -42,13 +43,15 @@ class Worker:
     own_limit: int | None
     process: int
     resident: int
-    device_free: int | None
+    gpu_id: str | None
+    gpu_memory: GpuMemory | None
 
 
 def describe_worker(backend_name: str, threads: int, own_limit: int | None = None) -> Worker:
     """Prove this process's backend, and take stock of its memory."""
     backend = get_backend(backend_name)
-    backend.prove()
+    with backend.pooled_memory():
+        backend.prove()
     return Worker(
         backend=backend.name,
         device=backend.device,
@@ -61,7 +64,8 @@ def describe_worker(backend_name: str, threads: int, own_limit: int | None = Non
         own_limit=own_limit,
         process=os.getpid(),
         resident=resident_bytes(),
-        device_free=backend.free_device_memory(),
+        gpu_id=backend.gpu_id,
+        gpu_memory=backend.gpu_memory(),
     )
 
 
@@ -70,6 +74,15 @@ class Budget(NamedTuple):
 
     largest_batch: int
     least_bytes: int  # on this machine, with batches of one item
+
+
+class _Space(NamedTuple):
+    """Memory that a job must fit into: a GPU's, a worker's or a machine's."""
+
+    place: str  # for messages
+    room: int
+    fixed: int  # what the job needs there, whatever its batches' size
+    per_item: int  # and what it needs for each item of a batch
 
 
 def fit_in_memory(
@@ -81,11 +94,11 @@ def fit_in_memory(
     """
 
     def with_reserve(host: str, process: int, resident: int) -> int:
-        """A run's later jobs may have used the reserve up; asking again would refuse them late."""
+        """The reserve is counted once a run, or a late job would be refused for having used it."""
         first = record.first_resident.setdefault((host, process), resident)
         return max(first + RESERVE, resident + LEAST_RESERVE)
 
-    here, on_gpus = allocation(), workers[0].device_free is not None
+    here, on_gpus = allocation(), workers[0].gpu_memory is not None
     shared, limit = job.shared_bytes, context.memory_limit
     taken = Counter({here: job.count * job.result_bytes + context.later_bytes})
     per_item: Counter[str] = Counter()
@@ -93,26 +106,24 @@ def fit_in_memory(
     if not in_process:
         # A local scheduler keeps the shared data too.
         taken[here] += with_reserve("client", 0, resident_bytes()) + 2 * shared
-    spaces = []
+    spaces = _gpu_spaces(job, workers, limit)
     for worker in workers:
         own = with_reserve(worker.host, worker.process, worker.resident)
         own += 0 if in_process else shared
         limits.setdefault(worker.allocation, (worker.host, worker.host_limit))
         threads = min(worker.threads, job.count)
         working = threads * job.working_bytes
-        if worker.device_free is not None:
-            room = min(int(worker.device_free * USABLE_SHARE_OF_DEVICE), limit or UNLIMITED)
-            spaces.append((f"the {worker.device}", room, shared + job.prepared_bytes, working))
+        if on_gpus:
             working = threads * job.result_bytes
         else:
             own += job.prepared_bytes
         if worker.own_limit:
-            spaces.append((f"a worker on {worker.host}", worker.own_limit, own, working))
+            spaces.append(_Space(f"a worker on {worker.host}", worker.own_limit, own, working))
         taken[worker.allocation] += own
         per_item[worker.allocation] += working
     for key, (place, host_limit) in limits.items():
         room = limit if limit is not None and not on_gpus else host_limit
-        spaces.append((place, room, taken[key], per_item[key]))
+        spaces.append(_Space(place, room, taken[key], per_item[key]))
 
     for place, room, fixed, each in spaces:
         if fixed + each > room:
@@ -126,3 +137,23 @@ def fit_in_memory(
     if not on_gpus:
         largest = min(largest, CPU_BATCH_BYTES // (job.working_bytes or 1))
     return Budget(max(1, largest), taken[here] + per_item[here])
+
+
+def _gpu_spaces(job: Job, workers: list[Worker], limit: int | None) -> list[_Space]:
+    """Workers that share a GPU share its memory too, and each keeps its own copy of the data."""
+    sharing: dict[tuple[str, str | None], list[Worker]] = defaultdict(list)
+    for worker in workers:
+        sharing[worker.host, worker.gpu_id].append(worker)
+    spaces = []
+    for users in sharing.values():
+        memories = [worker.gpu_memory for worker in users if worker.gpu_memory]
+        if not memories:
+            continue
+        free = min(memory.free for memory in memories) + sum(memory.pooled for memory in memories)
+        room = min(int(free * USABLE_SHARE_OF_DEVICE), limit or UNLIMITED)
+        copies = min(len(users), job.count)
+        threads = min(sum(worker.threads for worker in users), job.count)
+        place = f"the {users[0].device}" + f", which {copies} workers share" * (copies > 1)
+        fixed = copies * (job.shared_bytes + job.prepared_bytes)
+        spaces.append(_Space(place, room, fixed, threads * job.working_bytes))
+    return spaces

@@ -102,7 +102,7 @@ def execute(
             "title": result.title,
             "answer": result.answer,
             "seconds": round(time.monotonic() - began, 2),
-            "work": {"items": work.items, "resumed": work.resumed_items, "batches": work.batches},
+            "work": work.summary(),
             "peak_memory_bytes": peak_resident_bytes(),
             "versions": versions(),
         }

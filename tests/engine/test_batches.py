@@ -3,6 +3,7 @@
 import os
 import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import gpuomics as go
 from gpuomics import engine
+from gpuomics.backend.blas import one_blas_thread
+from gpuomics.backend.gpu_memory import GpuMemory
 from gpuomics.engine import resources, workers
 from gpuomics.engine.batches import Sizer
 from gpuomics.engine.clusters import default_scheduler
@@ -78,6 +81,69 @@ def test_a_cpu_batch_stays_small_in_memory_unless_it_would_be_too_short(per_seco
     assert sizer.next(10**6, threads=2) == size
 
 
+def gpu_batch_sizes(seconds_for, count=10**5):
+    job = engine.Job("", count, {}, prepare, None, square, None, 0, 2**25, 8)
+    sizer, sizes = Sizer(job, "cupy", largest=2**14, fixed=None), []
+    for _ in range(12):
+        sizes.append(sizer.next(count, threads=1))
+        sizer.observe(sizes[-1], seconds_for(sizes[-1]))
+    return sizes
+
+
+def test_slow_gpu_batches_grow_until_the_card_is_full():
+    assert gpu_batch_sizes(lambda size: 12.0)[-1] == 2**14
+    assert gpu_batch_sizes(lambda size: 12.0 * max(1, size / 1024))[-3:] == [1024] * 3
+    assert gpu_batch_sizes(lambda size: size / 4)[:4] == [64, 128, 64, 64]
+    assert gpu_batch_sizes(lambda size: size / 100)[-3:] == [1000] * 3
+
+
+def test_workers_that_share_a_gpu_share_its_memory():
+    job = engine.Job("items", 10**5, {}, prepare, dict, square, None, 2**28, 2**20, 0)
+    card = GpuMemory(free=24 * 2**30, pooled=0)
+    worker = replace(engine.survey()[0], gpu_memory=card, threads=1, host_limit=2**40)
+
+    def taken_by_each(gpus, job=job):
+        crew = [replace(worker, gpu_id=gpu) for gpu in gpus]
+        budget = workers.fit_in_memory(job, crew, False, RunSettings(), Record())
+        return job.prepared_bytes + 2 * budget.largest_batch * job.working_bytes
+
+    assert 0.75 * card.free < 16 * taken_by_each("a" * 16) <= 0.8 * card.free
+    assert 0.75 * card.free < taken_by_each("abcd") <= 0.8 * card.free
+    with pytest.raises(go.ResourceError, match="which 16 workers share"):
+        taken_by_each("a" * 16, replace(job, prepared_bytes=2**31))
+
+
+@pytest.mark.parametrize(
+    ("asked", "work", "expected", "reason"),
+    [
+        ("auto", {}, "numpy", "too small"),
+        ("auto", {"operations": 1e9}, "cupy", "working GPU"),
+        ("auto", {"operations": 1e9, "gpu_threads": 8}, "numpy", "too few independent parts"),
+        ("auto", {"operations": 1e9, "gpu_threads": 32}, "cupy", "working GPU"),
+        ("cupy", {"gpu_threads": 1}, "cupy", "requested"),
+    ],
+)
+def test_auto_keeps_small_and_serial_jobs_on_the_cpu(monkeypatch, asked, work, expected, reason):
+    strict_cupy.install(monkeypatch)
+    monkeypatch.setenv("GPUOMICS_BACKEND", asked)
+    record = Record()
+    for batch_size in (None, 1):
+        with changed(record=record, batch_size=batch_size):
+            squares(**work)
+    (job,) = record.summary()["jobs"]
+    assert (job["job"], job["backend"], job["items"]) == ("squares", expected, 200)
+    assert reason in job["reason"]
+    assert bool(strict_cupy.traffic["to_device"]) == (expected == "cupy")
+
+
+def test_a_run_resumes_no_batch_of_another_backend(monkeypatch, tmp_path):
+    strict_cupy.install(monkeypatch)
+    with go.settings(checkpoints=tmp_path):
+        squares()
+        monkeypatch.setenv("GPUOMICS_BACKEND", "cupy")
+        assert [squares(), squares()] == [100, 0]
+
+
 def test_a_job_that_cannot_fit_is_refused_before_it_starts():
     with (
         go.settings(memory_limit="4GiB"),
@@ -118,6 +184,21 @@ def test_blas_is_not_oversubscribed():
     np.ones((2, 2)) @ np.ones((2, 2))
     with threadpool_limits(4):
         squares(compute=blas_threads)
+        assert {pool["num_threads"] for pool in threadpool_info()} == {4}
+
+
+def test_blas_stays_limited_until_the_last_thread_is_done():
+    def blas():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = one_blas_thread(), one_blas_thread()
+    with threadpool_limits(3), ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert blas() == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert blas() == {3}
 
 
 def test_a_runs_later_jobs_may_use_up_the_reserve(monkeypatch):

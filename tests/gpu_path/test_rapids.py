@@ -1,6 +1,10 @@
 """Our calls, against the real RAPIDS wheels. Only the `gpu` tests need a device."""
 
 import inspect
+import subprocess
+import sys
+from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +12,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 import gpuomics as go
 from gpuomics.backend import estimators, get_backend
+from gpuomics.backend.gpu_memory import gpu_memory
 from gpuomics.io.matrix.parsing import parse_matrix
 from gpuomics.io.settings import Settings
 from gpuomics.kernels.forest.library import export_tree
@@ -42,6 +47,44 @@ def test_cuml_takes_our_parameters(cohort, monkeypatch):
     monkeypatch.setattr(estimators, "make_estimator", make_both)
     go.PerGeneForest(2, max_depth=None, engine="library").fit(cohort.rna, cohort.protein.iloc[:, 0])
     assert [callable(estimator.as_sklearn) for estimator in built] == [True]
+
+
+@pytest.mark.parametrize("library", ["cudf", "cuml"])
+def test_importing_rapids_leaves_cupy_its_pool(library):
+    pytest.importorskip(library)
+    script = f"""
+import cupy
+from gpuomics.backend.gpu_memory import import_rapids
+allocator = cupy.cuda.get_allocator()
+import_rapids({library!r})
+assert cupy.cuda.get_allocator() == allocator
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("users_pool", [False, True])
+def test_jobs_allocate_from_one_pool_after_someone_else_imported_cudf(monkeypatch, users_pool):
+    cupy, rmm = pytest.importorskip("cupy"), pytest.importorskip("rmm")
+    from rmm.allocators.cupy import rmm_cupy_allocator
+
+    # RMM's resources and CuPy's pool cannot be made without a GPU.
+    resource = mock.Mock(
+        spec=rmm.mr.PoolMemoryResource if users_pool else rmm.mr.CudaMemoryResource
+    )
+    if users_pool:
+        resource.pool_size.return_value = 500
+    pool, usual = mock.Mock(free_bytes=lambda: 70), cupy.cuda.get_allocator()
+    monkeypatch.setattr(rmm.mr, "get_current_device_resource", lambda: resource)
+    monkeypatch.setattr(cupy, "get_default_memory_pool", lambda: pool)
+    monkeypatch.setattr(cupy.cuda.runtime, "memGetInfo", lambda: (1000, 2000))
+    cupy.cuda.set_allocator(rmm_cupy_allocator)
+    try:
+        with replace(get_backend("numpy"), xp=cupy).pooled_memory():
+            assert cupy.cuda.get_allocator() == (rmm_cupy_allocator if users_pool else pool.malloc)
+        assert gpu_memory(cupy) == (1000, 500 if users_pool else 70)
+        assert cupy.cuda.get_allocator() == rmm_cupy_allocator
+    finally:
+        cupy.cuda.set_allocator(usual)
 
 
 def test_trees_survive_the_conversion_that_cuml_uses(cohort):

@@ -166,8 +166,10 @@ def install(monkeypatch, launch=launch_on_cpu, gpus=1, free_bytes=2**31):
     cupy = _module("cupy", np, "")
     cupy.ndarray, cupy.asarray = ndarray, _asarray
     cupy.linalg = _module("cupy.linalg", np.linalg, "linalg.")
-    cupy.get_default_memory_pool = lambda: SimpleNamespace(free_bytes=lambda: 0)
+    pool = SimpleNamespace(free_bytes=lambda: 0, malloc=object())
+    cupy.get_default_memory_pool = lambda: pool
     cupy.cuda = SimpleNamespace(
+        get_allocator=lambda: pool.malloc,
         Device=lambda: SimpleNamespace(id=0),
         get_current_stream=lambda: SimpleNamespace(ptr=0),
         runtime=SimpleNamespace(
