@@ -9,7 +9,7 @@ from gpuomics.interface.parameters import REQUIRED, Option, Parameter, parameter
 from gpuomics.interface.run import Reading
 
 _HELP = "Matrices, tables of labels, or lists."
-_FILES = Parameter("files", Path, True, Option(argument=True, help=_HELP), REQUIRED, False)
+_FILES = Parameter("files", Path, True, Option(argument=True, help=_HELP), REQUIRED)
 PARAMETERS = [_FILES, *parameters_of(Reading)]
 
 

@@ -1,13 +1,11 @@
 """`simulate` and `benchmark`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from gpuomics.interface.declaration import analysis
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import READING_OPTIONS, Run
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
+from gpuomics.results.result import Result
 
 
 @analysis("Start here", ("rna.tsv", "protein.tsv"), computes=False, without=READING_OPTIONS)
@@ -25,7 +23,7 @@ def simulate(
         float,
         Option(min=0, help="How much modules decide which proteins are detected; 3 is strong."),
     ] = 0.0,
-) -> "Result":
+) -> Result:
     """Write a seeded cohort with planted structure, and an example of every other input.
 
     Transcripts come from co-expression modules, and each protein from its transcript, its module
@@ -47,7 +45,7 @@ def benchmark(
     run: Run,
     *,
     seconds: Annotated[float, Option(min=0, help="The least time for each measurement.")] = 2.0,
-) -> "Result":
+) -> Result:
     """Measure models per second for each kernel, by worker count.
 
     Each kernel fits ever more models to random data, until that takes `seconds`.

@@ -1,9 +1,10 @@
 """What all estimators share: reading their inputs, labelling their outputs, and being stored."""
 
 import warnings
-from dataclasses import replace
-from numbers import Integral
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self, get_args, get_origin
 
 import numpy as np
 import pandas as pd
@@ -22,24 +23,50 @@ from gpuomics.tables.names import as_text, examples, to_json
 _OF_THIS_MACHINE = ("backend", "n_jobs")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Model(BaseEstimator):  # type: ignore[misc]
-    """An estimator that `gpuomics.save` can store."""
+    """An estimator that `gpuomics.save` can store. Its parameters are its dataclass fields."""
+
+    random_state: Any = 0
+    backend: str | None = None
+    n_jobs: int | None = None
+
+    _last_fitted: ClassVar[str]  # the attribute that `fit` sets last
+    _takes_missing: ClassVar[bool] = False
+    _stored: ClassVar[dict[str, Any]]  # each fitted attribute's key in a file, and its class
 
     def state(self) -> dict[str, Any]:
         """Parameters and fitted values, as nested dictionaries of arrays and JSON values."""
         check_is_fitted(self)
-        parameters = {k: v for k, v in self.get_params().items() if k not in _OF_THIS_MACHINE}
+        parameters = {
+            name: _as_json(value)
+            for name, value in self.get_params().items()
+            if name not in _OF_THIS_MACHINE
+        }
         if not isinstance(parameters.get("random_state", 0), Integral):
             parameters["random_state"] = None
         names = {"features": to_json(self.features_), "named_features": self.named_features_}
-        return {"parameters": parameters} | names
+        fitted = {
+            key: _packed(getattr(self, _attribute(key)), kind) for key, kind in self._stored.items()
+        }
+        return {"parameters": parameters} | names | fitted
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`."""
         model = cls(**state["parameters"])
         model._remember(pd.Index(state["features"]), state["named_features"])
+        for key, kind in cls._stored.items():
+            setattr(model, _attribute(key), _unpacked(state[key], kind))
         return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, self._last_fitted)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_missing
+        return tags
 
     def _remember(self, features: pd.Index, named: bool) -> None:
         self.features_, self.named_features_ = features, named
@@ -159,6 +186,37 @@ class ManyTargetRegressor(RegressorMixin, Model):  # type: ignore[misc]
         return array[:, None] if array.ndim == 1 else y
 
 
+def _attribute(key: str) -> str:
+    return key.removesuffix("_") + "_"
+
+
+def _as_json(parameter: Any) -> Any:
+    if isinstance(parameter, Mapping):
+        return {str(name): value for name, value in parameter.items()}
+    return to_json(pd.Index(parameter)) if np.ndim(parameter) else parameter
+
+
+def _packed(value: Any, kind: Any) -> Any:
+    """A fitted value as arrays and JSON. Without a `kind`, it is one of those already."""
+    if kind is None or value is None:
+        return value
+    if get_origin(kind) is dict:
+        return {name: _packed(part, get_args(kind)[1]) for name, part in value.items()}
+    if kind is pd.Index:
+        return to_json(value)
+    return value.state() if hasattr(kind, "from_state") else value._asdict()
+
+
+def _unpacked(stored: Any, kind: Any) -> Any:
+    if kind is None or stored is None:
+        return stored
+    if get_origin(kind) is dict:
+        return {name: _unpacked(part, get_args(kind)[1]) for name, part in stored.items()}
+    if kind is pd.Index:
+        return pd.Index(stored)
+    return kind.from_state(stored) if hasattr(kind, "from_state") else kind(**stored)
+
+
 def joined(left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:
     """The samples that both have, with a warning that names any others."""
     both = join_samples(left, right)
@@ -190,3 +248,22 @@ def one_of(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     """Refuse a `value` that is not among `choices`."""
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def positive_number(name: str, value: Any) -> float:
+    """`value`, or an error that names the parameter."""
+    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
+def is_share(value: Any) -> bool:
+    """Whether `value` is a fraction up to 1, rather than a count."""
+    return isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= 1
+
+
+def features_drawn(max_features: Any, available: int) -> int:
+    """How many features a count, a share or None (all) asks for."""
+    if max_features is None or is_share(max_features):
+        return max(1, int((max_features or 1) * available))
+    return min(positive_integer("max_features, if not a share,", max_features), available)

@@ -6,7 +6,7 @@ import pandas as pd
 from gpuomics.errors import InputError
 from gpuomics.tables.logarithms import HIGHEST_LOG, scale_of
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import examples
+from gpuomics.tables.names import examples, positions
 from gpuomics.tables.scale import Scale
 
 LEAST_TO_RESCALE = 10
@@ -67,3 +67,18 @@ def _refuse_other_scale(scores: Matrix) -> None:
         "transform (such as log2) first. If only centre and spread differ, use --rescale "
         "(rescale=True) to standardise each gene within the new cohort."
     )
+
+
+def with_all_features(
+    new: Matrix, needed: pd.Index, which: str = "features that the model was fitted on"
+) -> Matrix:
+    """Just the `needed` features, for a model that cannot do without any of them."""
+    if new.features.equals(needed):
+        return new
+    absent = needed[positions(needed, new.features) < 0]
+    if len(absent):
+        raise InputError(
+            f"{new.source} lacks {len(absent)} of the {len(needed)} {which}: {examples(absent)}. "
+            f"It has {examples(new.features)}."
+        )
+    return new.with_features(needed)

@@ -6,14 +6,11 @@ Nothing here imports a numerical library, so that `gpuomics --help` stays quick.
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gpuomics.interface.parameters import Analysis, for_python, parameters_of
 from gpuomics.interface.run import COMPUTING_OPTIONS, Run
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
-
+from gpuomics.results.result import Result
 
 ANALYSES: dict[str, Analysis] = {}
 """Those whose module has been imported, by name."""
@@ -25,7 +22,7 @@ def analysis(
     computes: bool = True,
     without: tuple[str, ...] = (),
     applies: tuple[str, ...] = (),
-) -> Callable[[Callable[..., "Result"]], Callable[..., "Result"]]:
+) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Turn `body(run, ...)` into a public function, and register it as a command.
 
     Each parameter after `run` is annotated with an `Option`. The options that all analyses share
@@ -39,7 +36,7 @@ def analysis(
         applies: The classes of model for which `predict` calls the `predict.py` of its folder.
     """
 
-    def declare(body: Callable[..., "Result"]) -> Callable[..., "Result"]:
+    def declare(body: Callable[..., Result]) -> Callable[..., Result]:
         own = parameters_of(body, skip=1)
         skipped = {*without, *(() if computes else COMPUTING_OPTIONS), *(p.name for p in own)}
         common = [parameter for parameter in parameters_of(Run) if parameter.name not in skipped]
@@ -47,13 +44,13 @@ def analysis(
         ANALYSES[declared.name] = declared
 
         @wraps(body, assigned=("__module__", "__name__", "__qualname__"))
-        def public(*arguments: Any, **keywords: Any) -> "Result":
+        def public(*arguments: Any, **keywords: Any) -> Result:
             from gpuomics.interface.python_call import call
 
             return call(declared, arguments, keywords)
 
         public.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [parameter.in_python() for parameter in declared.parameters], return_annotation="Result"
+            [parameter.in_python() for parameter in declared.parameters], return_annotation=Result
         )
         public.__doc__ = _docstring(declared)
         return public

@@ -93,7 +93,7 @@ def execute(
             if analysis.computes:
                 _start_workers(run, record, say, computing)
             run.reader.expected, run.reader.say = _expected_inputs(own), say
-            result = analysis.body(run, **own)
+            result = analysis.body(run, **analysis.arguments(own))
         if run.dry_run:
             return _estimate(work, time.monotonic() - began)
         _add_reading(run.reader, result, record, spell)

@@ -1,5 +1,6 @@
 """Options that several analyses take, so that each means the same everywhere."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 from gpuomics.interface.parameters import LabelColumn, Option
@@ -20,25 +21,30 @@ Control = Annotated[
     str | None, Option(metavar="CLASS", help="The class to compare with. By default, all others.")
 ]
 
-# Of the moderated t-tests.
-Counts = Annotated[Source | None, Option(help="PSM counts per protein: use DEqMS, not limma.")]
-CountColumn = Annotated[
-    str | None,
-    Option(metavar="COLUMN", help="The counts' column. A pattern ('set*') takes the minimum."),
-]
-Covariates = Annotated[
-    list[LabelColumn] | None,
-    Option(
-        help="Adjust the tests for a batch or patient. Whole numbers are levels. May be repeated."
-    ),
-]
-NumericCovariates = Annotated[
-    list[LabelColumn] | None,
-    Option(help="Adjust the tests for a quantity, such as age. May be repeated."),
-]
-Fdr = Annotated[
-    float, Option(aliases=("max_q",), min=0, max=1, help="A protein passes below this adjusted p.")
-]
-MinFoldChange = Annotated[
-    float, Option(min=0, help="A protein passes only beyond this log2 fold change.")
-]
+
+@dataclass(frozen=True)
+class ModeratedTests:
+    """The t-tests of `differential`, which are also the prefilter of `subtype`."""
+
+    counts: Annotated[
+        Source | None, Option(help="PSM counts per protein: use DEqMS, not limma.")
+    ] = None
+    count_column: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The counts' column. A pattern ('set*') takes the minimum."),
+    ] = None
+    covariate: Annotated[
+        list[LabelColumn] | None,
+        Option(help="Adjust for a batch or patient. Whole numbers are levels. May be repeated."),
+    ] = None
+    numeric_covariate: Annotated[
+        list[LabelColumn] | None,
+        Option(help="Adjust the tests for a quantity, such as age. May be repeated."),
+    ] = None
+    fdr: Annotated[
+        float,
+        Option(aliases=("max_q",), min=0, max=1, help="A protein passes below this adjusted p."),
+    ] = 0.01
+    min_fold_change: Annotated[
+        float, Option(min=0, help="A protein passes only beyond this log2 fold change.")
+    ] = 0.5

@@ -3,15 +3,14 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, Literal, NewType, Union, get_args, get_origin
 
 from gpuomics.errors import InputError
+from gpuomics.results.result import Result
 
 if TYPE_CHECKING:
-    from gpuomics.results.result import Result
-
     LabelColumn = str
 else:
     # The name of a column of the labels. In Python, a Series may take its place.
@@ -41,7 +40,7 @@ class Parameter:
     repeated: bool
     option: Option
     default: Any
-    keyword_only: bool
+    keyword_only: bool = True
 
     @property
     def flags(self) -> list[str]:
@@ -79,9 +78,15 @@ class Parameter:
 
 
 def parameters_of(function: Callable[..., Any], skip: int = 0) -> list[Parameter]:
-    """Those after the first `skip`. Each is `Annotated` with its type and an `Option`."""
+    """Those after the first `skip`. Each is `Annotated` with its type and an `Option`.
+
+    A parameter whose type is a dataclass is a group of options, and stands for all its fields.
+    """
     found = []
     for own in list(inspect.signature(function).parameters.values())[skip:]:
+        if is_dataclass(own.annotation):
+            found += [replace(part, keyword_only=True) for part in parameters_of(own.annotation)]  # type: ignore[arg-type]
+            continue
         kind, option = get_args(own.annotation)
         if get_origin(kind) in (Union, UnionType):
             kind = Union[tuple(part for part in get_args(kind) if part is not NoneType)]  # noqa: UP007
@@ -115,7 +120,7 @@ def for_python(message: str, parameters: Iterable[Parameter]) -> str:
 class Analysis:
     """What `declaration.analysis` was told, and the parameters that follow from it."""
 
-    body: Callable[..., "Result"]
+    body: Callable[..., Result]
     section: str
     writes: tuple[str, ...]
     computes: bool
@@ -132,3 +137,13 @@ class Analysis:
     def parameters(self) -> list[Parameter]:
         """In the order of the help."""
         return self.own + self.common
+
+    def arguments(self, options: dict[str, Any]) -> dict[str, Any]:
+        """What the body is called with after `run`: each option, or the group that holds it."""
+        _, *own = inspect.signature(self.body).parameters.items()
+        return {
+            name: kind(**{part.name: options[part.name] for part in fields(kind)})
+            if is_dataclass(kind := parameter.annotation) and isinstance(kind, type)
+            else options[name]
+            for name, parameter in own
+        }

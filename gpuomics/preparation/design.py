@@ -1,12 +1,12 @@
 """The classes, covariates and counts that moderated t-tests are run with."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
+from gpuomics.interface.options import ModeratedTests
 from gpuomics.io.annotations.named_rows import read_counts
 from gpuomics.io.reader import Reader
 from gpuomics.io.sources import Source
@@ -45,23 +45,17 @@ def for_samples(side_data: SideData, data: Matrix) -> SideData:
     return side_data._replace(covariates=covariates)
 
 
-def read_side_data(
-    reader: Reader,
-    labels: Source,
-    counts: Source | None,
-    count_column: str | None,
-    factors: Sequence[str] | None,
-    quantities: Sequence[str] | None,
-) -> SideData:
+def read_side_data(reader: Reader, labels: Source, tests: ModeratedTests) -> SideData:
     """Numbered batches are levels, since a slope across them would adjust for nothing."""
+    counts, count_column = tests.counts, tests.count_column
     if count_column is not None and counts is None:
         raise InputError("--count-column needs --counts.")
     covariates = []
-    for name in factors or []:
+    for name in tests.covariate or []:
         values = reader.label(labels, name)
         fractional = is_numeric(values) and (values.astype(float) % 1 != 0).any()
         covariates.append(values if fractional else values.astype("category"))
-    for name in quantities or []:
+    for name in tests.numeric_covariate or []:
         covariates.append(reader.label(labels, name))
         if not is_numeric(covariates[-1]):
             raise InputError(f"In {labels}, {name!r} is not all numbers. Use --covariate for it.")

@@ -1,19 +1,22 @@
 """What an analysis returns."""
 
+from __future__ import annotations
+
 import html
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from gpuomics.errors import InputError
-from gpuomics.io.models import save
-from gpuomics.results.plots import Plot
-from gpuomics.tables.matrix import Matrix
+
+if TYPE_CHECKING:  # every declaration imports this module, and `--help` must stay quick
+    import pandas as pd
+
+    from gpuomics.results.plots import Plot
+    from gpuomics.tables.matrix import Matrix
 
 
 class Dropped:
@@ -26,7 +29,7 @@ class Dropped:
         """Record `names`, of a `kind` such as "sample"."""
         self._rows += [(str(name), kind, reason) for name in names]
 
-    def copy(self) -> "Dropped":
+    def copy(self) -> Dropped:
         """A record that can grow without changing this one."""
         other = Dropped()
         other._rows = list(self._rows)
@@ -34,6 +37,8 @@ class Dropped:
 
     def table(self) -> pd.DataFrame:
         """A row per name."""
+        import pandas as pd
+
         return pd.DataFrame(self._rows, columns=["name", "kind", "reason"]).set_index("name")
 
 
@@ -84,6 +89,7 @@ class Result:
 
     def writers(self) -> dict[str, Callable[[Path], Any]]:
         """For each file of the folder, a function that writes it to a path."""
+        from gpuomics.io.models import save
         from gpuomics.results.folder import RUN_RECORD, write_json
         from gpuomics.results.tsv import write_table
 

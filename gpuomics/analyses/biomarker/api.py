@@ -1,6 +1,6 @@
 """The public function `biomarker`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from gpuomics.interface.declaration import analysis
 from gpuomics.interface.options import (
@@ -14,9 +14,7 @@ from gpuomics.interface.options import (
 )
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import Run
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
+from gpuomics.results.result import Result
 
 
 @analysis(
@@ -45,7 +43,7 @@ def biomarker(
         int | None,
         Option(min=1, help="Signature size. By default, those with half the best gene's skill."),
     ] = None,
-) -> "Result":
+) -> Result:
     """Tell two classes apart by RNA and its coupling to protein, and cross-validate that.
 
     In each class, a trend filter describes how a gene's protein follows its RNA. A sample is called

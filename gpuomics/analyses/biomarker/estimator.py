@@ -1,7 +1,7 @@
 """`IntegrativeBiomarker`."""
 
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,7 @@ LAYERS = ("rna", "protein")
 SHARE_OF_BEST = 0.5
 
 
+@dataclass(eq=False, repr=False)
 class IntegrativeBiomarker(ClassifierMixin, LabelledModel):  # type: ignore[misc]
     """Sharpnack et al.'s (2018) classifier of two classes, from each gene's RNA and protein.
 
@@ -60,28 +61,17 @@ class IntegrativeBiomarker(ClassifierMixin, LabelledModel):  # type: ignore[misc
         skill_: Every gene's skill of each kind; NaN if it is constant or has too few values.
     """
 
-    def __init__(
-        self,
-        layers: str = "integrative",
-        *,
-        select: bool = True,
-        n_genes: int | None = None,
-        inner_folds: int = 5,
-        min_coverage: float = 0.7,
-        rescale: bool = False,
-        random_state: Any = 0,
-        backend: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.layers = layers
-        self.select = select
-        self.n_genes = n_genes
-        self.inner_folds = inner_folds
-        self.min_coverage = min_coverage
-        self.rescale = rescale
-        self.random_state = random_state
-        self.backend = backend
-        self.n_jobs = n_jobs
+    layers: str = "integrative"
+    _: KW_ONLY
+    select: bool = True
+    n_genes: int | None = None
+    inner_folds: int = 5
+    min_coverage: float = 0.7
+    rescale: bool = False
+
+    _last_fitted = "signature_"
+    _takes_missing = True
+    _stored: ClassVar = {"models": GeneModels, "scales": dict[str, Scale]}
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit on the genes that both layers have. `groups` stay within an inner fold."""
@@ -142,29 +132,20 @@ class IntegrativeBiomarker(ClassifierMixin, LabelledModel):  # type: ignore[misc
         return self.signature_.index[self.signature_["kind"].isin([layer, "coupling"])].unique()
 
     def state(self) -> dict[str, Any]:
-        state = super().state() | {
-            "models": self.models_._asdict(),
-            "skill": self.skill_.to_numpy(),
-        }
+        state = super().state() | {"skill": self.skill_.to_numpy()}
         signature = {name: self.signature_[name].tolist() for name in self.signature_}
-        state |= {"signature": signature, "genes": to_json(self.signature_.index)}
-        return state | {"scales": {layer: scale.state() for layer, scale in self.scales_.items()}}
+        return state | {"signature": signature, "genes": to_json(self.signature_.index)}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = super().from_state(state)
-        model.models_ = GeneModels(**state["models"])
         model.skill_ = pd.DataFrame(state["skill"], model.features_.rename("gene"), list(KINDS))
         model.signature_ = pd.DataFrame(state["signature"], pd.Index(state["genes"], name="gene"))
-        model.scales_ = {layer: Scale.from_state(state["scales"][layer]) for layer in LAYERS}
         return model
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "signature_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class, tags.input_tags.allow_nan = False, True
+        tags.classifier_tags.multi_class = False
         return tags
 
     def _layers(self, X: Any) -> tuple[Matrix, Matrix]:

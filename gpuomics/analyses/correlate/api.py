@@ -1,21 +1,19 @@
 """The public function `correlate`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Any
 
+from gpuomics.analyses.correlate.options import Options
 from gpuomics.errors import InputError
 from gpuomics.interface.declaration import analysis
 from gpuomics.interface.options import (
-    Case,
-    Control,
     Group,
     OptionalLabels,
 )
 from gpuomics.interface.parameters import LabelColumn, Option
 from gpuomics.interface.run import Run
 from gpuomics.io.sources import Source
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
+from gpuomics.results.result import Result
 
 
 @analysis("Predict and score proteins", ("correlations.tsv",))
@@ -24,11 +22,9 @@ def correlate(
     rna: Annotated[Source, Option(help="Genes x samples: RNA, or a first measurement.")],
     protein: Annotated[Source, Option(help="Genes x samples: protein, or a replicate.")],
     *,
-    method: Annotated[Literal["spearman", "pearson"], Option(help="The correlation.")] = "spearman",
+    options: Options,
     labels: OptionalLabels = None,
     label: Annotated[LabelColumn | None, Option(help="Compare two classes of this column.")] = None,
-    case: Case = None,
-    control: Control = None,
     group: Group = None,
     covariate: Annotated[
         list[LabelColumn] | None,
@@ -41,21 +37,7 @@ def correlate(
         list[LabelColumn] | None,
         Option(help="As --covariate, for numbered batches. May be repeated."),
     ] = None,
-    counts: Annotated[
-        Literal["rna", "protein", "both"] | None,
-        Option(
-            help="Which files hold counts, to be turned into log counts per million. By default, "
-            "those that look like it."
-        ),
-    ] = None,
-    resamples: Annotated[int, Option(min=2, help="Bootstrap resamples.")] = 1000,
-    interval: Annotated[
-        Literal["bca", "percentile"], Option(help="The kind of bootstrap interval.")
-    ] = "bca",
-    confidence: Annotated[float, Option(min=0, max=1, help="The intervals' level.")] = 0.95,
-    permutations: Annotated[int, Option(min=2, help="For the shift between two classes.")] = 1000,
-    fdr: Annotated[float, Option(min=0, max=1, help="Genes with a lower q are counted.")] = 0.05,
-) -> "Result":
+) -> Result:
     """Correlate each gene's RNA and protein, with bootstrap intervals, and compare two classes.
 
     Each gene is correlated over the samples that have both values, and the samples are resampled
@@ -69,7 +51,6 @@ def correlate(
     True
     """
     from gpuomics.analyses.correlate import workflow
-    from gpuomics.analyses.correlate.settings import Options
     from gpuomics.estimators.cohorts import Cohort
 
     if (labels is None) == bool(label or group or covariate or factor):
@@ -77,7 +58,7 @@ def correlate(
             "--labels names a file, and --label, --group, --covariate or --factor its column. "
             "Give both, or neither."
         )
-    if label is None and (case is not None or control is not None):
+    if label is None and (options.case is not None or options.control is not None):
         raise InputError("--case and --control are classes of a column. Name it with --label.")
     names = dict.fromkeys([*(covariate or []), *(factor or [])])
     columns = {
@@ -89,7 +70,9 @@ def correlate(
     ]
     paths = {"rna": rna, "protein": protein}
     counted = [
-        name for name, path in paths.items() if _is_counted(run, path, counts in (name, "both"))
+        name
+        for name, path in paths.items()
+        if _is_counted(run, path, options.counts in (name, "both"))
     ]
     # A batch multiplies raw values, so a linear fit would leave much of it in both layers.
     cohort = Cohort(
@@ -98,21 +81,16 @@ def correlate(
             for name, path in paths.items()
         )
     )
-    options = Options(
-        method,
-        resamples,
-        interval,
-        confidence,
-        permutations,
-        fdr,
-        "both" if len(counted) == 2 else next(iter(counted), None),
-        case,
-        control,
-        run.seed,
-        run.compute,
-    )
+    layers: Any = "both" if len(counted) == 2 else next(iter(counted), None)
+    options = replace(options, counts=layers)
     return workflow.correlate(
-        cohort, options, columns.get(label or ""), columns.get(group or ""), covariates
+        cohort,
+        options,
+        columns.get(label or ""),
+        columns.get(group or ""),
+        covariates,
+        **run.compute,
+        random_state=run.seed,
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuomics.analyses.correlate.settings import Options
+from gpuomics.analyses.correlate.options import Options
 from gpuomics.results.plots import Bars, Histogram, Plot, Scatter
 from gpuomics.results.result import Dropped, Result
 from gpuomics.stats.paired import Paired

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuomics.analyses.correlate.settings import Options
+from gpuomics.analyses.correlate.options import Options
 from gpuomics.analyses.correlate.text import describe
 from gpuomics.engine import Stages
 from gpuomics.errors import InputError
@@ -44,8 +44,12 @@ def correlate(
     labels: pd.Series | None = None,
     groups: pd.Series | None = None,
     covariates: Sequence[pd.Series] = (),
+    **running: Any,
 ) -> Result:
-    """With `labels`, also compare two classes' correlations and abundances."""
+    """With `labels`, also compare two classes' correlations and abundances.
+
+    `running` holds the seed, the backend and the number of threads.
+    """
     dropped = Dropped()
     cohort = with_both_layers(cohort, dropped)
     for covariate in covariates:
@@ -60,11 +64,7 @@ def correlate(
     groups = for_every_sample(cohort.rna, groups)
     ordered = {column.name: for_every_sample(cohort.rna, column) for column in covariates}
     design = pd.DataFrame(ordered) if ordered else None
-    common: dict[str, Any] = {
-        "groups": groups,
-        "covariates": design,
-        "random_state": options.seed,
-    } | options.compute
+    common: dict[str, Any] = {"groups": groups, "covariates": design} | running
 
     stages = Stages([2, 2 * (labels is not None)])
     with stages.next("bootstrap"):

@@ -1,24 +1,12 @@
 """`gpuomics differential`, and the options that `gpuomics subtype` shares with it."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from gpuomics.interface.declaration import analysis
-from gpuomics.interface.options import (
-    CountColumn,
-    Counts,
-    Covariates,
-    Fdr,
-    Label,
-    Labels,
-    MinFoldChange,
-    NumericCovariates,
-    Protein,
-)
+from gpuomics.interface.options import Label, Labels, ModeratedTests, Protein
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import Run
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
+from gpuomics.results.result import Result
 
 
 @analysis("Tell classes apart", ("tests.tsv", "features.tsv"), without=("seed",))
@@ -28,14 +16,9 @@ def differential(
     labels: Labels,
     *,
     label: Label,
-    counts: Counts = None,
-    count_column: CountColumn = None,
-    covariate: Covariates = None,
-    numeric_covariate: NumericCovariates = None,
-    fdr: Fdr = 0.01,
-    min_fold_change: MinFoldChange = 0.5,
+    tests: ModeratedTests,
     top: Annotated[int, Option(min=1, help="Proteins selected each way, per comparison.")] = 100,
-) -> "Result":
+) -> Result:
     """Test each protein between every two classes, with limma or DEqMS.
 
     A linear model is fitted to each protein's observed values. Its variance is moderated towards
@@ -53,10 +36,8 @@ def differential(
     from gpuomics.stats.prefilter import Prefilter
 
     classes = run.reader.label(labels, label)
-    side_data = read_side_data(
-        run.reader, labels, counts, count_column, covariate, numeric_covariate
-    )
-    rule = Prefilter(fdr, min_fold_change, top)
+    side_data = read_side_data(run.reader, labels, tests)
+    rule = Prefilter(tests.fdr, tests.min_fold_change, top)
     return workflow.differential(
         run.reader.matrix(data, "log"), classes, side_data, rule, **run.compute
     )

@@ -7,10 +7,10 @@ from gpuomics.interface.declaration import analysis
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import Run
 from gpuomics.io.sources import Source, short_name
+from gpuomics.results.result import Result
 
 if TYPE_CHECKING:
     from gpuomics.analyses.downstream.annotate import GeneSets
-    from gpuomics.results.result import Result
 
 
 @analysis("Use the results", ("annotations.tsv", "cdrps.tsv"), computes=False, without=("seed",))
@@ -33,7 +33,7 @@ def annotate(
             help="A column of a table with a row per gene, such as localisation. May be repeated.",
         ),
     ] = None,
-) -> "Result":
+) -> Result:
     """Mark the cancer- and driver-related proteins, and annotate them from gene lists.
 
     A protein in any of the cancer lists is marked, as in Lehtiö et al. (2021,

@@ -1,15 +1,13 @@
 """The public function `peptides`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from gpuomics.errors import InputError
 from gpuomics.interface.declaration import analysis
 from gpuomics.interface.parameters import LabelColumn, Option
 from gpuomics.interface.run import READING_OPTIONS, Run
 from gpuomics.io.sources import Source
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
+from gpuomics.results.result import Result
 
 
 @analysis(
@@ -37,7 +35,7 @@ def peptides(
         float, Option(min=1, help="An outlier exceeds this multiple of its set's median.")
     ] = 3.0,
     log2: Annotated[bool, Option(help="The ratios are log2 values.")] = False,
-) -> "Result":
+) -> Result:
     """Filter novel peptides, find their outlying samples, and annotate them.
 
     A sample is an outlier for a peptide if its ratio is far above the median of its TMT set, as in

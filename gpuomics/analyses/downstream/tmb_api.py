@@ -1,16 +1,14 @@
 """The public function `tmb`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from gpuomics.errors import InputError
 from gpuomics.interface.declaration import analysis
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import READING_OPTIONS, Run
 from gpuomics.io.sources import Source
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
+from gpuomics.results.result import Result
 
 Filter = Literal["filter", "depth", "cosmic", "germline", "dbsnp", "exac"]
 _LIST = "a VCF, or identifiers or CHROM:POS:REF:ALT, one a line."
@@ -50,7 +48,7 @@ def tmb(
     assume_coding: Annotated[
         bool, Option(help="Count variants of a file without annotations.")
     ] = False,
-) -> "Result":
+) -> Result:
     """Count somatic mutations per megabase.
 
     Coding variants that pass the filters on depth and origin are counted, and divided by the

@@ -1,28 +1,14 @@
 """The public function `enrich`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from gpuomics.analyses.enrich.options import (
-    Above,
-    Absolute,
-    Background,
-    Below,
-    Bottom,
-    Column,
-    Fdr,
-    GeneColumn,
-    Genes,
+    GeneChoice,
     GeneSets,
-    IdMap,
-    MaxSize,
-    MinSize,
-    Sheet,
+    Limits,
     Table,
-    Top,
-    Where,
     by_file_name,
-    chosen_genes,
     read_collections,
 )
 from gpuomics.errors import InputError
@@ -30,9 +16,7 @@ from gpuomics.interface.declaration import analysis
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import READING_OPTIONS, Run
 from gpuomics.io.sources import Source
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
+from gpuomics.results.result import Result
 
 
 @analysis("Use the results", ("enrichment.tsv",), without=READING_OPTIONS)
@@ -40,12 +24,7 @@ def enrich(
     run: Run,
     table: Table = None,
     *,
-    sheet: Sheet = None,
-    column: Column = None,
-    top: Top = None,
-    bottom: Bottom = None,
-    above: Above = None,
-    below: Below = None,
+    choice: GeneChoice,
     quantiles: Annotated[
         int | None, Option(min=2, help="Make this many lists of equal size; 4 for quartiles.")
     ] = None,
@@ -58,16 +37,8 @@ def enrich(
     minus: Annotated[
         str | None, Option(metavar="COLUMN", help="Subtract this column from --column.")
     ] = None,
-    absolute: Absolute = False,
-    where: Where = None,
-    id_column: GeneColumn = None,
-    genes: Genes = None,
-    background: Background = None,
-    id_map: IdMap = None,
     gene_sets: GeneSets = None,
-    min_size: MinSize = 5,
-    max_size: MaxSize = 500,
-    fdr: Fdr = 0.05,
+    limits: Limits,
     permutations: Annotated[int, Option(min=100, help="GSEA's random sets of each size.")] = 1000,
     centre: Annotated[
         Literal["auto", "median", "none"],
@@ -91,7 +62,7 @@ def enrich(
     length_bins: Annotated[
         int, Option(min=1, help="Compare genes within bins of UTR length; 1 ignores length.")
     ] = 20,
-) -> "Result":
+) -> Result:
     """Test gene sets and motifs in selected genes or, without a rule, by preranked GSEA.
 
     Selected genes are compared with the measured ones by the hypergeometric test, as in Li et al.
@@ -105,7 +76,7 @@ def enrich(
     >>> go.enrich(table, column="r", top=20, gene_sets=sets).tables["enrichment"].index[0]
     'coupled'
     """
-    from gpuomics.analyses.enrich.set_collections import Limits, MotifScan
+    from gpuomics.analyses.enrich.set_collections import MotifScan
     from gpuomics.analyses.enrich.workflow import enrich_lists, enrich_ranking
     from gpuomics.engine import Stages
     from gpuomics.io.annotations.gene_tables import read_id_map
@@ -116,10 +87,7 @@ def enrich(
         raise InputError("--motifs and --utrs go together, and --utr-map needs both.")
     if not gene_sets and not motifs:
         raise InputError("There is nothing to test. Give --gene-sets, or --motifs and --utrs.")
-    limits = Limits(min_size, max_size, fdr)
-    rule = {"top": top, "bottom": bottom, "above": above, "below": below, "quantiles": quantiles}
-    columns = {"column": column, "by": by, "sign": sign, "minus": minus, "gene_column": id_column}
-    chosen = chosen_genes(table, sheet, genes, background, id_map, where, absolute, rule | columns)
+    chosen = choice.read(table, quantiles=quantiles, by=by, sign=sign, minus=minus)
     collections = read_collections(gene_sets or [])
     if any(len(members) == len(chosen.background) for members in chosen.lists.values()):
         raise InputError("A list is the whole background. That must hold all measured genes.")

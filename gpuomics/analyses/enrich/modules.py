@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.analyses.enrich.gene_lists import GeneLists
-from gpuomics.analyses.enrich.set_collections import Limits, SetCollection
+from gpuomics.analyses.enrich.options import Limits
+from gpuomics.analyses.enrich.set_collections import SetCollection
 from gpuomics.analyses.enrich.workflow import enrich_lists
 from gpuomics.errors import InputError
 from gpuomics.results.plots import NodeLinks, Plot

@@ -1,33 +1,19 @@
 """The public function `modules`."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from dataclasses import replace
+from typing import Annotated, Literal
 
 from gpuomics.analyses.enrich.options import (
-    Above,
-    Absolute,
-    Background,
-    Below,
-    Bottom,
-    Fdr,
-    GeneColumn,
-    Genes,
+    GeneChoice,
     GeneSets,
-    IdMap,
-    MaxSize,
-    MinSize,
-    Sheet,
-    Table,
-    Where,
-    chosen_genes,
+    Limits,
     read_collections,
 )
 from gpuomics.interface.declaration import analysis
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import READING_OPTIONS, Run
 from gpuomics.io.sources import Source
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
+from gpuomics.results.result import Result
 
 DRIVER_COLUMN, DRIVERS = "permutation", 500
 
@@ -42,26 +28,11 @@ def modules(
     run: Run,
     network: Annotated[Source, Option(help="An edge list: two genes and perhaps a weight.")],
     *,
-    table: Table = None,
-    sheet: Sheet = None,
-    column: Annotated[
-        str | None,
-        Option(
-            metavar="COLUMN", help=f"The table's column that selects; by default {DRIVER_COLUMN}."
-        ),
+    table: Annotated[
+        Source | None,
+        Option(help=f"A row per measured gene. By default, its top {DRIVERS} by {DRIVER_COLUMN}."),
     ] = None,
-    top: Annotated[
-        int | None, Option(min=1, help=f"Select the highest values; without a rule, {DRIVERS}.")
-    ] = None,
-    bottom: Bottom = None,
-    above: Above = None,
-    below: Below = None,
-    absolute: Absolute = False,
-    where: Where = None,
-    id_column: GeneColumn = None,
-    genes: Genes = None,
-    background: Background = None,
-    id_map: IdMap = None,
+    choice: GeneChoice,
     min_weight: Annotated[float | None, Option(help="Leave out lighter edges.")] = None,
     neighbours: Annotated[
         int, Option(min=0, help="Add this many other genes with most links to the selected.")
@@ -72,10 +43,8 @@ def modules(
     resolution: Annotated[float, Option(min=0, help="Leiden's: higher gives smaller ones.")] = 1.0,
     min_module: Annotated[int, Option(min=2, help="The fewest genes of a module.")] = 5,
     gene_sets: GeneSets = None,
-    min_size: MinSize = 5,
-    max_size: MaxSize = 500,
-    fdr: Fdr = 0.05,
-) -> "Result":
+    limits: Limits,
+) -> Result:
     """Split driver genes into modules of a functional network, and enrich and draw each.
 
     The network among the selected genes is split into communities, as in Li et al. (2019,
@@ -90,18 +59,17 @@ def modules(
     True
     """
     from gpuomics.analyses.enrich import modules as workflow
-    from gpuomics.analyses.enrich.set_collections import Limits
     from gpuomics.io.annotations.gene_sets import read_edges
 
-    rule: dict[str, Any] = {"top": top, "bottom": bottom, "above": above, "below": below}
-    if table and all(value is None for value in rule.values()):
-        rule["top"] = DRIVERS
-    rule |= {"column": column or (DRIVER_COLUMN if table else None), "gene_column": id_column}
+    if table and {choice.top, choice.bottom, choice.above, choice.below} == {None}:
+        choice = replace(choice, top=DRIVERS)
+    if table and not choice.column:
+        choice = replace(choice, column=DRIVER_COLUMN)
     return workflow.modules(
-        chosen_genes(table, sheet, genes, background, id_map, where, absolute, rule),
+        choice.read(table),
         read_edges(network),
         read_collections(gene_sets or []),
-        Limits(min_size, max_size, fdr),
+        limits,
         method=method,
         resolution=resolution,
         min_weight=min_weight,

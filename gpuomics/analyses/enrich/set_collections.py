@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpuomics.analyses.enrich.gene_lists import IdMap
 from gpuomics.analyses.enrich.motifs import Scoring, best_scores, motif_weights
+from gpuomics.analyses.enrich.options import Limits
 from gpuomics.analyses.enrich.overrepresentation import Sets
 from gpuomics.errors import InputError
 from gpuomics.io.sequences.fasta import name_in_header
@@ -38,51 +39,35 @@ class SetCollection:
         )
 
 
-@dataclass(frozen=True)
-class Limits:
-    """Which sets are tested, by their measured genes, and which are called enriched."""
-
-    min_size: int = 5
-    max_size: int = 500
-    fdr: float = 0.05
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.min_size <= self.max_size or not 0 < self.fdr <= 1:
-            raise InputError(
-                "--min-size must be from 1 to --max-size, and --fdr above 0 and at most 1."
-            )
-
-    def testable(
-        self, collection: SetCollection, background: Collection[str], dropped: Dropped
-    ) -> SetCollection:
-        """`collection` cut to the background, without the sets that are then too small or large."""
-        measured = set(background)
-        sets = {
-            name: measured.intersection(genes) for name, genes in sorted(collection.sets.items())
-        }
-        given = collection.strata is None  # a short motif has thousands of targets
-        if given and not any(sets.values()):
-            members = sorted({gene for genes in collection.sets.values() for gene in genes})
-            raise InputError(
-                f"No gene of {collection.name} was measured. It has {examples(members)}, and the "
-                f"data have {examples(sorted(measured))}. Translate the data with --id-map."
-            )
-        total = len(measured if collection.strata is None else collection.strata)
-        most = min(self.max_size if given else total, total - 1)
-        small = [name for name, genes in sets.items() if len(genes) < self.min_size]
-        large = [name for name, genes in sets.items() if len(genes) > max(most, self.min_size - 1)]
-        kind = f"set of {collection.name}"
-        dropped.add(kind, small, f"fewer than {self.min_size} measured genes")
-        dropped.add(kind, large, f"more than {most:,} measured genes")
-        for name in (*small, *large):
-            del sets[name]
-        if not sets:
-            raise InputError(
-                f"No set of {collection.name} has from {self.min_size} to {most:,} measured genes: "
-                f"{len(small):,} have fewer, and {len(large):,} more. Change --min-size or "
-                + ("--max-size, or check the genes' names." if given else "--motif-threshold.")
-            )
-        return replace(collection, sets=sets)
+def testable(
+    collection: SetCollection, limits: Limits, background: Collection[str], dropped: Dropped
+) -> SetCollection:
+    """`collection` cut to the background, without the sets that are then too small or large."""
+    measured = set(background)
+    sets = {name: measured.intersection(genes) for name, genes in sorted(collection.sets.items())}
+    given = collection.strata is None  # a short motif has thousands of targets
+    if given and not any(sets.values()):
+        members = sorted({gene for genes in collection.sets.values() for gene in genes})
+        raise InputError(
+            f"No gene of {collection.name} was measured. It has {examples(members)}, and the "
+            f"data have {examples(sorted(measured))}. Translate the data with --id-map."
+        )
+    total = len(measured if collection.strata is None else collection.strata)
+    most = min(limits.max_size if given else total, total - 1)
+    small = [name for name, genes in sets.items() if len(genes) < limits.min_size]
+    large = [name for name, genes in sets.items() if len(genes) > max(most, limits.min_size - 1)]
+    kind = f"set of {collection.name}"
+    dropped.add(kind, small, f"fewer than {limits.min_size} measured genes")
+    dropped.add(kind, large, f"more than {most:,} measured genes")
+    for name in (*small, *large):
+        del sets[name]
+    if not sets:
+        raise InputError(
+            f"No set of {collection.name} has from {limits.min_size} to {most:,} measured genes: "
+            f"{len(small):,} have fewer, and {len(large):,} more. Change --min-size or "
+            + ("--max-size, or check the genes' names." if given else "--motif-threshold.")
+        )
+    return replace(collection, sets=sets)
 
 
 @dataclass(frozen=True)

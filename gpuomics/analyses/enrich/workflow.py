@@ -9,8 +9,9 @@ import pandas as pd
 from gpuomics.analyses.enrich import text
 from gpuomics.analyses.enrich.gene_lists import GeneLists
 from gpuomics.analyses.enrich.gsea import preranked_gsea
+from gpuomics.analyses.enrich.options import Limits
 from gpuomics.analyses.enrich.overrepresentation import over_representation
-from gpuomics.analyses.enrich.set_collections import Limits, SetCollection
+from gpuomics.analyses.enrich.set_collections import SetCollection, testable
 from gpuomics.engine import Stages
 from gpuomics.errors import InputError
 from gpuomics.results.result import Dropped, Result
@@ -141,7 +142,7 @@ def _testable(
         raise InputError("Give at least one collection of sets, and no two of the same name.")
     ordered = sorted(collections, key=lambda collection: collection.name)
     dropped = genes.dropped.copy()
-    return [limits.testable(one, genes.background, dropped) for one in ordered], dropped
+    return [testable(one, limits, genes.background, dropped) for one in ordered], dropped
 
 
 def _labelled(table: pd.DataFrame, collection: SetCollection, **constants: Any) -> pd.DataFrame:

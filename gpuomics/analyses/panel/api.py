@@ -1,5 +1,6 @@
 """The public functions `mrmr` and `ifs`."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from gpuomics.errors import InputError
@@ -12,34 +13,57 @@ from gpuomics.interface.options import (
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import READING_OPTIONS, Run
 from gpuomics.io.sources import Source
+from gpuomics.results.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gpuomics.results.result import Result
     from gpuomics.tables.matrix import Matrix
 
 Data = Annotated[
     Source,
     Option(help="Features x samples; or, without --labels, a row per sample with its class first."),
 ]
-Scheme = Annotated[
-    Literal["mid", "miq"], Option(help="Relevance minus redundancy, or divided by it.")
-]
-Threshold = Annotated[
-    float | None,
-    Option(
-        min=0,
-        help="Cut features into three states, this many standard deviations from the mean. By "
-        "default 1, unless the file holds at most five different whole numbers.",
-    ),
-]
-Bins = Annotated[int | None, Option(min=2, help="Cut features into quantile bins instead.")]
-Discrete = Annotated[bool, Option(help="The values are states already.")]
-Missing = Annotated[
-    Literal["skip", "state"],
-    Option(help="In the ranking, missing values are left out, or are a state of their own."),
-]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """How features are cut into states, and ranked."""
+
+    scheme: Annotated[
+        Literal["mid", "miq"], Option(help="Relevance minus redundancy, or divided by it.")
+    ] = "mid"
+    threshold: Annotated[
+        float | None,
+        Option(
+            min=0,
+            help="Cut features into three states, this many standard deviations from the mean. By "
+            "default 1, unless the file holds at most five different whole numbers.",
+        ),
+    ] = None
+    bins: Annotated[int | None, Option(min=2, help="Cut features into quantile bins instead.")] = (
+        None
+    )
+    discrete: Annotated[bool, Option(help="The values are states already.")] = False
+    missing: Annotated[
+        Literal["skip", "state"],
+        Option(help="In the ranking, missing values are left out, or are a state of their own."),
+    ] = "skip"
+
+    def parameters(self, matrix: "Matrix") -> dict[str, Any]:
+        """These options as an estimator takes them."""
+        from gpuomics.analyses.panel.inputs import looks_discrete
+
+        given = (self.threshold is not None) + (self.bins is not None) + self.discrete
+        if given > 1:
+            raise InputError("Give only one of --threshold, --bins and --discrete.")
+        threshold = self.threshold if given or looks_discrete(matrix) else 1.0
+        return {
+            "scheme": self.scheme,
+            "missing": self.missing,
+            "threshold": threshold,
+            "bins": self.bins,
+        }
 
 
 @analysis("Tell classes apart", ("ranking.tsv", "features.tsv", "model.npz"))
@@ -50,16 +74,12 @@ def mrmr(
     *,
     label: Label = "class",
     top: Annotated[int, Option(min=1, help="The length of the ranking.")] = 50,
-    scheme: Scheme = "mid",
-    threshold: Threshold = None,
-    bins: Bins = None,
-    discrete: Discrete = False,
-    missing: Missing = "skip",
+    ranking: Ranking,
     resamples: Annotated[
         int, Option(min=0, help="Bootstrap resamples, to see how often each feature is chosen.")
     ] = 0,
     group: Group = None,
-) -> "Result":
+) -> Result:
     """Rank features by relevance to the classes and by redundancy.
 
     Each step adds the feature that shares most information with the classes and least with the
@@ -73,14 +93,12 @@ def mrmr(
     from gpuomics.analyses.panel import mrmr as workflow
     from gpuomics.estimators.mrmr.estimator import MRMR
 
-    matrix, classes, groups = _read(run, data, labels, label, group, discrete)
+    matrix, classes, groups = _read(run, data, labels, label, group, ranking.discrete)
     selector = MRMR(
         top,
-        scheme=scheme,
-        missing=missing,
         n_resamples=resamples,
         random_state=run.seed,
-        **_states(matrix, threshold, bins, discrete),
+        **ranking.parameters(matrix),
         **run.compute,
     )
     return workflow.mrmr(selector, matrix, classes, groups)
@@ -121,15 +139,11 @@ def ifs(
         float, Option(min=0.01, max=0.9, help="The share of each class that is set aside.")
     ] = 0.2,
     group: Group = None,
-    scheme: Scheme = "mid",
-    threshold: Threshold = None,
-    bins: Bins = None,
-    discrete: Discrete = False,
-    missing: Missing = "skip",
+    ranking: Ranking,
     cost: Annotated[float, Option(help="The SVMs' C.")] = 1.0,
     parts: Annotated[int, Option(min=1, max=255, help="Dagging's disjoint parts.")] = 10,
     trees: Annotated[int, Option(min=1, help="Trees per forest.")] = 100,
-) -> "Result":
+) -> Result:
     """Choose a panel by incremental feature selection, and test it.
 
     Ever longer heads of the mRMR ranking are cross-validated in the training samples, and the
@@ -147,8 +161,8 @@ def ifs(
 
     if target_mcc is not None and rule != "reach":
         raise InputError("--target-mcc needs --rule reach.")
-    matrix, classes, groups = _read(run, data, labels, label, group, discrete)
-    states = _states(matrix, threshold, bins, discrete)
+    matrix, classes, groups = _read(run, data, labels, label, group, ranking.discrete)
+    parameters = ranking.parameters(matrix)
     candidates = [
         PanelClassifier(
             name,
@@ -158,13 +172,11 @@ def ifs(
             target_mcc=0.9 if target_mcc is None else target_mcc,
             n_features=size,
             n_folds=folds,
-            scheme=scheme,
-            missing=missing,
             C=cost,
             n_parts=parts,
             n_estimators=trees,
             random_state=run.seed,
-            **states,
+            **parameters,
             **run.compute,
         )
         for name in (CLASSIFIERS if classifier == "all" else [classifier])
@@ -190,16 +202,3 @@ def _read(
     matrix = run.reader.matrix(data, "any" if discrete else "log")
     groups = run.reader.label(labels, group) if group else None
     return matrix, run.reader.label(labels, label), groups
-
-
-def _states(
-    matrix: "Matrix", threshold: float | None, bins: int | None, discrete: bool
-) -> dict[str, Any]:
-    from gpuomics.analyses.panel.inputs import looks_discrete
-
-    given = (threshold is not None) + (bins is not None) + discrete
-    if given > 1:
-        raise InputError("Give only one of --threshold, --bins and --discrete.")
-    if not given and not looks_discrete(matrix):
-        threshold = 1.0
-    return {"threshold": threshold, "bins": bins}

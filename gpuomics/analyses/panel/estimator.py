@@ -1,9 +1,9 @@
 """`PanelClassifier`."""
 
-import math
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,13 @@ from gpuomics.analyses.panel.forest import Forest
 from gpuomics.analyses.panel.neighbour import Neighbour
 from gpuomics.analyses.panel.voting import Voting
 from gpuomics.errors import InputError
-from gpuomics.estimators.base import LabelledModel, one_of, positive_integer, seed_of
+from gpuomics.estimators.base import (
+    LabelledModel,
+    one_of,
+    positive_integer,
+    positive_number,
+    seed_of,
+)
 from gpuomics.estimators.mrmr.job import Recipe, rank_features
 from gpuomics.estimators.new_cohort import require_coverage
 from gpuomics.stats.case_bootstrap import groups_of
@@ -29,9 +35,9 @@ from gpuomics.tables.names import as_text, positions, seeded_order
 
 CLASSIFIERS = ("svm", "knn", "dagging", "forest")
 MOST_PARTS = 255
-_STORED = ("ranking_", "selected_", "constant_", "n_folds_", "fitted_")
 
 
+@dataclass(eq=False, repr=False)
 class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
     """Incremental feature selection (Zhang et al. 2015), and a classifier on the chosen panel.
 
@@ -71,46 +77,29 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         array([1])
     """
 
-    def __init__(
-        self,
-        classifier: str = "svm",
-        *,
-        max_features: int = 200,
-        step: int = 1,
-        rule: str = "one-se",
-        target_mcc: float = 0.9,
-        n_features: int | None = None,
-        n_folds: int = 10,
-        scheme: str = "mid",
-        threshold: float | None = 1.0,
-        bins: int | None = None,
-        missing: str = "skip",
-        C: float = 1.0,
-        n_parts: int = 10,
-        n_estimators: int = 100,
-        min_coverage: float = 0.7,
-        random_state: Any = 0,
-        backend: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.classifier = classifier
-        self.max_features = max_features
-        self.step = step
-        self.rule = rule
-        self.target_mcc = target_mcc
-        self.n_features = n_features
-        self.n_folds = n_folds
-        self.scheme = scheme
-        self.threshold = threshold
-        self.bins = bins
-        self.missing = missing
-        self.C = C
-        self.n_parts = n_parts
-        self.n_estimators = n_estimators
-        self.min_coverage = min_coverage
-        self.random_state = random_state
-        self.backend = backend
-        self.n_jobs = n_jobs
+    classifier: str = "svm"
+    _: KW_ONLY
+    max_features: int = 200
+    step: int = 1
+    rule: str = "one-se"
+    target_mcc: float = 0.9
+    n_features: int | None = None
+    n_folds: int = 10
+    scheme: str = "mid"
+    threshold: float | None = 1.0
+    bins: int | None = None
+    missing: str = "skip"
+    C: float = 1.0
+    n_parts: int = 10
+    n_estimators: int = 100
+    min_coverage: float = 0.7
+
+    _last_fitted = "fitted_"
+    _takes_missing = True
+    _stored: ClassVar = {
+        "scale": UnitScale,
+        **dict.fromkeys(["ranking_", "selected_", "constant_", "n_folds_", "fitted_"]),
+    }
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Choose a panel from samples x features. Samples with equal `groups` share a fold."""
@@ -174,16 +163,12 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         return None if self._curve is None else self._curve.table(self.classes_)
 
     def state(self) -> dict[str, Any]:
-        state = super().state() | {name: getattr(self, name) for name in _STORED}
         curve = None if self._curve is None else self._curve._asdict()
-        return state | {"scale": self.scale_._asdict(), "curve": curve}
+        return super().state() | {"curve": curve}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = super().from_state(state)
-        for name in _STORED:
-            setattr(model, name, state[name])
-        model.scale_ = UnitScale(**state["scale"])
         model._curve = None if state["curve"] is None else Curve(**state["curve"])
         size = len(model.selected_)
         known = np.isin(model.selected_, np.arange(model.n_features_in_)).all()
@@ -192,14 +177,6 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         model._learner(0).check(model.fitted_, size, len(model.classes_))
         return model
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "fitted_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def _learner(self, seed: int) -> Learner:
         one_of("classifier", self.classifier, CLASSIFIERS)
         compute = (self.backend, self.n_jobs)
@@ -207,12 +184,10 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
             return Neighbour(compute)
         if self.classifier == "forest":
             return Forest(positive_integer("n_estimators", self.n_estimators), seed, compute)
-        if not (isinstance(self.C, Real) and 0 < float(self.C) < math.inf):
-            raise InputError(f"The cost C must be a positive number, not {self.C!r}.")
         parts = positive_integer("n_parts", self.n_parts) if self.classifier == "dagging" else 1
         if parts > MOST_PARTS:
             raise InputError(f"n_parts must be at most {MOST_PARTS}, not {parts}.")
-        return Voting(float(self.C), parts, compute)
+        return Voting(positive_number("The cost C", self.C), parts, compute)
 
     def _check_choice(self) -> None:
         one_of("rule", self.rule, RULES)

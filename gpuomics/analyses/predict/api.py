@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from copy import copy
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from gpuomics.analyses import all_analyses
 from gpuomics.errors import InputError
@@ -11,9 +11,7 @@ from gpuomics.interface.declaration import analysis
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import Run
 from gpuomics.io.sources import InMemory, Source
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
+from gpuomics.results.result import Result
 
 
 @analysis("Use the results", ("predictions.tsv",), without=("seed",))
@@ -61,7 +59,7 @@ def predict(
         Literal["abstain", "baseline"] | None,
         Option(help="Pairs: missing values abstain, or count as an intensity of 1."),
     ] = None,
-) -> "Result":
+) -> Result:
     """Apply a saved model to new samples.
 
     In Python, the model may also be a fitted estimator, or the `Result` that holds one. The new

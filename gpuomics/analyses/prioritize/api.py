@@ -7,10 +7,10 @@ from gpuomics.interface.declaration import analysis
 from gpuomics.interface.parameters import LabelColumn, Option
 from gpuomics.interface.run import Run
 from gpuomics.io.sources import InMemory, Source
+from gpuomics.results.result import Result
 
 if TYPE_CHECKING:
     from gpuomics.analyses.prioritize.network_scores import Complexes, Network
-    from gpuomics.results.result import Result
     from gpuomics.tables.matrix import Matrix
 
 
@@ -105,7 +105,7 @@ def prioritize(
         Literal["tsne", "umap", "pca"],
         Option(help="The cohort's map. The paper's is UMAP, which compiles in every run."),
     ] = "tsne",
-) -> "Result":
+) -> Result:
     """Score every protein, detected or not, for one sample or a whole cohort.
 
     Bagged linear SVMs learn from co-expression which proteins a sample's measurement found, and

@@ -1,6 +1,5 @@
 """The co-expression matrix that `prioritize` learns from: genes x panel genes."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from gpuomics.analyses.prioritize.coexpression_matrix import (
     correlations,
     unit_ranks,
 )
+from gpuomics.analyses.prioritize.options import PanelRules
 from gpuomics.errors import InputError
 from gpuomics.results.plots import Histogram, Plot, Scatter
 from gpuomics.results.result import Dropped, Result
@@ -28,20 +28,12 @@ SCALES = {
     "relative": "include negative ones, so they were taken as relative, and missing ones as the "
     "gene's median",
 }
-
-
-@dataclass(frozen=True)
-class PanelRules:
-    """The paper's thresholds. Abundances are in the file's linear units."""
-
-    min_peak: float = 10.0
-    min_median: float = 1.0
-    quantile: float = 0.75
+PAPER_RULES = PanelRules()
 
 
 def coexpress(
     rna: Matrix,
-    rules: PanelRules = PanelRules(),
+    rules: PanelRules = PAPER_RULES,
     panel: list[str] | None = None,
     backend: str | None = None,
     n_jobs: int | None = None,

@@ -13,11 +13,10 @@ from gpuomics.interface.options import (
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import Run
 from gpuomics.io.sources import Source
+from gpuomics.results.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from gpuomics.results.result import Result
 
 
 Model = Literal["stack", "ridge", "paper", "forest", "rna"]
@@ -92,7 +91,7 @@ def proteome(
         tuple[Source, str] | None,
         Option(metavar="FILE COLUMN", help="Proteins' classes, for that forest."),
     ] = None,
-) -> "Result":
+) -> Result:
     """Learn to predict each protein from RNA, and cross-validate that.
 
     The `paper` model blends a protein's own transcript with random forests on all transcripts (Li

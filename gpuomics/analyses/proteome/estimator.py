@@ -1,7 +1,8 @@
 """`ProteomePredictor`: protein abundance from RNA."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -19,12 +20,13 @@ from gpuomics.estimators.forest.trees import FittedForests
 from gpuomics.estimators.new_cohort import require_coverage, scores_of_new
 from gpuomics.kernels.ridge.terms import TERMS
 from gpuomics.tables.matrix import Matrix, as_matrix
-from gpuomics.tables.names import examples, positions, to_json
+from gpuomics.tables.names import examples, positions
 from gpuomics.tables.scale import Scale, fill_with_mean
 
 MODELS = ("stack", "ridge", "paper", "forest", "rna")
 
 
+@dataclass(eq=False, repr=False)
 class ProteomePredictor(ManyTargetRegressor):
     """Predict each protein from the transcriptome, in the protein's own units.
 
@@ -54,32 +56,26 @@ class ProteomePredictor(ManyTargetRegressor):
         cross_validated_r_: Per protein, if `gpuomics proteome` measured it; else None.
     """
 
-    formulas_: FittedFormulas | None
-    calibration_: Calibration | None
-    cross_validated_r_: np.ndarray | None
+    model: str = "stack"
+    _: KW_ONLY
+    n_estimators: int = 100
+    features: str | int | Sequence[str] = "all"
+    rescale: bool = False
+    min_coverage: float = 0.7
+    engine: str = "batched"
 
-    def __init__(
-        self,
-        model: str = "stack",
-        *,
-        n_estimators: int = 100,
-        features: str | int | Sequence[str] = "all",
-        rescale: bool = False,
-        min_coverage: float = 0.7,
-        engine: str = "batched",
-        random_state: Any = 0,
-        backend: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.model = model
-        self.n_estimators = n_estimators
-        self.features = features
-        self.rescale = rescale
-        self.min_coverage = min_coverage
-        self.engine = engine
-        self.random_state = random_state
-        self.backend = backend
-        self.n_jobs = n_jobs
+    _last_fitted = "forests_"
+    _takes_missing = True
+    _stored: ClassVar = {
+        "rna_scale": Scale,
+        "protein_scale": Scale,
+        "required_features": pd.Index,
+        "typical_coverage": None,
+        "forests": dict[str, FittedForests],
+        "formulas": FittedFormulas,
+        "calibration": Calibration,
+        "cross_validated_r": None,
+    }
 
     def fit(
         self,
@@ -146,42 +142,6 @@ class ProteomePredictor(ManyTargetRegressor):
             return None
         return pd.Series(self.calibration_.weights, pd.Index(STACKED, name="term"), name="weight")
 
-    def state(self) -> dict[str, Any]:
-        state = super().state()
-        if not isinstance(self.features, str) and np.ndim(self.features):
-            state["parameters"]["features"] = to_json(pd.Index(self.features))
-        return state | {
-            "rna_scale": self.rna_scale_.state(),
-            "protein_scale": self.protein_scale_.state(),
-            "required_features": to_json(self.required_features_),
-            "typical_coverage": self.typical_coverage_,
-            "forests": {name: forests.state() for name, forests in self.forests_.items()},
-            "formulas": self.formulas_ and self.formulas_.state(),
-            "calibration": self.calibration_ and self.calibration_._asdict(),
-            "cross_validated_r": self.cross_validated_r_,
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = super().from_state(state)
-        model.rna_scale_ = Scale.from_state(state["rna_scale"])
-        model.protein_scale_ = Scale.from_state(state["protein_scale"])
-        model.required_features_ = pd.Index(state["required_features"])
-        model.typical_coverage_ = state["typical_coverage"]
-        model.forests_ = {name: FittedForests.from_state(s) for name, s in state["forests"].items()}
-        model.formulas_ = state["formulas"] and FittedFormulas.from_state(state["formulas"])
-        model.calibration_ = state["calibration"] and Calibration(**state["calibration"])
-        model.cross_validated_r_ = state["cross_validated_r"]
-        return model
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "forests_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def training(
         self,
         X: Any,
@@ -243,7 +203,9 @@ class ProteomePredictor(ManyTargetRegressor):
                     values = self.forest(name).predict_held_out(*cohort, new)
                     predicted[name] = Matrix(values, new.samples, cohort.protein.features, name)
             del cohort
-        self.formulas_ = self.calibration_ = self.cross_validated_r_ = None
+        self.formulas_: FittedFormulas | None = None
+        self.calibration_: Calibration | None = None
+        self.cross_validated_r_: np.ndarray | None = None
         if linear:
             with stages.next():
                 self._fit_linear(training, _in_order(groups, X, training.main.rna), complexes or {})

@@ -1,27 +1,14 @@
 """The public function `subtype`."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from gpuomics.errors import InputError
 from gpuomics.interface.declaration import analysis
-from gpuomics.interface.options import (
-    CountColumn,
-    Counts,
-    Covariates,
-    Fdr,
-    Group,
-    Label,
-    Labels,
-    MinFoldChange,
-    NumericCovariates,
-    Protein,
-)
+from gpuomics.interface.options import Group, Label, Labels, ModeratedTests, Protein
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import Run
 from gpuomics.io.sources import Source
-
-if TYPE_CHECKING:
-    from gpuomics.results.result import Result
+from gpuomics.results.result import Result
 
 PAPER_GRID = [0.5, 1.0, 10.0, 100.0]
 
@@ -72,16 +59,11 @@ def subtype(
             help="Proteins prefiltered each way, per comparison (100; ktsp 50). 0 keeps them all.",
         ),
     ] = None,
-    fdr: Fdr = 0.01,
-    min_fold_change: MinFoldChange = 0.5,
     min_observed: Annotated[
         float | None,
         Option(min=0, max=1, help="The share of samples that a protein needs (0.7; paper 0)."),
     ] = None,
-    counts: Counts = None,
-    count_column: CountColumn = None,
-    covariate: Covariates = None,
-    numeric_covariate: NumericCovariates = None,
+    tests: ModeratedTests,
     reference: Annotated[
         Source | None,
         Option(
@@ -95,7 +77,7 @@ def subtype(
     ] = None,
     min_spearman: Annotated[float, Option(help="A protein's Spearman with the reference.")] = 0.3,
     min_pearson: Annotated[float, Option(help="A protein's Pearson with the reference.")] = 0.5,
-) -> "Result":
+) -> Result:
     """Learn a subtype classifier, and cross-validate all of its steps.
 
     In each random split, moderated t-tests prefilter the proteins, and SVM-RFE or top-scoring pairs
@@ -125,8 +107,8 @@ def subtype(
             raise InputError(f"--{name} does not apply to --method {method}.")
     common: dict[str, Any] = run.compute | {"random_state": run.seed}
     rule = Prefilter(
-        fdr,
-        min_fold_change,
+        tests.fdr,
+        tests.min_fold_change,
         top=(50 if pairs else 100) if top is None else top,
         min_observed=(0.0 if paper else 0.7) if min_observed is None else min_observed,
         agreement=Agreement(min_spearman, min_pearson),
@@ -152,9 +134,7 @@ def subtype(
     )
     classes = run.reader.label(labels, label)
     groups = run.reader.label(labels, group) if group else None
-    side_data = read_side_data(
-        run.reader, labels, counts, count_column, covariate, numeric_covariate
-    )
+    side_data = read_side_data(run.reader, labels, tests)
     if reference:
         side_data = side_data._replace(reference=run.reader.matrix(reference, "log"))
     return workflow.subtype(

@@ -1,8 +1,7 @@
 """`SubtypeSVM`."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -46,6 +45,7 @@ class Scaled(NamedTuple):
     spread: np.ndarray | None = None
 
 
+@dataclass(eq=False, repr=False)
 class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
     """A cohort classifier: z-scores, mean imputation and SVM-RFE, as in Lehtiö et al. (2021).
 
@@ -68,34 +68,14 @@ class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
 
     _standardises = True
 
-    def __init__(
-        self,
-        n_features_to_select: int = 200,
-        *,
-        step: float = 1,
-        C: Any = "auto",
-        cv: int = 5,
-        tune_every_step: bool = False,
-        scaling: str = "cohort",
-        mix: Any = None,
-        min_coverage: float = 0.7,
-        random_state: Any = 0,
-        backend: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            n_features_to_select,
-            step=step,
-            C=C,
-            cv=cv,
-            tune_every_step=tune_every_step,
-            random_state=random_state,
-            backend=backend,
-            n_jobs=n_jobs,
-        )
-        self.scaling = scaling
-        self.mix = mix
-        self.min_coverage = min_coverage
+    _: KW_ONLY
+    C: Any = "auto"
+    scaling: str = "cohort"
+    mix: Any = None
+    min_coverage: float = 0.7
+
+    _takes_missing = True
+    _stored: ClassVar = Eliminator._stored | {"scale": Scale, "profiles": ClassProfiles}
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit on samples x features, in which NaN is missing, and a class per sample."""
@@ -170,24 +150,6 @@ class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
         ):
             self._refuse_other_mix(scaled, x.source)
         return scaled
-
-    def state(self) -> dict[str, Any]:
-        state = super().state()
-        if isinstance(self.mix, Mapping):
-            state["parameters"]["mix"] = {str(name): share for name, share in self.mix.items()}
-        return state | {"scale": self.scale_.state(), "profiles": self.profiles_._asdict()}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = super().from_state(state)
-        model.scale_ = Scale.from_state(state["scale"])
-        model.profiles_ = ClassProfiles(**state["profiles"])
-        return model
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _assumed_mix(self, estimate: np.ndarray | None, source: str) -> np.ndarray:
         if self.mix in (None, "training"):

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from numbers import Integral, Real
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuomics import engine
 from gpuomics.errors import InputError
-from gpuomics.estimators.base import ManyTargetRegressor, one_of, positive_integer, seed_of
+from gpuomics.estimators.base import (
+    ManyTargetRegressor,
+    features_drawn,
+    is_share,
+    one_of,
+    positive_integer,
+    seed_of,
+)
 from gpuomics.estimators.forest.job import Plan, plan_forests
 from gpuomics.estimators.forest.trees import FittedForests
+from gpuomics.estimators.new_cohort import with_all_features
 from gpuomics.kernels.forest.arrays import MAX_SAMPLES, UNLIMITED_DEPTH, Forests, Rules
 from gpuomics.kernels.forest.grow import stored_bytes_per_forest
 from gpuomics.tables.arrays import namespace
 from gpuomics.tables.matrix import Matrix, refuse_cells
-from gpuomics.tables.names import examples, positions, to_json
+from gpuomics.tables.names import positions, to_json
 
 
+@dataclass(eq=False, repr=False)
 class PerGeneForest(ManyTargetRegressor):
     """An exact CART regression forest for each column of `y`, all fitted as one batch.
 
@@ -52,30 +61,17 @@ class PerGeneForest(ManyTargetRegressor):
         array([0., 1.])
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_depth: int | None = 3,
-        max_features: float | str | None = 1.0,
-        min_samples_leaf: float = 1,
-        bootstrap: bool = True,
-        permutation_importance: bool = False,
-        engine: str = "batched",
-        random_state: Any = 0,
-        backend: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.bootstrap = bootstrap
-        self.permutation_importance = permutation_importance
-        self.engine = engine
-        self.random_state = random_state
-        self.backend = backend
-        self.n_jobs = n_jobs
+    n_estimators: int = 100
+    _: KW_ONLY
+    max_depth: int | None = 3
+    max_features: float | str | None = 1.0
+    min_samples_leaf: float = 1
+    bootstrap: bool = True
+    permutation_importance: bool = False
+    engine: str = "batched"
+
+    _last_fitted = "forests_"
+    _stored: ClassVar = {"forests": FittedForests, "rises": None}
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on samples x features and samples x targets. Only `y` may hold NaN."""
@@ -93,7 +89,8 @@ class PerGeneForest(ManyTargetRegressor):
 
     def predict(self, X: Any) -> Any:
         """Samples x targets: a table for a table, and a NumPy array for an array."""
-        x = self._complete(self._new_samples(X, "X"))
+        x = with_all_features(self._new_samples(X, "X"), self.features_)
+        _refuse_missing(x)
         predictions = self.forests_.predict(x, self.backend, self.n_jobs)
         return self._labelled_like(x, predictions, self.forests_.targets)
 
@@ -126,7 +123,7 @@ class PerGeneForest(ManyTargetRegressor):
         return zip(self.forests_.importances(), rises, strict=True)
 
     def state(self) -> dict[str, Any]:
-        state = super().state() | {"forests": self.forests_.state(), "rises": self.rises_}
+        state = super().state()
         if self.oob_prediction_ is not None:
             state["out_of_bag"] = np.asarray(self.oob_prediction_)
             if self.named_features_:
@@ -136,16 +133,11 @@ class PerGeneForest(ManyTargetRegressor):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = super().from_state(state)
-        model.forests_ = FittedForests.from_state(state["forests"])
-        model.rises_ = state["rises"]
         model.oob_prediction_ = out_of_bag = state.get("out_of_bag")
         if "samples" in state:
             frame = pd.DataFrame(out_of_bag, state["samples"], model.forests_.targets)
             model.oob_prediction_ = frame.iloc[:, 0] if model.one_target_ else frame
         return model
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "forests_")
 
     def _by_feature(self, rows: Iterator[np.ndarray]) -> Any:
         order, count = positions(self.features_, self.forests_.features), len(self.forests_.targets)
@@ -154,17 +146,6 @@ class PerGeneForest(ManyTargetRegressor):
             return values[0] if self.one_target_ else values
         frame = pd.DataFrame(values, self.forests_.targets, self.features_, copy=False)
         return frame.iloc[0] if self.one_target_ else frame
-
-    def _complete(self, x: Matrix) -> Matrix:
-        absent = self.features_[positions(self.features_, x.features) < 0]
-        if len(absent):
-            raise InputError(
-                f"{x.source} lacks {len(absent)} of the {self.n_features_in_} features that the "
-                f"model was fitted on: {examples(absent)}. It has {examples(x.features)}."
-            )
-        x = x.with_features(self.features_)
-        _refuse_missing(x)
-        return x
 
     def _rules(self, x: Matrix) -> Rules:
         n_samples, n_features = x.values.shape
@@ -200,22 +181,14 @@ def _refuse_missing(x: Matrix) -> None:
     refuse_cells(x, namespace(x.values).isnan(x.values), "missing (NaN)", fix)
 
 
-def _is_share(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= 1
-
-
 def _features_per_node(max_features: Any, n_features: int) -> int:
-    if max_features is None:
-        return n_features
     if isinstance(max_features, str):
         one_of("max_features", max_features, ("sqrt", "log2"))
         return max(1, int(getattr(math, max_features)(n_features)))
-    if _is_share(max_features):
-        return max(1, int(max_features * n_features))
-    return min(positive_integer("max_features, if not a share,", max_features), n_features)
+    return features_drawn(max_features, n_features)
 
 
 def _samples_per_leaf(min_samples_leaf: Any, n_samples: int) -> int:
-    if _is_share(min_samples_leaf) and min_samples_leaf < 1:
+    if is_share(min_samples_leaf) and min_samples_leaf < 1:
         return math.ceil(float(min_samples_leaf) * n_samples)
     return min(positive_integer("min_samples_leaf, if not a share,", min_samples_leaf), n_samples)

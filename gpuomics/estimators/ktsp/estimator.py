@@ -1,6 +1,7 @@
 """`KTSPClassifier`."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ MOST_BELOW_FILL = 0.05
 PAIR_COLUMNS = ["class_a", "class_b", "gene1", "gene2"]
 
 
+@dataclass(eq=False, repr=False)
 class KTSPClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
     """Top-scoring pairs: a single-sample classifier that only compares values within a sample.
 
@@ -62,26 +64,16 @@ class KTSPClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
 
     scale_free = True  # so a reader need not put new samples on the training scale
 
-    def __init__(
-        self,
-        k: int | str = 13,
-        *,
-        max_k: int = 10,
-        n_candidates: int | None = None,
-        missing: str = "abstain",
-        min_coverage: float = 0.5,
-        random_state: Any = 0,
-        backend: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.k = k
-        self.max_k = max_k
-        self.n_candidates = n_candidates
-        self.missing = missing
-        self.min_coverage = min_coverage
-        self.random_state = random_state
-        self.backend = backend
-        self.n_jobs = n_jobs
+    k: int | str = 13
+    _: KW_ONLY
+    max_k: int = 10
+    n_candidates: int | None = None
+    missing: str = "abstain"
+    min_coverage: float = 0.5
+
+    _last_fitted = "rules_"
+    _takes_missing = True
+    _stored: ClassVar = {"rules": Pairs}
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on samples x features, in which NaN is missing, and a class per sample."""
@@ -194,24 +186,17 @@ class KTSPClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         model._remember(pd.Index(features), True)
         return model if "k" in parameters else model.set_params(k=int(counts.max()))
 
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"rules": self.rules_._asdict()}
-
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = super().from_state(state)
-        model.rules_ = rules = Pairs(**state["rules"])
-        places, count = np.array(rules[:2]), len(comparisons_of(len(model.classes_)))
+        places, count = np.array(model.rules_[:2]), len(comparisons_of(len(model.classes_)))
         if places.shape[1] != count or places.min() < -1 or places.max() >= model.n_features_in_:
             raise ValueError("its pairs are inconsistent")
         return model
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "rules_")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.classifier_tags.poor_score = True  # with two features
+        tags.classifier_tags.poor_score = True  # with two features
         return tags
 
     def _values(self, x: Matrix) -> np.ndarray:

@@ -1,6 +1,7 @@
 """`MRMR`."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -8,19 +9,18 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gpuomics import engine
-from gpuomics.errors import InputError
 from gpuomics.estimators.base import LabelledModel, positive_integer, seed_of
 from gpuomics.estimators.mrmr.job import Recipe, rank_features
+from gpuomics.estimators.new_cohort import with_all_features
 from gpuomics.kernels.information.ranking import score
 from gpuomics.stats.case_bootstrap import CaseBootstrap, groups_of
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import examples, positions
 
 _INTEGERS = (np.int8, np.uint8, np.int16, np.int32, np.int64)
-_STORED = ("selected_", "relevance_", "redundancy_", "scores_", "constant_", "frequency_")
 
 
+@dataclass(eq=False, repr=False)
 class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
     """Minimum-redundancy maximum-relevance selection (Peng, Long and Ding 2005).
 
@@ -55,28 +55,19 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
         array([0, 2])
     """
 
-    def __init__(
-        self,
-        n_features_to_select: int = 50,
-        *,
-        scheme: str = "mid",
-        threshold: float | None = 1.0,
-        bins: int | None = None,
-        missing: str = "skip",
-        n_resamples: int = 0,
-        random_state: Any = 0,
-        backend: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_features_to_select = n_features_to_select
-        self.scheme = scheme
-        self.threshold = threshold
-        self.bins = bins
-        self.missing = missing
-        self.n_resamples = n_resamples
-        self.random_state = random_state
-        self.backend = backend
-        self.n_jobs = n_jobs
+    n_features_to_select: int = 50
+    _: KW_ONLY
+    scheme: str = "mid"
+    threshold: float | None = 1.0
+    bins: int | None = None
+    missing: str = "skip"
+    n_resamples: int = 0
+
+    _last_fitted = "selected_"
+    _takes_missing = True
+    _stored: ClassVar = dict.fromkeys(
+        ["selected_", "relevance_", "redundancy_", "scores_", "constant_", "frequency_"]
+    )
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rank samples x features. Samples with equal `groups` are resampled together."""
@@ -107,7 +98,7 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
     def transform(self, X: Any) -> Any:
         """The selected features in their training order: a table for a table, else an array."""
         x = self._new_samples(X, "X")
-        kept = self._require(x, self.features_[self.get_support()])
+        kept = with_all_features(x, self.features_[self.get_support()], "selected features")
         return kept.frame() if x.labelled else to_host(kept.values)
 
     def ranking(self) -> pd.DataFrame:
@@ -123,37 +114,9 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
             columns["frequency"] = self.frequency_[self.selected_]
         return pd.DataFrame(columns, self.features_[self.selected_].rename("feature"))
 
-    def state(self) -> dict[str, Any]:
-        return super().state() | {name: getattr(self, name) for name in _STORED}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = super().from_state(state)
-        for name in _STORED:
-            setattr(model, name, state[name])
-        return model
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "selected_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         return np.isin(np.arange(self.n_features_in_), self.selected_)
-
-    @staticmethod
-    def _require(x: Matrix, names: pd.Index) -> Matrix:
-        absent = names[positions(names, x.features) < 0]
-        if len(absent):
-            raise InputError(
-                f"{x.source} lacks {len(absent)} of the {len(names)} selected features: "
-                f"{examples(absent)}. It has {examples(x.features)}."
-            )
-        return x.with_features(names)
 
 
 def _integers_in_place(X: Any) -> Any:

@@ -1,9 +1,8 @@
 """`BaggedLinearSVC`."""
 
-import math
 import warnings
-from numbers import Integral, Real
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,15 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gpuomics.errors import InputError
-from gpuomics.estimators.base import LabelledModel, one_of, positive_integer, seed_of
+from gpuomics.estimators.base import (
+    LabelledModel,
+    features_drawn,
+    one_of,
+    positive_integer,
+    positive_number,
+    seed_of,
+)
+from gpuomics.estimators.new_cohort import with_all_features
 from gpuomics.estimators.svm.bagging import (
     NEGATIVE,
     POSITIVE,
@@ -30,6 +37,7 @@ from gpuomics.tables.names import examples, positions, require_unique
 MOST_AUTOMATIC_DRAWS = 2000
 
 
+@dataclass(eq=False, repr=False)
 class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
     """The mean of many linear SVMs for two classes, each on its own samples and features.
 
@@ -61,26 +69,15 @@ class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         array([False,  True])
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        max_samples: int | str = 100,
-        max_features: float | None = 50,
-        C: float = 1.0,
-        loss: str = "squared_hinge",
-        random_state: Any = 0,
-        backend: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_samples = max_samples
-        self.max_features = max_features
-        self.C = C
-        self.loss = loss
-        self.random_state = random_state
-        self.backend = backend
-        self.n_jobs = n_jobs
+    n_estimators: int = 200
+    _: KW_ONLY
+    max_samples: int | str = 100
+    max_features: float | None = 50
+    C: float = 1.0
+    loss: str = "squared_hinge"
+
+    _last_fitted = "coef_"
+    _stored: ClassVar = dict.fromkeys(["coef", "intercept"])
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on samples x features, without missing values, and one of two classes per sample."""
@@ -98,16 +95,7 @@ class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
 
     def decision_function(self, X: Any) -> Any:
         """The bags' mean decision value, positive for `classes_[1]`: a series for a table."""
-        x = self._new_samples(_unscanned(X), "X")
-        if not x.features.equals(self.features_):
-            places = positions(self.features_, x.features)
-            if (places < 0).any():
-                raise InputError(
-                    f"{x.source} lacks {(places < 0).sum()} of the {len(places)} features that the "
-                    f"model was fitted on: {examples(self.features_[places < 0])}. It has "
-                    f"{examples(x.features)}."
-                )
-            x = x.take_features(places)
+        x = with_all_features(self._new_samples(_unscanned(X), "X"), self.features_)
         return _like(x, decision_values(x, self.coef_, self.intercept_)[0])
 
     def predict(self, X: Any) -> Any:
@@ -148,16 +136,14 @@ class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
     def ensembles(self, x: Matrix, labels: np.ndarray) -> Ensembles:
         """All that is known of the ensembles for `labels`, lists x samples of 1, 0 or -1."""
         one_of("loss", self.loss, LOSSES)
-        if not isinstance(self.C, Real) or not 0 < float(self.C) < math.inf:
-            raise InputError(f"C must be a positive number, not {self.C!r}.")
         settings = Bagging(
             bags=positive_integer("n_estimators", self.n_estimators),
             draws=None
             if self.max_samples == "auto"
             else positive_integer("max_samples, if not 'auto',", self.max_samples),
             most_draws=MOST_AUTOMATIC_DRAWS,
-            features=_features_per_bag(self.max_features, len(x.features)),
-            c=float(self.C),
+            features=features_drawn(self.max_features, len(x.features)),
+            c=positive_number("C", self.C),
             loss=self.loss,
             seed=seed_of(self.random_state),
         )
@@ -169,18 +155,6 @@ class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         self.classes_ = np.array(classes)
         self.coef_, self.intercept_ = found.weights[:1], found.intercept[:1]
         return self
-
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"coef": self.coef_, "intercept": self.intercept_}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = super().from_state(state)
-        model.coef_, model.intercept_ = state["coef"], state["intercept"]
-        return model
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -200,14 +174,6 @@ def _unscanned(X: Any) -> Any:
 
 def _like(x: Matrix, values: np.ndarray) -> Any:
     return pd.Series(values, x.samples) if x.labelled else values
-
-
-def _features_per_bag(wanted: Any, available: int) -> int:
-    if wanted is None:
-        return available
-    if isinstance(wanted, Real) and not isinstance(wanted, Integral) and 0 < float(wanted) <= 1:
-        return max(1, int(float(wanted) * available))
-    return min(positive_integer("max_features, if not a share,", wanted), available)
 
 
 def _warned(found: Ensembles) -> Ensembles:

@@ -1,7 +1,8 @@
 """`SVMRFE`."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -23,31 +24,23 @@ from gpuomics.tables.order import name_order
 DEFAULT_GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 
 
+@dataclass(eq=False, repr=False)
 class Eliminator(LabelledModel):
     """What the models that eliminate features share: parameters, fitting and storage."""
 
     _standardises = False
 
-    def __init__(
-        self,
-        n_features_to_select: int = 200,
-        *,
-        step: float = 1,
-        C: Any = 1.0,
-        cv: int = 5,
-        tune_every_step: bool = False,
-        random_state: Any = 0,
-        backend: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_features_to_select = n_features_to_select
-        self.step = step
-        self.C = C
-        self.cv = cv
-        self.tune_every_step = tune_every_step
-        self.random_state = random_state
-        self.backend = backend
-        self.n_jobs = n_jobs
+    n_features_to_select: int = 200
+    _: KW_ONLY
+    step: float = 1
+    C: Any = 1.0
+    cv: int = 5
+    tune_every_step: bool = False
+
+    _last_fitted = "coef_"
+    _stored: ClassVar = dict.fromkeys(
+        ["order", "importance", "costs", "sizes", "coef", "intercept"]
+    )
 
     def learn(
         self, x: Matrix, codes: np.ndarray, training: np.ndarray, kept: np.ndarray, groups: Any
@@ -120,26 +113,13 @@ class Eliminator(LabelledModel):
         table = pd.DataFrame(columns, self.features_[self.order_].rename("feature"))
         return table.sort_values(["rank", "importance"], ascending=[False, True])
 
-    def state(self) -> dict[str, Any]:
-        state = super().state()
-        state["parameters"]["C"] = np.asarray(self.C).tolist()
-        return state | {name: getattr(self, f"{name}_") for name in _STORED}
-
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = super().from_state(state)
-        for name in _STORED:
-            setattr(model, f"{name}_", state[name])
         whole = np.array_equal(np.sort(model.order_), np.arange(model.n_features_in_))
         if not whole or model.coef_.shape != (len(model.intercept_), model.sizes_[-1]):
             raise ValueError("its weights are inconsistent")
         return model
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
-
-
-_STORED = ("order", "importance", "costs", "sizes", "coef", "intercept")
 
 
 class SVMRFE(ClassifierMixin, SelectorMixin, Eliminator):  # type: ignore[misc]
