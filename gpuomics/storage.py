@@ -15,7 +15,7 @@ import numpy as np
 from gpuomics.errors import InputError
 from gpuomics.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "header"
 
 

@@ -34,6 +34,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
     _last_fitted: ClassVar[str]  # the attribute that `fit` sets last
     _takes_missing: ClassVar[bool] = False
     _stored: ClassVar[dict[str, Any]]  # each fitted attribute's key in a file, and its class
+    # Declared like `_stored`, and gathered from all base classes. Files of format 1 lack these
+    # keys, so a model that is loaded from one has None for them.
+    _added_in_format_2: ClassVar[dict[str, Any]] = {}
 
     def state(self) -> dict[str, Any]:
         """Parameters and fitted values, as nested dictionaries of arrays and JSON values."""
@@ -47,7 +50,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
             parameters["random_state"] = None
         names = {"features": to_json(self.features_), "named_features": self.named_features_}
         fitted = {
-            key: _packed(getattr(self, _attribute(key)), kind) for key, kind in self._stored.items()
+            key: _packed(getattr(self, _attribute(key)), kind)
+            for key, kind in (self._stored | self._newer_keys()).items()
         }
         return {"parameters": parameters} | names | fitted
 
@@ -56,9 +60,15 @@ class Model(BaseEstimator):  # type: ignore[misc]
         """The inverse of `state`."""
         model = cls(**state["parameters"])
         model._remember(pd.Index(state["features"]), state["named_features"])
-        for key, kind in cls._stored.items():
+        state = dict.fromkeys(cls._newer_keys()) | state  # the migration from format 1
+        for key, kind in (cls._stored | cls._newer_keys()).items():
             setattr(model, _attribute(key), _unpacked(state[key], kind))
         return model
+
+    @classmethod
+    def _newer_keys(cls) -> dict[str, Any]:
+        declared = (vars(base).get("_added_in_format_2", {}) for base in cls.__mro__)
+        return {key: kind for keys in declared for key, kind in keys.items()}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, self._last_fitted)

@@ -106,3 +106,12 @@ def test_writing_an_archive_keeps_none_of_its_arrays(tmp_path):
         assert watched() is None
     finally:
         gc.enable()
+
+
+def test_a_key_added_in_format_2_is_none_in_older_files(monkeypatch, tmp_path):
+    monkeypatch.setattr(go.PerGeneForest, "_added_in_format_2", {"extra": None}, raising=False)
+    model = go.load(STORED / "v1_forest.npz")
+    assert model.extra_ is None
+    model.extra_ = np.arange(3)
+    go.save(model, tmp_path / "model.npz")
+    assert go.load(tmp_path / "model.npz").extra_.tolist() == [0, 1, 2]
