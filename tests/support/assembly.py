@@ -1,22 +1,40 @@
 """Compile a work item for a GPU that is not here."""
 
 import re
-import shutil
-import subprocess
-import tempfile
+from collections.abc import Callable
 from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
 
+import pytest
+
+from tests.support import strict_cupy
+
 
 class Compiled(NamedTuple):
-    ptx: str
     registers: int
     local_bytes: int  # per thread
     spilled_bytes: int
+    read_ptx: Callable[[], str]  # as it is after link-time optimisation
+
+
+def launches_of(cases):
+    """Each work item that the kernel cases launch, once for each set of argument types."""
+    from numba import typeof
+
+    seen = {}
+
+    def launch(item, count, arguments, width):
+        plain = strict_cupy.unwrap(arguments)
+        seen[item, typeof(plain)] = item, plain
+        strict_cupy.launch_on_cpu(item, count, arguments, width)
+
+    with pytest.MonkeyPatch.context() as patch:
+        strict_cupy.install(patch, launch)
+        for case in cases:
+            case.build(*case.checked)("cupy", 1)
+    return list(seen.values())
 
 
 def types_of(arguments):
@@ -38,28 +56,29 @@ def without_a_driver():
         yield
 
 
-def compile_for(item, types, capabilities, lineinfo=False):
-    """For each compute capability."""
+def compile_for(item, types, capabilities):
+    """For each compute capability, the binary that a launch would load."""
     from numba import cuda as compiler
 
     from gpuomics.backend import cuda
 
-    jit = partial(compiler.jit, lineinfo=lineinfo)
-    with without_a_driver(), mock.patch.object(compiler, "jit", jit):
-        kernel = jit(cuda.kernel.__wrapped__(item).py_func).compile((types_of(1), types))
-        return [_assemble(kernel.inspect_asm(each), each) for each in capabilities]
+    with without_a_driver():
+        launched = cuda.kernel.__wrapped__(item)
+        kernel = compiler.jit(launched.py_func).compile((types_of(1), types))  # not from the disk
+        assert launched.targetoptions["lto"]
+        return [_link(kernel, each) for each in capabilities]
 
 
-def _assemble(ptx, capability):
-    import nvidia
+def _link(kernel, capability):
+    """As numba-cuda does, with link-time optimisation, but asking for the assembler's figures."""
+    from cuda.core import Linker, LinkerOptions, ObjectCode
 
-    # The assembler must be as new as the compiler, so the wheels' own comes first.
-    wheels = [tool for folder in nvidia.__path__ for tool in Path(folder).glob("*/bin/ptxas")]
-    command = [wheels[0] if wheels else shutil.which("ptxas"), "-v", "kernel.ptx"]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "kernel.ptx").write_text(ptx)
-        target = "-arch=sm_{}{}".format(*capability)
-        log = subprocess.run([*command, target], cwd=folder, capture_output=True, text=True)
-    assert log.returncode == 0, log.stderr
+    # From the H100 on, a launch compiles for that very chip.
+    target = (*capability, "a" if capability >= (9, 0) else "")
+    arch = "sm_{}{}{}".format(*target)
+    options = LinkerOptions(arch=arch, link_time_optimization=True, ptxas_options="-v")
+    linker = Linker(ObjectCode.from_ltoir(kernel.library.get_ltoir(target)), options=options)
+    linker.link("cubin")
     patterns = (r"Used (\d+) registers", r"(\d+) bytes stack frame", r"(\d+) bytes spill")
-    return Compiled(ptx, *(max(map(int, re.findall(each, log.stderr))) for each in patterns))
+    figures = (max(map(int, re.findall(each, linker.get_info_log()))) for each in patterns)
+    return Compiled(*figures, lambda: kernel.inspect_lto_ptx(target))

@@ -1,1 +1,0 @@
-"""Tune for a GPU without one."""
