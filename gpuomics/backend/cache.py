@@ -13,6 +13,8 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
+from gpuomics.backend.numba_internals import wrap_compiling, wrap_saving
+
 _CHOOSING_FOLDER = threading.Lock()
 
 
@@ -40,14 +42,13 @@ def cached(jit: Callable[..., Any], entry: FunctionType, **options: Any) -> Any:
         warnings.warn(message, stacklevel=1)
         dispatcher = jit(**options)(entry)
     else:
-        store = dispatcher._cache
-        store.save_overload = partial(_save, store.save_overload, Path(store.cache_path), name)
-    dispatcher.compile = partial(_timed, dispatcher.compile)
+        wrap_saving(dispatcher, partial(_save, name))
+    wrap_compiling(dispatcher, _timed)
     return dispatcher
 
 
 def _jit_with_folder(jit: Callable[[], Any], entry: FunctionType, config: Any) -> Any:
-    """Numba tries NUMBA_CACHE_DIR, the package's folder and the user's; then comes a temporary."""
+    """Numba tries NUMBA_CACHE_DIR, the package's folder and the user's. We add a temporary one."""
     with _CHOOSING_FOLDER:
         with suppress(RuntimeError):
             return jit()(entry)
@@ -62,7 +63,7 @@ def _jit_with_folder(jit: Callable[[], Any], entry: FunctionType, config: Any) -
 
 
 def _private_temporary_folder() -> Path:
-    """What is found there is run, so nobody else may be able to write to it."""
+    """Code from this folder is run, so only this user may write to it."""
     if sys.platform == "win32":  # each user has their own
         return Path(tempfile.gettempdir(), "gpuomics-kernels")
     folder = Path(tempfile.gettempdir(), f"gpuomics-kernels-{os.getuid()}")
@@ -73,15 +74,15 @@ def _private_temporary_folder() -> Path:
     return folder
 
 
-def _timed(compile_for: Callable[[Any], Any], signature: Any) -> Any:
+def _timed(compile_for: Callable[..., Any], *signature: Any) -> Any:
     began = time.perf_counter()
     try:
-        return compile_for(signature)
+        return compile_for(*signature)
     finally:
         _compiling.seconds += time.perf_counter() - began
 
 
-def _save(save: Callable[..., None], folder: Path, name: str, *overload: Any) -> None:
+def _save(name: str, save: Callable[..., None], folder: Path, *overload: Any) -> None:
     """Keep a new kernel, and delete those compiled from its earlier sources."""
     try:
         with _locked(folder / "kernels.lock"):

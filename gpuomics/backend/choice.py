@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpuomics.backend.gpu_memory import ONE_POOL, GpuMemory, gpu_memory
+from gpuomics.backend.numba_internals import ALIGNMENT
 from gpuomics.errors import InputError, ResourceError
 from gpuomics.tables.arrays import Array
 
@@ -39,15 +40,13 @@ class Backend:
 
     def aligned_zeros(self, size: int, dtype: type) -> Array:
         """Zeros that start on a cache line: a vector load across two lines costs double."""
-        from gpuomics.backend.cpu import ALIGNMENT
-
         itemsize = np.dtype(dtype).itemsize
         padded = self.xp.zeros(size + ALIGNMENT // itemsize, dtype)
         skip = -padded.ctypes.data % ALIGNMENT // itemsize if self.xp is np else 0
         return padded[skip : skip + size]
 
     def prove(self) -> None:
-        """Allocate and launch for real: a broken CUDA context shows no sooner."""
+        """Allocate and launch for real, because a broken CUDA context shows only then."""
         proof = self.xp.zeros(3, np.int64)
         self.launch(_write_index, 3, proof, width=1)
         if int(proof.sum()) != 3:

@@ -1,25 +1,22 @@
 """The CPU launcher: Numba compiles a loop over work items, and LLVM vectorises their lanes."""
 
-import gc
-import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import binding as llvm
-from numba.core import cgutils, compiler, ir, types
-from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 from gpuomics.backend.cache import cached
 from gpuomics.backend.items import Dialect, bind
-
-ALIGNMENT = 64
-
-# No fast-math, which would let results depend on the width. Work items never allocate, so
-# reference counting, an atomic operation per array and call, is switched off.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+from gpuomics.backend.numba_internals import (
+    SHORTCUTS,
+    WithFallback,
+    cpu_options,
+    prefetch_instruction,
+    stack_array,
+)
 
 ITEM: Any = None
 
@@ -29,68 +26,32 @@ def _entry(count: int, arguments: tuple[Any, ...]) -> None:
         ITEM(index, *arguments)
 
 
-@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
-def _stack_array(typing_context: Any, shape: Any, dtype: Any) -> Any:
-    """An array on the stack: it aliases nothing, so LLVM can keep it in vector registers."""
-    axes = shape if isinstance(shape, types.BaseTuple) else [shape]
-    if not all(isinstance(axis, types.IntegerLiteral) for axis in axes):
-        return None
-    sizes = [axis.literal_value for axis in axes]
-    array_type = types.Array(dtype.instance_type, len(sizes), "C")
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        element = context.get_data_type(array_type.dtype)
-        itemsize = context.get_abi_sizeof(element)
-        data = cgutils.alloca_once(builder, element, math.prod(sizes))
-        data.align = ALIGNMENT
-        strides = [itemsize * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
-        array = context.make_array(array_type)(context, builder)
-        populate_array(
-            array,
-            data=data,
-            shape=[context.get_constant(types.intp, size) for size in sizes],
-            strides=[context.get_constant(types.intp, stride) for stride in strides],
-            itemsize=itemsize,
-            meminfo=None,
-        )
-        return array._getvalue()
-
-    return array_type(shape, dtype), emit
-
-
-class _QuickCompiler(compiler.Compiler):  # type: ignore[misc]
-    """Numba's own pipeline, in less than half the time. Others' code is compiled as ever."""
-
-    def compile_extra(self, function: Any) -> Any:
-        # The inliner would copy a helper's whole table of variables for each of its blocks, and
-        # the collector would scan those copies again and again. Numba's compiler lock is held.
-        collecting = gc.isenabled()
-        gc.disable()
-        ir.Scope.__deepcopy__ = lambda scope, memo: scope
-        # LLVM would unroll a light loop over 32 lanes before it vectorises, and leave it scalar.
-        llvm.set_option("", "--unroll-full-max-count=16")
-        try:
-            return super().compile_extra(function)
-        finally:
-            llvm.set_option("", f"--unroll-full-max-count={2**32 - 1}")
-            del ir.Scope.__deepcopy__
-            if collecting:
-                gc.enable()
-
-
 @cache
-def kernel(item: Callable[..., None], width: int) -> Any:
-    """The compiled loop over `item`, cached on disk."""
+def kernel(item: Callable[..., None], width: int, shortcuts: frozenset[str] = SHORTCUTS) -> Any:
+    """The compiled loop over `item`, cached on disk. Without `shortcuts` it is plain Numba."""
+    # No fast-math, which would let results depend on the width.
+    jit = partial(numba.njit, error_model="numpy")
+    for_loop, for_item, for_helpers = cpu_options(shortcuts)
     # Numba inlines the helpers, or LLVM would optimise each of them again for every caller.
-    compile_helper = numba.njit(inline="always", **_OPTIONS)
-    compile_item = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    entry = bind(_entry, item, Dialect(width, _stack_array, compile_item, compile_helper))
-    return cached(numba.njit, entry, nogil=True, pipeline_class=_QuickCompiler, **_OPTIONS)
+    compile_helper = jit(inline="always", **for_helpers)
+    compile_item = jit(forceinline=True, **for_item)
+    scratch = stack_array() if "stack arrays" in shortcuts else np.empty
+    replaced = {"prefetch": prefetch_instruction()} if "prefetch" in shortcuts else {}
+    entry = bind(_entry, item, Dialect(width, scratch, compile_item, compile_helper, replaced))
+    return cached(jit, entry, nogil=True, **for_loop)
 
 
 def launch(item: Callable[..., None], count: int, arguments: tuple[Any, ...], width: int) -> None:
     """Run items `0 .. count - 1` on the calling thread, without the GIL."""
-    kernel(item, width)(count, arguments)
+    _launcher(item, width)(count, arguments)
+
+
+@cache
+def _launcher(item: Callable[..., None], width: int) -> WithFallback:
+    return WithFallback(
+        lambda *call: kernel(item, width)(*call),
+        lambda *call: kernel(item, width, frozenset())(*call),
+    )
 
 
 def native_width() -> int:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,11 @@ from numba import config, cuda
 
 from gpuomics.backend.cache import cached
 from gpuomics.backend.items import Dialect, bind, is_team_item, local_array
+from gpuomics.backend.numba_internals import (
+    DirectLaunch,
+    WithFallback,
+    load_numba_cuda_under_any_numpy,
+)
 from gpuomics.backend.warps import WARP, team_functions
 
 LARGEST_BLOCK = 128
@@ -19,8 +24,7 @@ LAST_INDEX = 2**32 - 1
 
 ITEM: Any = None
 
-# numba-cuda 0.30 cannot compile without this alias, which NumPy 2.5 dropped.
-vars(np).setdefault("row_stack", np.vstack)
+load_numba_cuda_under_any_numpy()
 
 
 def _entry(count: int, arguments: tuple[Any, ...]) -> None:
@@ -54,16 +58,28 @@ def kernel(item: Callable[..., None]) -> Any:
 def launch(item: Callable[..., None], count: int, arguments: tuple[Any, ...], width: int) -> None:
     """Run items `0 .. count - 1` on CuPy's current stream, reading its arrays in place.
 
-    They are passed by DLPack on their own stream, so the host does not wait.
+    The host does not wait for them.
     """
     import cupy
 
-    blocks, threads = team_grid(count) if _takes_a_warp(item) else grid(count)
-    pointer = cupy.cuda.get_current_stream().ptr
-    stream = cuda.external_stream(pointer) if pointer else 0
+    shape = team_grid(count) if _takes_a_warp(item) else grid(count)
+    _launcher(item)(shape, cupy.cuda.get_current_stream().ptr, count, arguments)
+
+
+@cache
+def _launcher(item: Callable[..., None]) -> Callable[..., None]:
+    through_numba = partial(_launch_through_numba, kernel(item))
+    if config.ENABLE_CUDASIM:
+        return through_numba
+    return WithFallback(DirectLaunch(kernel(item)), through_numba)
+
+
+def _launch_through_numba(
+    dispatcher: Any, shape: tuple[int, int], stream: int, count: int, arguments: tuple[Any, ...]
+) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Grid size")  # the user cannot enlarge a small job
-        configured = kernel(item)[blocks, threads, stream]
+        configured = dispatcher[*shape, cuda.external_stream(stream) if stream else 0]
     configured(count, arguments)
 
 

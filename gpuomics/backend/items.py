@@ -12,7 +12,7 @@ the CUDA launcher replaces them. All members must reach each `team_sync`, `team_
 
 import hashlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType
@@ -94,7 +94,12 @@ def team_array(shape: int | tuple[int, ...], dtype: type) -> Any:
     return np.empty(shape, dtype)
 
 
-_FOR_ONE_MEMBER = {member, team_sync, team_read, team_ballot, team_count, team_add, team_fence}
+def prefetch(array: Any, index: Any) -> None:
+    """Ask a CPU to bring `array[index]` into its cache, without waiting. A GPU ignores this."""
+
+
+_REPLACEABLE = {member, team_sync, team_read, team_ballot, team_count, team_add, team_fence}
+_REPLACEABLE |= {prefetch}
 
 
 @dataclass(frozen=True)
@@ -105,7 +110,7 @@ class Dialect:
     local_array: Any
     compile_item: Callable[[FunctionType], Any]
     compile_helper: Callable[[FunctionType], Any]
-    team: Mapping[str, Any] = field(default_factory=dict)  # `TEAM` and the team functions, by name
+    replaced: Mapping[str, Any] = field(default_factory=dict)  # `TEAM` and functions, by name
 
 
 def bind(entry: Callable[..., None], item: Callable[..., None], dialect: Dialect) -> FunctionType:
@@ -121,7 +126,7 @@ def bind(entry: Callable[..., None], item: Callable[..., None], dialect: Dialect
         "WIDTH": dialect.width,
         "local_array": dialect.local_array,
         "team_array": dialect.local_array,
-        **dialect.team,
+        **dialect.replaced,
     }
 
     def compile_with_helpers(function: Callable[..., Any]) -> Any:
@@ -131,7 +136,7 @@ def bind(entry: Callable[..., None], item: Callable[..., None], dialect: Dialect
                 used = function.__globals__.get(name)
                 if inspect.isfunction(used) and used in _HELPERS:
                     names[name] = compile_with_helpers(used)
-                elif inspect.isfunction(used) and used in _FOR_ONE_MEMBER and name not in names:
+                elif inspect.isfunction(used) and used in _REPLACEABLE and name not in names:
                     names[name] = device_names[name] = dialect.compile_helper(used)
                 elif isinstance(used, int | float):
                     digest.update(f"{name}={used};".encode())
@@ -140,13 +145,22 @@ def bind(entry: Callable[..., None], item: Callable[..., None], dialect: Dialect
         return compiled[function]
 
     bound = _with_globals(entry, {"ITEM": compile_with_helpers(item)})
-    folders = sorted({Path(inspect.getfile(function)).parent for function in compiled})
-    for source in (path for folder in folders for path in sorted(folder.glob("*.py"))):
+    for source in _sources(compiled):
         digest.update(source.read_bytes())
     bound.__name__ = bound.__qualname__ = (
         f"{item.__name__}_w{dialect.width}_{digest.hexdigest()[:12]}"
     )
     return bound
+
+
+def _sources(functions: Iterable[Callable[..., Any]]) -> list[Path]:
+    """The files that may shape a kernel: its functions', their neighbours, and the compilers'."""
+    backend, files = Path(__file__).parent, {Path(inspect.getfile(each)) for each in functions}
+    for folder in {file.parent for file in files} - {backend}:
+        files.update(folder.glob("*.py"))
+    return sorted(
+        files | {backend / f"{name}.py" for name in ("items", "numba_internals", "warps")}
+    )
 
 
 def _with_globals(function: Callable[..., Any], names: dict[str, Any]) -> FunctionType:

@@ -46,7 +46,7 @@ def _shared_array(shape: Any, dtype: Any) -> Any:
 
 @cache
 def team_functions() -> dict[str, Any]:
-    """What `Dialect.team` binds on a GPU."""
+    """What `Dialect.replaced` binds on a GPU."""
     compiled = cuda.jit(device=True, forceinline=True)
     return {
         "TEAM": WARP,

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -16,7 +17,7 @@ import pytest
 
 import gpuomics
 from gpuomics import engine
-from gpuomics.backend import cache, cpu
+from gpuomics.backend import cache, cpu, get_backend, numba_internals
 from gpuomics.engine.context import Record, changed
 
 ITEM = "def scaled(index, output):\n    output[index] = {} * index\n"
@@ -79,6 +80,61 @@ def test_a_temporary_folder_that_others_can_write_to_is_not_used(folder, monkeyp
     with pytest.warns(UserWarning, match="NUMBA_CACHE_DIR"):
         assert compiles(item_from(folder)) == 1
     assert not list(folder.rglob("*.nbi"))
+
+
+SCRATCH_ITEM = """
+import numpy as np
+from gpuomics.backend.items import helper, local_array
+
+@helper
+def doubled(value):
+    return 2 * value
+
+def scaled(index, output):
+    scratch = local_array((2, 2), np.int64)
+    scratch[1, 1] = doubled(index)
+    output[index] += scratch[1, 1]
+"""
+
+
+@pytest.mark.parametrize(
+    "renamed",
+    [
+        "numba.np.arrayobj.populate_array",  # looked up on building a kernel
+        "numba.core.cpu.CPUTargetOptions._nrt",  # on compiling it
+        "llvmlite.binding.set_option",  # inside the compiler
+    ],
+)
+def test_kernels_still_run_when_numba_renames_a_private_part(folder, monkeypatch, renamed):
+    """Numba's own code must go on finding the part, as it would after a real renaming."""
+    get_backend("numpy").prove()
+    module, name = renamed.rsplit(".", 1)
+    if name == "_nrt":
+        options = numba_internals.cpu_options
+        unknown = lambda on: [{"_gone": False} if on else each for each in options(on)]  # noqa: E731
+        monkeypatch.setattr(cpu, "cpu_options", unknown)
+    else:
+        others = {key: value for key, value in vars(sys.modules[module]).items() if key != name}
+        monkeypatch.setitem(sys.modules, module, SimpleNamespace(**others))
+        monkeypatch.setattr(cpu, "stack_array", numba_internals.stack_array.__wrapped__)
+    (folder / "item.py").write_text(SCRATCH_ITEM)
+    item, output = runpy.run_path(str(folder / "item.py"))["scaled"], np.zeros(3, np.int64)
+    with pytest.warns(UserWarning, match="runs more slowly"):
+        cpu.launch(item, 3, (output,), 1)
+    cpu.launch(item, 3, (output,), 1)
+    assert list(output) == [0, 4, 8]
+
+
+def test_a_renamed_cache_costs_only_its_hooks():
+    dispatcher = SimpleNamespace()
+    numba_internals.wrap_saving(dispatcher, print)
+    numba_internals.wrap_compiling(dispatcher, print)
+    assert vars(dispatcher) == {}
+
+
+def test_a_faulty_kernel_is_an_error_and_no_fallback(folder):
+    with pytest.raises(numba.core.errors.TypingError):
+        cpu.launch(item_from(folder, "'text'"), 3, (np.zeros(3),), 1)
 
 
 def launch_once(backend, shared, inputs, item):
