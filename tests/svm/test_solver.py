@@ -6,8 +6,8 @@ from gpuomics.backend import get_backend
 from gpuomics.kernels.newton import solve as newton
 from gpuomics.kernels.newton import space as spaces
 from gpuomics.kernels.svm import batch, dual
-from gpuomics.kernels.svm.dual import solve_features, solve_gram, update_gram
-from gpuomics.kernels.svm.vectors import padded_zeros
+from gpuomics.kernels.svm.dual import solve_features, solve_gram
+from gpuomics.kernels.svm.vectors import add_outer, padded_zeros
 from gpuomics.tables.arrays import to_host
 
 KINDS = [(loss, how) for loss in batch.LOSSES for how in ("free", "dual", "newton")]
@@ -42,7 +42,7 @@ def by_newton(backend, x, y, cost, loss):
     signed = np.pad(x * y[:, :, None], ((0, 0), (0, rows - samples), (0, columns - features)))
     space.x[:] = backend.xp.asarray(signed.reshape(count, rows, -1, spaces.PANEL).swapaxes(1, 2))
     space.per_sample[:, spaces.COST, :samples] = backend.xp.asarray(cost)
-    space.counts[:, spaces.SIZE] = samples
+    space.sizes[:] = samples
     converged = newton.solve(backend, space, features, loss)
     pull, slack = (to_host(space.per_sample[:, r, :samples]) for r in (spaces.PULL, spaces.SLACK))
     weights = space.per_feature[:, spaces.WEIGHTS, :features]
@@ -156,11 +156,11 @@ def grow(problem, duals, x, values, pivots):
 
 def shrink(problem, duals, x, values, pivots):
     for count in range(x.shape[1], 0, -1):
-        pivots[problem, count - 1] = solve_gram(duals, problem, 1e-8)
+        pivots[problem, count - 1] = solve_gram(duals, problem, 1e-8, False)
         for sample in range(values.shape[2]):
             value = duals.fitted[problem, sample] + duals.intercept[problem]
             values[problem, count - 1, sample] = value
-        update_gram(duals, problem, x[problem, count - 1], -1.0)
+        add_outer(duals.gram[problem], -1.0, x[problem, count - 1], duals.size[problem])
 
 
 @pytest.mark.parametrize("chain", [grow, shrink])

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuomics.backend import Array
+from gpuomics.backend import Array, Backend
 from gpuomics.backend.items import WIDTH, local_array
 from gpuomics.kernels.draws import below, draw
-from gpuomics.kernels.newton.space import COST, SIZE, Space, own_columns
+from gpuomics.kernels.newton.space import COST, PANEL, Space
 
 # Columns of a bag's plan: where its list starts among the members, the sizes of its positive and
 # negative class, and the draws from each.
@@ -50,7 +50,7 @@ def draw_bag(
         for place in range(before, taken):
             mark[rows[place]] = 0
             rows[place] = source.members[first + rows[place]]
-    sizes[bag, SIZE] = taken
+    sizes[bag] = taken
 
     size, wanted, key = len(source.columns), drawn.features.shape[1], draw(keys[bag], 2)
     for last in range(size - wanted, size):  # Floyd's algorithm
@@ -63,12 +63,20 @@ def draw_bag(
             taken += 1
 
 
+def column_items(backend: Backend, features: int) -> int:
+    """How many work items load a bag's features and its constant."""
+    return features // min(PANEL, backend.width) + 1
+
+
 def load_bag(item: int, source: Source, drawn: Drawn, c: float, space: Space, scales: Any) -> None:
     """Fill `WIDTH` columns with z-scores, (x - mean) * factor, and a constant, times the labels."""
     features = drawn.features.shape[1]
-    bag, start, panel, offset = own_columns(item, features + 1)
+    each = np.uint32(features // WIDTH + 1)  # a GPU divides 32-bit numbers much faster
+    bag = np.uint32(np.uint32(item) // each)
+    start = np.uint64(np.uint32(np.uint32(item) - bag * each) * np.uint32(WIDTH))
+    panel, offset = start // np.uint64(PANEL), start % np.uint64(PANEL)
     x, rows, counts = space.x[bag, panel], drawn.rows[bag], drawn.counts[bag]
-    size, stride, total = np.uint64(space.counts[bag, SIZE]), source.strides[0], 0.0
+    size, stride, total = np.uint64(space.sizes[bag]), source.strides[0], 0.0
     places, sums = local_array(WIDTH, np.int64), local_array((3, WIDTH), np.float64)
     origin, mean, factor = sums[0], sums[1], sums[2]
     for lane in range(WIDTH):
@@ -93,7 +101,7 @@ def load_bag(item: int, source: Source, drawn: Drawn, c: float, space: Space, sc
         mean[at], factor[at] = mean[at] + origin[at], 1.0 / math.sqrt(variance) if varies else 0.0
         scales[bag, MEAN, start + at], scales[bag, FACTOR, start + at] = mean[at], factor[at]
         origin[at] = np.int64(start + at) == features  # from here on, the constant
-    for place in range(min(len(x), space.counts[bag, SIZE] + 3)):
+    for place in range(min(len(x), space.sizes[bag] + 3)):
         count = counts[place] if place < len(counts) else 0
         label = np.float64(count > 0) - np.float64(count < 0)
         if start == 0:

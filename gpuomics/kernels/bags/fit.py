@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.kernels.bags.fill import FACTOR, MEAN, Drawn, Source, draw_bag, load_bag
+from gpuomics.kernels.bags.fill import FACTOR, MEAN, Drawn, Source, column_items, draw_bag, load_bag
 from gpuomics.kernels.newton import solve as newton
 from gpuomics.kernels.newton import space as spaces
-from gpuomics.kernels.newton.space import COST, PANEL, SIZE, SLACK, WEIGHTS, Space
+from gpuomics.kernels.newton.space import COST, PANEL, SLACK, WEIGHTS, Space
 from gpuomics.kernels.svm import batch, dual
 
 CACHE_BYTES = 2**22
@@ -62,12 +62,12 @@ def fit_bags(backend: Backend, source: Source, plans: Array, keys: Array, rules:
     drawn = Drawn(*(xp.zeros((count, n), np.int32) for n in (*[rules.samples] * 2, features)))
     scales = xp.zeros((count, 2, room.per_feature.shape[2]), np.float64)
     weights, slack = xp.zeros((count, features + 1)), xp.zeros((count, rules.samples))
-    converged, each = xp.zeros(count, np.bool_), spaces.column_items(backend, features + 1)
+    converged, each = xp.zeros(count, np.bool_), column_items(backend, features)
     for start in range(0, count, step):
         some, size = slice(start, start + step), min(step, count - start)
         part, space = Drawn(*(a[some] for a in drawn)), Space(*(a[:size] for a in room))
         backend.launch(
-            draw_bag, size, source, plans[some], keys[some], marks, part, space.counts, width=1
+            draw_bag, size, source, plans[some], keys[some], marks, part, space.sizes, width=1
         )
         backend.launch(
             load_bag, size * each, source, part, rules.c, space, scales[some], width=PANEL
@@ -96,7 +96,7 @@ def _newton(backend: Backend, space: Space, rules: Rules) -> tuple[Array, Array,
 def _dual(backend: Backend, space: Space, rules: Rules) -> tuple[Array, Array, Array]:
     """As `_newton`."""
     xp, samples = backend.xp, rules.samples
-    used = xp.arange(samples) < space.counts[:, SIZE, None]
+    used = xp.arange(samples) < space.sizes[:, None]
     x = space.x[:, :, :samples].transpose(0, 2, 1, 3).reshape(len(used), samples, -1)
     cost = xp.where(used, space.per_sample[:, COST, :samples], 0.0)
     found = batch.fit(backend, x, xp.ones(cost.shape), cost, rules.loss, free_intercept=False)

@@ -1,13 +1,26 @@
 """One-versus-one SVMs on each split's Gram matrix, and the choice of their C."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuomics.backend import Array, Backend
+from gpuomics.backend.items import team_item
 from gpuomics.kernels.elimination.shortcut import new_inverses
-from gpuomics.kernels.elimination.steps import State, solve_step
+from gpuomics.kernels.elimination.steps import SOLVE, advance, new_state
 from gpuomics.kernels.elimination.tables import weighted_rows
 from gpuomics.kernels.svm import dual
 from gpuomics.kernels.svm.dual import LOWER, UPPER
+from gpuomics.kernels.team.together import own_part
+
+
+@team_item
+def gather_gram_row(item: int, whole: Any, rows: Any, grams: Any) -> None:
+    """One row of one SVM's Gram matrix, from that of its split."""
+    problem, place = item // rows.shape[1], item % rows.shape[1]
+    source = whole[problem // (len(rows) // len(whole)), rows[problem, place]]
+    for other in own_part(0, rows.shape[1]):
+        grams[problem, place, other] = source[np.uint64(rows[problem, other])]
 
 
 class Machines:
@@ -26,10 +39,8 @@ class Machines:
 
     def fill(self, gram: Array) -> None:
         """Take each SVM's part of `gram`, splits x samples x padded samples."""
-        xp, (count, members) = self.backend.xp, self.rows.shape
-        first = xp.arange(count) // (count // len(gram)) * gram.shape[1]
-        cells = ((first[:, None] + self.rows) * gram.shape[2])[:, :, None] + self.rows[:, None]
-        self.duals.gram[:, :, :members] = gram.take(cells)
+        arrays = gram, self.rows, self.duals.gram
+        self.backend.launch(gather_gram_row, self.rows.size, *arrays, width=1)
 
     def set_costs(self, costs: Array, afresh: Array) -> None:
         """Give each split its C, and a cold start where `afresh`."""
@@ -44,11 +55,8 @@ class Machines:
         xp = self.backend.xp
         schedule = xp.zeros((len(chosen), 1, 3), np.int64)
         schedule[:] = chosen[:, None, None]
-        x, unused = xp.zeros((len(chosen), 1, 1)), xp.zeros((1, 1))
-        state = State(x, self.rows, schedule, self.rows, unused, unused, unused)
-        self.backend.launch(
-            solve_step, len(self.rows), 0, state, self.duals, new_inverses(self.backend, 1, 1)
-        )
+        state = new_state(self.backend, xp.zeros((len(chosen), 1, 1)), self.rows, schedule)
+        advance(self.backend, range(1), SOLVE, state, self.duals, new_inverses(self.backend, 1, 1))
 
     def margins(self, gram: Array) -> Array:
         """Splits x SVMs x samples."""

@@ -1,6 +1,6 @@
 """Eliminate features in a batch of splits, which advance through their steps together."""
 
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from gpuomics.backend import Array, Backend
 from gpuomics.kernels.elimination.machines import InnerFolds, Machines
 from gpuomics.kernels.elimination.shortcut import new_inverses
-from gpuomics.kernels.elimination.steps import State, drop_weakest, solve_step, weigh_features
+from gpuomics.kernels.elimination.steps import DROP, SOLVE, advance, new_state
 from gpuomics.kernels.elimination.tables import weighted_rows
 from gpuomics.kernels.svm import dual
 from gpuomics.kernels.svm.vectors import padded_zeros
@@ -46,8 +46,9 @@ class Paths(NamedTuple):
 
 def bytes_per_split(samples: int, features: int, sides: int, members: int, folds: int) -> int:
     """The working memory of `eliminate`, with `members` samples in the largest comparison."""
-    each = dual.bytes_per_problem(members) + 16 * members**2 + 32 * (samples + 64)
-    return 8 * samples * (2 * features + 2 * samples + 192) + sides * (2 + folds) * each
+    each = dual.bytes_per_problem(members) + 8 * members * (members + 64) + 32 * (samples + 64)
+    tables = 8 * samples * (2 * features + 2 * samples + 192)
+    return tables + sides * ((2 + folds) * each + 8 * features)
 
 
 def eliminate(
@@ -63,19 +64,11 @@ def eliminate(
 
     A split trains on the samples that have an inner fold in its row of `folds`.
     """
-    xp, (splits, samples, padded), grid = backend.xp, x.shape, rules.grid
+    xp, (splits, samples, _), grid = backend.xp, x.shape, rules.grid
     schedule, fresh = _schedule([rules.sizes(count) for count in counts.tolist()])
     machines = Machines(backend, np.where(folds >= 0, codes, -1), sides, grid[0])
     inner = InnerFolds(backend, codes, folds, sides) if len(grid) > 1 else None
-    state = State(
-        x=x,
-        rows=machines.rows,
-        schedule=xp.asarray(schedule),
-        order=xp.asarray(np.tile(np.arange(padded), (splits, 1))),
-        importance=xp.zeros((splits, padded)),
-        weakest=xp.zeros((splits, padded // backend.width)),
-        column=xp.zeros(machines.rows.shape),
-    )
+    state = new_state(backend, x, machines.rows, xp.asarray(schedule))
     duals, costs = machines.duals, xp.full(schedule.shape[:2], grid[0])
     gram, active = padded_zeros(backend, splits, samples, samples), state.schedule[:, :, 1] > 0
 
@@ -89,24 +82,23 @@ def eliminate(
         machines.set_costs(best, best != costs[:, step])
         costs[:, step:] = best[:, None]
 
-    for step, left in enumerate(schedule[:, :, 1].max(axis=0).tolist()):
-        if step in fresh:
-            compute_grams(step, schedule[:, step, 1] > 0)
-            machines.fill(gram)
-            inverses = new_inverses(backend, *machines.rows.shape)
-            if inner:
-                tune(inner, step, active[:, step])
-        backend.launch(solve_step, len(state.rows), step, state, duals, inverses)
-        if inner and rules.tune_every_step and step not in fresh:
+    for start, stop in pairwise(fresh):
+        compute_grams(start, schedule[:, start, 1] > 0)
+        machines.fill(gram)
+        arrays = state, duals, new_inverses(backend, *machines.rows.shape)
+        if inner:
+            tune(inner, start, active[:, start])
+        tuned_from = start + 1 if inner and rules.tune_every_step else stop
+        advance(backend, range(start, tuned_from), SOLVE | DROP, *arrays)
+        for step in range(tuned_from, stop):
+            advance(backend, range(step, step + 1), SOLVE, *arrays)
             # While no coefficient reaches the smallest C, every C gives this same solution.
             matters = (machines.largest(splits) >= grid[0]) & active[:, step]
-            if (chosen := to_host(matters)).any():
+            if inner and (chosen := to_host(matters)).any():
                 compute_grams(step, chosen)
                 tune(inner, step, matters)
                 machines.solve(matters)
-        used = -(-left // backend.width)
-        backend.launch(weigh_features, splits * used, step, used, state, duals.beta, duals.size)
-        backend.launch(drop_weakest, splits, step, state)
+            advance(backend, range(step, step + 1), DROP, *arrays)
 
     found = Paths(
         order=state.order,
@@ -120,10 +112,11 @@ def eliminate(
     return Paths(*map(to_host, found))
 
 
-def _schedule(sizes: list[list[int]]) -> tuple[np.ndarray, set[int]]:
+def _schedule(sizes: list[list[int]]) -> tuple[np.ndarray, list[int]]:
     """`State.schedule`, and the steps at which Gram matrices are computed afresh and C is tuned.
 
-    Splits wait for each other before those steps, so that they are tuned as one batch.
+    Splits wait for each other before those steps, so that they are tuned as one batch. The list
+    ends with the number of steps.
     """
     blocks, fresh = [], [0]
     for stretches in zip_longest(*map(_stretches, sizes), fillvalue=np.zeros((0, 3), int)):
@@ -132,7 +125,7 @@ def _schedule(sizes: list[list[int]]) -> tuple[np.ndarray, set[int]]:
             own[: len(steps)] = steps
         blocks.append(block)
         fresh.append(fresh[-1] + block.shape[1])
-    return np.concatenate(blocks, axis=1), set(fresh)
+    return np.concatenate(blocks, axis=1), fresh
 
 
 def _stretches(sizes: list[int]) -> list[np.ndarray]:

@@ -20,23 +20,15 @@ UNUSED = float(np.finfo(np.float64).max)
 def deviation_cuts(backend: Backend, samples: Samples, threshold: float) -> Array:
     """Three states: more than `threshold` standard deviations below the mean, above, or neither."""
     xp = backend.xp
-    moments = xp.empty((6, len(samples.rows), samples.padded), np.float64)
-    backend.launch(sum_moments, moments[0].size // backend.width, samples, moments)
-    count, origin, summed, squares, cubes, fourths = (moments[row] for row in range(6))
-    shift = summed / xp.maximum(count, 1)
-    variance = xp.maximum(squares - shift * summed, 0) / xp.maximum(count - 1, 1)
-    # Two equally common values both lie within one deviation, yet are states already. All distances
-    # d from the origin are then 0 or one gap, so that the sum of (d (d - gap))^2 vanishes.
-    gap = squares / xp.where(summed != 0, summed, np.inf)
-    two_valued = (gap != 0) & (fourths - 2 * gap * cubes + gap * gap * squares <= 1e-12 * fourths)
-    reach = xp.where(two_valued, 0.0, threshold * xp.sqrt(variance))
-    mean = origin + shift
-    return xp.stack([xp.nextafter(mean - reach, -UNUSED), mean + reach], axis=1)
+    cuts = xp.empty((len(samples.rows), 2, samples.padded), np.float64)
+    backend.launch(cut_at_deviations, cuts.size // (2 * backend.width), samples, threshold, cuts)
+    xp.nextafter(cuts[:, 0], -UNUSED, cuts[:, 0])  # a value on the lower cut is in the middle state
+    return cuts
 
 
-def sum_moments(item: int, samples: Samples, moments: Any) -> None:
-    """Sum powers of the distance from the first value, so that a constant's are exactly zero."""
-    tiles = moments.shape[2] // WIDTH
+def cut_at_deviations(item: int, samples: Samples, threshold: float, cuts: Any) -> None:
+    """Sums are of distances from the first value, so that a constant's are exactly zero."""
+    tiles = cuts.shape[2] // WIDTH
     problem, first = item // tiles, item % tiles * WIDTH
     values, sums = local_array(WIDTH, np.float64), local_array((6, WIDTH), np.float64)
     for row in range(6):
@@ -55,9 +47,17 @@ def sum_moments(item: int, samples: Samples, moments: Any) -> None:
             sums[3, lane] += square
             sums[4, lane] += square * distance
             sums[5, lane] += square * square
-    for row in range(6):
-        for lane in range(WIDTH):
-            moments[row, problem, first + lane] = sums[row, lane]
+    for lane in range(WIDTH):
+        count, origin, summed, squares = sums[0, lane], sums[1, lane], sums[2, lane], sums[3, lane]
+        shift = summed / max(count, 1.0)
+        variance = max(squares - shift * summed, 0.0) / max(count - 1, 1.0)
+        # Two equally common values both lie within one deviation, yet they are states already. Each
+        # distance d from the origin is then 0 or one gap, so the sum of (d (d - gap))^2 vanishes.
+        gap, cubes, fourths = squares / summed if summed != 0 else 0.0, sums[4, lane], sums[5, lane]
+        two_valued = gap != 0 and fourths - 2 * gap * cubes + gap * gap * squares <= 1e-12 * fourths
+        reach = 0.0 if two_valued else threshold * math.sqrt(variance)
+        cuts[problem, 0, first + lane] = origin + shift - reach
+        cuts[problem, 1, first + lane] = origin + shift + reach
 
 
 def quantile_cuts(backend: Backend, samples: Samples, x: Array, bins: int) -> Array:

@@ -5,17 +5,21 @@ is brought up to date only while that bound could win, which leaves most feature
 """
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import WIDTH, helper, local_array
+from gpuomics.backend.items import TEAM, WIDTH, helper, local_array, member, team_item, team_sync
 from gpuomics.kernels.information.planes import Planes, Variables, information
 from gpuomics.kernels.information.samples import BLOCK
+from gpuomics.kernels.team.together import own_part, team_argmax
 
 QUOTIENT_OFFSET = 1e-4  # Peng's
 _LAST = -1e9  # a constant has no redundancy, and would otherwise outscore useful features
+TEAM_CANDIDATES, MOST_TEAMS = 32, 4096
+"""A GPU gives each thread one candidate, up to this many teams for a problem."""
 
 
 class Ranking(NamedTuple):
@@ -44,6 +48,13 @@ class Ranked(NamedTuple):
     best: Array  # steps x problems: places among the candidates
     unit: Array  # per problem: bits in a unit of `summed`
     quotient: bool
+
+
+class Leaders(NamedTuple):
+    """Each team's best candidate: 2 x problems x teams. Odd and even steps take turns at a half."""
+
+    score: Array
+    place: Array
 
 
 @helper
@@ -88,12 +99,11 @@ def rank(
     )
     best = xp.zeros((top, problems), np.int64)
     ranked = Ranked(planes.features, best, unit, quotient)
-    if backend.width > 1:
-        backend.launch(choose_candidates, problems, 1, 1, top, left, ranked)
-    else:  # a GPU's thread takes one candidate, so the choice lies between launches
-        for step in range(1, top):
-            backend.launch(choose_candidates, left.order.size, padded, step, step + 1, left, ranked)
-            left.scores.argmax(axis=1, out=best[step])
+    teams = 1 if xp is np else min(padded // TEAM_CANDIDATES, MOST_TEAMS)
+    leaders = Leaders(xp.zeros((2, problems, teams)), xp.zeros((2, problems, teams), np.int64))
+    # Teams can only wait for each other between launches.
+    for start, stop in [(1, top + 1)] if teams == 1 else pairwise(range(1, top + 2)):
+        backend.launch(choose_candidates, problems * teams, start, stop, left, ranked, leaders)
     selected, summed = (xp.take_along_axis(a, best.T, axis=1) for a in (order, left.summed))
     redundancy = summed * (unit[:, None] / xp.maximum(xp.arange(top), 1))
     return Ranking(selected, redundancy, relevance[:, : len(precedence)])
@@ -108,45 +118,72 @@ def sum_relevance(item: int, planes: Planes, outcome: Variables, summed: Any) ->
         summed[problem, np.uint64(first + lane)] = total[lane]
 
 
+@team_item
 def choose_candidates(
-    item: int, parts: int, start: int, stop: int, left: Candidates, ranked: Ranked
+    item: int, start: int, stop: int, left: Candidates, ranked: Ranked, leaders: Leaders
 ) -> None:
-    """Score every `parts`-th set of `WIDTH` candidates. An item that has them all also chooses."""
-    problem = item // parts
+    """In each step, learn which of the last step's leaders won, and find this team's next one."""
+    teams = leaders.score.shape[2]
+    problem, team = item // teams, item % teams
     scores = left.scores[problem]
     for step in range(start, stop):
+        latest = _winner(leaders, (step - 1) % 2, problem)
+        if team == 0 and member() == 0:
+            ranked.best[step - 1, problem] = latest
+        if step == len(ranked.best):
+            break
         bar, leader = -math.inf, 0
-        for first in range(item % parts * WIDTH, len(scores), parts * WIDTH):
+        for first in range((team * TEAM + member()) * WIDTH, len(scores), teams * TEAM * WIDTH):
             if left.done[problem, first] == 0:
                 if score(left.merit[problem, first], 0.0, ranked.quotient) <= bar:
+                    if first == 0:  # the first choice, which was made without any scoring
+                        continue
                     break  # the rest are less relevant still
                 _copy_bits(left, ranked.features, problem, first)
-            if _reaches(bar, left, ranked, problem, first, step):
+            if _reaches(bar, left, ranked, problem, first, step, latest):
                 for place in range(first, first + WIDTH):
                     if scores[place] > bar:
                         bar, leader = scores[place], place
-        if parts == 1:
-            ranked.best[step, problem] = leader
+        bar, leader = team_argmax(bar, leader)
+        if member() == 0:
+            leaders.score[step % 2, problem, team] = bar
+            leaders.place[step % 2, problem, team] = leader
+        team_sync()
+
+
+@helper
+def _winner(leaders: Leaders, half: Any, problem: Any) -> Any:
+    """The first place with the highest score. Before the first step, that is place 0."""
+    scores, places = leaders.score[half, problem], leaders.place[half, problem]
+    highest, place = scores[0], places[0]
+    for team in own_part(1, len(scores)):
+        if scores[team] > highest or (scores[team] == highest and places[team] < place):
+            highest, place = scores[team], places[team]
+    return team_argmax(highest, place)[1]
 
 
 @helper
 def _reaches(
-    bar: Any, left: Candidates, ranked: Ranked, problem: Any, first: Any, step: Any
+    bar: Any, left: Candidates, ranked: Ranked, problem: Any, first: Any, step: Any, latest: Any
 ) -> Any:
-    """Whether any of `WIDTH` candidates scores above `bar`. If so, their scores are now exact."""
+    """Whether any of `WIDTH` candidates scores above `bar`. If so, their scores are now exact.
+
+    `latest` is the last choice, which another team may not have written to `ranked.best` yet.
+    """
     merit, summed, scores = left.merit[problem], left.summed[problem], left.scores[problem]
     total, share = local_array(WIDTH, np.int64), ranked.unit[problem] / step
-    if first <= ranked.best[step - 1, problem] < first + WIDTH:
-        merit[ranked.best[step - 1, problem]] = -math.inf
+    if first <= latest < first + WIDTH:
+        merit[latest] = -math.inf
     while True:
         hopeful = False
         for lane in range(WIDTH):
             at = np.uint64(first + lane)
             scores[at] = score(merit[at], summed[at] * share, ranked.quotient)
             hopeful |= scores[at] > bar
-        if not hopeful or left.done[problem, first] == step:
+        done = left.done[problem, first]
+        if not hopeful or done == step:
             break
-        chosen = left.order[problem, ranked.best[left.done[problem, first], problem]]
+        chosen = left.order[problem, latest if done == step - 1 else ranked.best[done, problem]]
         information(total, left.planes, problem, first, ranked.features, chosen)
         for lane in range(WIDTH):
             at = np.uint64(first + lane)

@@ -6,6 +6,6 @@ no anchor, a sharpness of 2 and no cap. The hinge has a cap of 1, and is reached
 multipliers: after each nearly full step, the anchors become the pulls and the sharpness doubles.
 
 The objective is quadratic while the same rows are unclipped, so a few steps end the method, and
-the Hessian changes only by the rows that came or went. All problems take their steps together,
-which gives a GPU a thread per problem and feature.
+the Hessian changes only by the rows that came or went. A team takes all of a problem's steps in one
+launch, so the host never waits for a step.
 """

@@ -1,87 +1,88 @@
-"""Work items for the matrix algebra of a step. Only upper triangles mean anything."""
+"""The matrix algebra of a Newton step. Matrices are in panels, and only upper triangles count."""
 
 from typing import Any
 
 import numpy as np
 
-from gpuomics.backend.items import WIDTH, helper, local_array
-from gpuomics.kernels.newton.space import (
-    CHANGE,
-    CHANGED,
-    DIRECTION,
-    PANEL,
-    PIVOTS,
-    PULL,
-    RUNNING,
-    SHARPNESS,
-    SIZE,
-    SLOPE,
-    WEIGHTS,
-    Space,
-    own_columns,
-)
+from gpuomics.backend.items import TEAM, WIDTH, helper, local_array, member, team_sync
+from gpuomics.kernels.newton.space import CHANGE, PANEL
+from gpuomics.kernels.team.together import own_part, own_tiles
 
 CHUNK = 64  # rows whose panel stays in the first-level cache
 FOLD = PANEL // 4
 
 
-def differentiate(item: int, space: Space, hessian: Any, features: int) -> None:
-    """`WIDTH` columns of the steepest descent, and of the sum of the unclipped rows' squares."""
-    problem, start, panel, offset = own_columns(item, features)
-    if space.status[problem] != RUNNING:
-        return
-    x, own = space.x[problem], space.x[problem, panel]
-    pull, total = space.per_sample[problem, PULL], local_array(WIDTH, np.float64)
-    for lane in range(np.uint64(WIDTH)):
-        total[lane] = -space.per_feature[problem, WEIGHTS, start + lane]
-    for first in range(0, space.counts[problem, SIZE], 4):  # LLVM leaves a lighter loop scalar
-        p, q = np.uint64(first), np.uint64(first + 1)
-        r, s = np.uint64(first + 2), np.uint64(first + 3)
-        a, b, c, d = pull[p], pull[q], pull[r], pull[s]
-        for lane in range(np.uint64(WIDTH)):
-            at = offset + lane
-            total[lane] += (a * own[p, at] + b * own[q, at]) + (c * own[r, at] + d * own[s, at])
-    for lane in range(np.uint64(WIDTH)):
-        space.per_feature[problem, DIRECTION, start + lane] = total[lane]
-
-    picks, change = space.picks[problem], space.per_sample[problem, CHANGE]
-    sums, changed = hessian[problem, panel], space.counts[problem, CHANGED]
-    end: Any = np.int64(start) + WIDTH
-    for first in range(0, changed, CHUNK):
-        stop = min(changed, first + CHUNK)
-        for top in range(0, min(features, end), 4):
-            _add_products(sums, sums, x, (top, start), features, (picks, change), (first, stop))
-
-
-def factorise(
-    item: int, space: Space, hessian: Any, factor: Any, order: Any, features: int, rows: Any
-) -> None:
-    """`WIDTH` columns of some `rows` of U, where U' diag(U)^-1 U = `hessian` + I / sharpness.
-
-    It reads the earlier rows of earlier columns. `order` counts from 0.
-    """
-    problem, start, panel, offset = own_columns(item, features)
-    if space.status[problem] != RUNNING:
-        return
-    whole, own, given = factor[problem], factor[problem, panel], hessian[problem, panel]
-    pivots, ridge = space.per_feature[problem, PIVOTS], 1.0 / space.per_problem[problem, SHARPNESS]
+@helper
+def differentiate(descent: Any, x: Any, pull: Any, weights: Any, size: Any, features: Any) -> None:
+    """The steepest descent: the sum of the rows of `x`, each times its pull, less the weights."""
     total = local_array(WIDTH, np.float64)
-    for row in range(rows[0], min(rows[1], np.int64(start) + WIDTH)):
-        top, r = row & ~3, np.uint64(row)
-        column, place = whole[r // np.uint64(PANEL)], r % np.uint64(PANEL)
-        if row == top:
-            _add_products(own, given, whole, (top, start), features, (order, pivots), (0, top))
-        else:  # the terms of the rows since `top`
-            o, p, q = np.uint64(top), np.uint64(min(top + 1, row - 1)), np.uint64(row - 1)
-            a = pivots[o] * column[o, place]
-            b, c = pivots[p] * column[p, place] * (p > o), pivots[q] * column[q, place] * (q > p)
+    for start in own_tiles(0, features):
+        own, offset = x[start // np.uint64(PANEL)], start % np.uint64(PANEL)
+        for lane in range(np.uint64(WIDTH)):
+            total[lane] = -weights[start + lane]
+        for first in range(0, size, 4):  # four rows a turn: LLVM leaves a lighter loop scalar
+            p, q = np.uint64(first), np.uint64(first + 1)
+            r, s = np.uint64(first + 2), np.uint64(first + 3)
+            a, b, c, d = pull[p], pull[q], pull[r], pull[s]
             for lane in range(np.uint64(WIDTH)):
                 at = offset + lane
-                total[lane] = (own[r, at] + a * own[o, at]) + (b * own[p, at] + c * own[q, at])
-            for lane in range(np.uint64(WIDTH)):
-                own[r, offset + lane] = total[lane]
-        if r >= start:  # only rounding makes a pivot smaller than the ridge
-            pivots[r] = -1.0 / (max(column[r, place], 0.0) + ridge)
+                total[lane] += (a * own[p, at] + b * own[q, at]) + (c * own[r, at] + d * own[s, at])
+        for lane in range(np.uint64(WIDTH)):
+            descent[start + lane] = total[lane]
+    team_sync()
+
+
+@helper
+def update_hessian(
+    hessian: Any, x: Any, rows: Any, picks: Any, changed: Any, features: Any
+) -> None:
+    """Add the outer product of each picked row, times the change in its curvature."""
+    terms = picks, rows[CHANGE]
+    for start in own_tiles(0, features):
+        sums = hessian[start // np.uint64(PANEL)]
+        for first in range(0, changed, CHUNK):
+            picked = first, min(changed, first + CHUNK)
+            for top in range(0, min(features, np.int64(start) + WIDTH), 4):
+                _add_products(sums, sums, x, (top, start), features, terms, picked)
+    team_sync()
+
+
+@helper
+def factorise(
+    factor: Any, pivots: Any, hessian: Any, ridge: Any, counting: Any, features: Any
+) -> None:
+    """The U for which U' D U = `hessian` + `ridge` I. `pivots` receives -D, a diagonal.
+
+    The column after the features is carried along, which solves the forward half of the system.
+    The team goes down one stripe of columns after another, a row at a time.
+    """
+    total = local_array(WIDTH, np.float64)
+    for stripe in range(0, features + 1, TEAM * WIDTH):
+        first = stripe + member() * WIDTH
+        start, size = np.uint64(min(first, features)), np.uint64(PANEL)
+        own, given, offset = factor[start // size], hessian[start // size], start % size
+        for row in range(min(features, stripe + TEAM * WIDTH)):
+            if row < first + WIDTH and first <= features:
+                top, r = row & ~3, np.uint64(row)
+                column, place = factor[r // size], r % size
+                if row == top:  # this row and the next three get the terms of all rows above
+                    terms = counting, pivots
+                    _add_products(own, given, factor, (top, start), features, terms, (0, top))
+                else:  # only the terms of the rows since `top` are missing
+                    o, p, q = np.uint64(top), np.uint64(min(top + 1, row - 1)), np.uint64(row - 1)
+                    a = pivots[o] * column[o, place]
+                    b = pivots[p] * column[p, place] * (p > o)
+                    c = pivots[q] * column[q, place] * (q > p)
+                    for lane in range(np.uint64(WIDTH)):
+                        at = offset + lane
+                        total[lane] = (own[r, at] + a * own[o, at]) + (
+                            b * own[p, at] + c * own[q, at]
+                        )
+                    for lane in range(np.uint64(WIDTH)):
+                        own[r, offset + lane] = total[lane]
+                if row >= first:  # only rounding makes a pivot smaller than the ridge
+                    pivots[r] = -1.0 / (max(column[r, place], 0.0) + ridge)
+            team_sync()
 
 
 @helper
@@ -122,15 +123,30 @@ def _add_products(
             out[row + down, offset + lane] = tile[down, lane]
 
 
-def project(item: int, space: Space, each: int) -> None:
-    """How fast the step changes the slack of `4 * WIDTH` samples."""
-    problem = np.uint32(np.uint32(item) // np.uint32(each))
-    if space.status[problem] != RUNNING:
-        return
-    begin = 4 * WIDTH * (item - problem * each)
-    slope, direction = space.per_sample[problem, SLOPE], space.per_feature[problem, DIRECTION]
-    x, tile = space.x[problem], local_array((4, FOLD), np.float64)
-    for first in range(begin, min(begin + 4 * WIDTH, space.counts[problem, SIZE]), 4):
+@helper
+def substitute(direction: Any, factor: Any, pivots: Any, features: Any) -> None:
+    """Newton's direction, from the last feature back. `factorise` has done the forward half."""
+    for row in own_part(0, features):
+        direction[row] = 0.0
+    solved = 1.0
+    for column in range(features, 0, -1):  # a column at a time: unlike a sum, that need not wait
+        at, above = np.uint64(column), np.uint64(column - 1)
+        own, place = factor[at // np.uint64(PANEL)], at % np.uint64(PANEL)
+        for row in own_part(0, column):
+            direction[row] += solved * own[row, place]
+        team_sync()
+        solved = direction[above] * pivots[above]
+    team_sync()
+    for row in own_part(0, features):
+        direction[row] *= -pivots[row]
+    team_sync()
+
+
+@helper
+def project(slope: Any, x: Any, direction: Any, size: Any) -> None:
+    """How fast a move along `direction` lowers each sample's slack, four samples at a time."""
+    tile = local_array((4, FOLD), np.float64)
+    for first in range(4 * member(), size, 4 * TEAM):
         for down in range(4):
             for lane in range(FOLD):
                 tile[down, lane] = 0.0
@@ -148,3 +164,4 @@ def project(item: int, space: Space, each: int) -> None:
         for lane in range(FOLD):
             a, b, c, d = a + tile[0, lane], b + tile[1, lane], c + tile[2, lane], d + tile[3, lane]
         slope[p], slope[q], slope[r], slope[s] = a, b, c, d
+    team_sync()

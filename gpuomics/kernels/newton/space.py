@@ -1,35 +1,30 @@
 """The arrays of a batch. Matrices are cut into panels of `PANEL` columns, each contiguous."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import WIDTH, helper
 
 PANEL = 32
-"""A warp, and the width to launch with."""
+"""As many columns as a warp has threads. It is also the width to launch with."""
 
-# Rows of `per_sample`, `per_feature`, `per_problem` and `counts`.
+# Rows of `per_sample` and `per_feature`.
 COST, SLACK, SLOPE, ANCHOR, PULL, CURVATURE, CHANGE = range(7)
 WEIGHTS, DIRECTION, PIVOTS = range(3)
-SHARPNESS, LOSS, EXCESS = range(3)  # the excess is the duality gap where the gradient is 0
-SIZE, CHANGED, SETTLED = range(3)
-RUNNING, CONVERGED, FAILED = range(3)
 
 
 class Space(NamedTuple):
-    """The caller fills `x`, `per_sample[:, COST]` and `counts[:, SIZE]`, the rows in use.
+    """The caller fills `x`, `per_sample[:, COST]` and `sizes`.
 
-    `x` must be 0 beyond its features, and both must be 0 from `SIZE` up to a multiple of 4.
+    `x` must be 0 beyond its features. In the rows from a problem's size up to the next multiple
+    of 4, both `x` and the costs must be 0.
     """
 
     x: Array  # problems x panels x samples x PANEL
+    sizes: Array  # the rows in use
     per_sample: Array
     per_feature: Array
-    per_problem: Array
-    counts: Array
-    status: Array
     picks: Array  # the rows whose curvature changed
 
 
@@ -41,15 +36,12 @@ def padded_shape(samples: int, features: int) -> tuple[int, int]:
 def allocate(backend: Backend, problems: int, samples: int, features: int) -> Space:
     """Zeros. An intercept's constant counts as a feature."""
     xp, (rows, columns) = backend.xp, padded_shape(samples, features)
+    per_feature = backend.aligned_zeros(problems * 3 * columns, np.float64)
     return Space(
         x=panels(backend, problems, rows, columns),
+        sizes=xp.zeros(problems, np.int32),
         per_sample=xp.zeros((problems, 7, rows), np.float64),
-        per_feature=backend.aligned_zeros(problems * 3 * columns, np.float64).reshape(
-            problems, 3, columns
-        ),
-        per_problem=xp.zeros((problems, 3), np.float64),
-        counts=xp.zeros((problems, 3), np.int32),
-        status=xp.zeros(problems, np.int32),
+        per_feature=per_feature.reshape(problems, 3, columns),
         picks=xp.zeros((problems, rows), np.int32),
     )
 
@@ -64,17 +56,3 @@ def bytes_per_problem(samples: int, features: int) -> int:
     """What `allocate` takes."""
     rows, columns = padded_shape(samples, features)
     return 8 * (rows + 3) * (columns + 8)
-
-
-def column_items(backend: Backend, features: int) -> int:
-    """How many work items share a problem's features and the column after them."""
-    return features // min(PANEL, backend.width) + 1
-
-
-@helper
-def own_columns(item: Any, features: Any) -> Any:
-    """One of `column_items`: its problem, first column, and that column's panel and offset."""
-    each = np.uint32(features // WIDTH + 1)
-    problem = np.uint32(np.uint32(item) // each)
-    start = np.uint64(np.uint32(np.uint32(item) - problem * each) * np.uint32(WIDTH))
-    return problem, start, start // np.uint64(PANEL), start % np.uint64(PANEL)

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array, Backend
+from gpuomics.backend.items import TEAM, member, team_count, team_item, team_sync
 from gpuomics.kernels.svm import dual
 from gpuomics.kernels.svm.dual import TOLERANCE, Duals, solve_features
 from gpuomics.kernels.svm.vectors import combine, padded_zeros
+from gpuomics.kernels.team.together import own_part
 
 TIE = 1e-7
 """A decision value this near zero is zero, and rounding does not decide its vote."""
@@ -66,26 +68,34 @@ def fit_prefixes(
     return machines
 
 
+@team_item
 def solve_prefixes(
     item: int, x: Any, problems: Problems, sizes: Any, duals: Duals, own: Scratch, found: Machines
 ) -> None:
     """Gather one problem's samples, and walk through the sizes."""
     source, rows, stretch = x[problems.fold[item]], problems.rows[item], problems.stretch[item]
-    values, weights = own.values[item], own.weights[item]
-    for place in range(duals.size[item]):
-        for feature in range(len(values)):
+    values, weights, size = own.values[item], own.weights[item], duals.size[item]
+    beta, support, factors = duals.beta[item], own.support[item], own.beta[item]
+    for place in own_part(0, size):
+        for feature in range(np.uint64(len(values))):
             values[feature, place] = source[np.uint64(rows[place]), feature] * stretch[feature]
+    team_sync()
     for step in range(len(sizes)):
         solve_features(duals, item, values, sizes[step], TOLERANCE)
-        found.intercept[item, step] = duals.intercept[item]
+        if member() == 0:
+            found.intercept[item, step] = duals.intercept[item]
         count = 0
-        for place in range(duals.size[item]):
-            own.support[item, count], own.beta[item, count] = rows[place], duals.beta[item, place]
-            count += 1 if duals.beta[item, place] != 0 else 0
-        for feature in range(len(weights)):
-            weights[feature] = 0.0
-        combine(weights, source, own.support[item], own.beta[item], count, sizes[step])
-        for feature in range(sizes[step]):
+        for first in range(0, size, TEAM):
+            place = np.uint64(min(first + member(), size - 1))
+            supports = (first + member() < size) & (beta[place] != 0)
+            earlier, added = team_count(supports)
+            if supports:
+                at = np.uint64(count + earlier)
+                support[at], factors[at] = rows[place], beta[place]
+            count += added
+        team_sync()
+        combine(weights, source, support, factors, count, sizes[step], True)
+        for feature in own_part(0, sizes[step]):
             found.weights[item, step, feature] = weights[feature] * stretch[feature] ** 2
 
 

@@ -1,4 +1,4 @@
-"""An active-set method for the SVM's dual, as helpers that any work item can call.
+"""An active-set method for the SVM's dual, as helpers that any team item can call.
 
 With K the Gram matrix, it minimises b'Kb / 2 - y'b over `beta` = b, where y * b lies between 0
 and the cost; a free intercept adds that b sums to 0. The samples strictly between their bounds
@@ -12,27 +12,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import helper
-from gpuomics.kernels.svm.vectors import (
-    add_scaled,
-    combine,
-    dot,
-    padded_zeros,
-    solve_lower,
-    solve_upper,
+from gpuomics.backend.items import TEAM, WIDTH, helper, local_array, member, team_count, team_sync
+from gpuomics.kernels.svm.cholesky import append, factorise, new_factors, remove, solve_levelled
+from gpuomics.kernels.svm.vectors import add_scaled, combine, dot, padded_zeros
+from gpuomics.kernels.team.together import (
+    own_part,
+    own_tiles,
+    team_any,
+    team_argmax,
+    team_argmin,
+    team_sum,
 )
 
 TOLERANCE = 1e-6
 """How far a decision value may be on the wrong side of its margin: libsvm's `tol`."""
 PIVOTS_PER_SAMPLE = 100
-# Keeps the factor regular when more samples are on the margin than the features can hold. It
-# only shapes the steps, which then run into a bound; the problem solved is the exact one.
-RIDGE = 1e-11
 SNAP = 1e-11  # a value this near its bound, relatively, is on it
 
 # Rows of `Duals.numbers` and `Duals.places`.
 LOWER, UPPER, APPLIED, RESIDUAL, STEP, WORK = range(6)
-MARGIN, SUMMED, PICKS = range(3)
+MARGIN, SUMMED = range(2)  # the samples on the margin; the features in each sample's Gram row
 
 
 class Duals(NamedTuple):
@@ -49,6 +48,7 @@ class Duals(NamedTuple):
     factor: Array
     numbers: Array
     places: Array
+    counting: Array  # 0, 1, 2, ...: picks every row for `combine`
     free_intercept: bool
 
 
@@ -69,16 +69,17 @@ def allocate(backend: Backend, y: Array, cost: Array, free_intercept: bool = Tru
         failures=xp.zeros(problems, np.int64),
         size=((cost > 0) * xp.arange(1, samples + 1)).max(axis=1),
         included=xp.zeros(problems, np.int64),
-        factor=xp.empty((problems, samples, samples | 1), np.float64),  # odd: spreads over a cache
+        factor=new_factors(backend, problems, samples),
         numbers=numbers,
-        places=xp.zeros((problems, 3, samples), np.int32),
+        places=xp.zeros((problems, 2, samples), np.int32),
+        counting=xp.arange(samples, dtype=np.int32),
         free_intercept=free_intercept,
     )
 
 
 def bytes_per_problem(samples: int) -> int:
     """What `allocate` takes, at most."""
-    return 8 * (samples + 64) * (2 * samples + 12)
+    return 8 * (samples + 80) * (2 * samples + 12)
 
 
 @helper
@@ -92,27 +93,30 @@ def solve_features(duals: Duals, problem: Any, x: Any, count: Any, tolerance: An
     for feature in range(duals.included[problem], count):
         weight = dot(x[feature], duals.beta[problem], size)
         add_scaled(duals.fitted[problem], weight, x[feature], 0, size)
-    duals.included[problem] = count
+    team_sync()
+    if member() == 0:
+        duals.included[problem] = count
     return _solve(duals, problem, x, count, tolerance, True)
 
 
 @helper
-def solve_gram(duals: Duals, problem: Any, tolerance: Any) -> Any:
-    """Solve on `duals.gram[problem]`, however the caller has changed it; return the pivots."""
+def solve_gram(duals: Duals, problem: Any, tolerance: Any, guessed: Any) -> Any:
+    """Solve on `duals.gram[problem]`, however the caller has changed it; return the pivots.
+
+    If the caller has `guessed` the solution and is right, nothing is factorised, and the intercept
+    stays as it was.
+    """
     gram, fitted, size = duals.gram[problem], duals.fitted[problem], duals.size[problem]
-    picks = duals.places[problem, PICKS]
-    for sample in range(size):
-        fitted[sample], picks[sample] = 0.0, sample
-    combine(fitted, gram, picks, duals.beta[problem], size, size)
-    return _solve(duals, problem, gram, 0, tolerance, False)
-
-
-@helper
-def update_gram(duals: Duals, problem: Any, feature: Any, sign: Any) -> None:
-    """For `solve_gram`: add (`sign` 1.0) or remove (-1.0) a feature, a value per sample."""
-    size = duals.size[problem]
-    for sample in range(size):
-        add_scaled(duals.gram[problem, sample], sign * feature[sample], feature, 0, size)
+    beta, pivots = duals.beta[problem], 0
+    combine(fitted, gram, duals.counting, beta, size, size, True)
+    if guessed:
+        highest, _, lowest, _ = _extremes(
+            duals.y[problem], fitted, beta, duals.numbers[problem], size
+        )
+        guessed = highest - lowest <= tolerance
+    if not guessed:
+        pivots = _solve(duals, problem, gram, 0, tolerance, False)
+    return pivots
 
 
 @helper
@@ -121,164 +125,170 @@ def _solve(duals: Duals, problem: Any, x: Any, count: Any, tolerance: Any, lazy:
     gram, factor, size = duals.gram[problem], duals.factor[problem], duals.size[problem]
     numbers, places, free = duals.numbers[problem], duals.places[problem], duals.free_intercept
     margin, work = places[MARGIN], numbers[WORK]
-    wanted = 0
-    for sample in range(size):
-        if numbers[LOWER, sample] < beta[sample] < numbers[UPPER, sample]:
-            margin[wanted] = sample
-            wanted += 1
-    held, pivots, shift, converged = 0, 0, 0.0, False
+    wanted = _list_margin(margin, beta, numbers, size)  # of which the factor has the first `held`
+    held, pivots, shift, intercept, converged = 0, 0, 0.0, 0.0, False
     while not converged and pivots < PIVOTS_PER_SAMPLE * (size + 10):
-        while held < wanted:
-            sample = margin[held]
-            if lazy:  # a literal, so that `solve_gram` does not compile this
-                _complete_row(gram[sample], x, count, sample, size, work, places)
-            if held == 0 and free:  # a constant in K changes nothing if beta sums to 0
-                shift = gram[sample, sample] if gram[sample, sample] > 0 else 1.0
-            _append(factor, gram[sample], margin, held, shift, work)
-            held += 1
-        for place in range(held):
-            sample = margin[place]
-            numbers[APPLIED, place] = beta[sample]
-            numbers[RESIDUAL, place] = y[sample] - fitted[sample]
+        if lazy:  # a literal, so that `solve_gram` does not compile this
+            for place in range(held, wanted):
+                _complete_row(gram, x, count, np.uint64(margin[place]), size, places[SUMMED])
+        if held == 0 and wanted > 0:
+            if free:  # a constant in K changes nothing if beta sums to 0
+                shift = gram[margin[0], margin[0]] if gram[margin[0], margin[0]] > 0 else 1.0
+            factorise(factor, gram, margin, wanted, shift)
+        elif held < wanted:
+            append(factor, gram, margin, held, shift, work)
+        held = wanted
+        for at in own_part(0, held):
+            sample = np.uint64(margin[at])
+            numbers[APPLIED, at], numbers[RESIDUAL, at] = beta[sample], y[sample] - fitted[sample]
         while held > 0:
             pivots += 1
             blocked = _advance(factor, numbers, margin, held, beta, free)
             if blocked < 0:
                 break
-            sample = margin[blocked]
+            sample = np.uint64(margin[blocked])
             add_scaled(fitted, beta[sample] - numbers[APPLIED, blocked], gram[sample], 0, size)
-            _remove(factor, numbers, margin, held, blocked)
+            remove(factor, held, blocked, work)
             held -= 1
-        for place in range(held):
-            work[place] = beta[margin[place]] - numbers[APPLIED, place]
-        combine(fitted, gram, margin, work, held, size)
+            _close_gap(numbers, margin, blocked, held)
+        for at in own_part(0, held):
+            work[at] = beta[np.uint64(margin[at])] - numbers[APPLIED, at]
+        team_sync()
+        combine(fitted, gram, margin, work, held, size, False)
 
         highest, rising, lowest, falling = _extremes(y, fitted, beta, numbers, size)
         if free:
             converged = highest - lowest <= tolerance
             # With one class only, one side is unbounded, and the other is the intercept.
             low = lowest if falling >= 0 else highest if rising >= 0 else 0.0
-            duals.intercept[problem] = 0.5 * (low + (highest if rising >= 0 else low))
+            intercept = 0.5 * (low + (highest if rising >= 0 else low))
         else:
             converged = highest <= tolerance and -lowest <= tolerance
         level = y[margin[0]] - fitted[margin[0]] if free and held > 0 else 0.0
         entering = rising if highest - level > level - lowest else falling
         if entering < 0:
             break
-        wanted = held + 1
-        for place in range(held):
-            if margin[place] == entering:  # rounding left it off the margin: just step again
-                wanted = held
-        if wanted > held:
+        listed = False  # if so, rounding left it off the margin, and another step mends that
+        for at in own_part(0, held):
+            listed |= margin[at] == entering
+        wanted = held if team_any(listed) else held + 1
+        if wanted > held and member() == 0:
             margin[held] = entering
-    if not converged or math.isnan(fitted[0]):
-        duals.failures[problem] += 1
+        team_sync()
+    if member() == 0:
+        duals.intercept[problem] = intercept
+        if not converged or math.isnan(fitted[0]):
+            duals.failures[problem] += 1
+    team_sync()
     return pivots
 
 
 @helper
-def _complete_row(
-    row: Any, x: Any, count: Any, sample: Any, size: Any, work: Any, places: Any
-) -> None:
+def _list_margin(margin: Any, beta: Any, numbers: Any, size: Any) -> Any:
+    """List the samples that are strictly between their bounds, and return how many there are."""
+    listed = 0
+    for first in range(0, size, TEAM):
+        sample = np.uint64(min(first + member(), size - 1))
+        between = (numbers[LOWER, sample] < beta[sample]) & (beta[sample] < numbers[UPPER, sample])
+        between &= first + member() < size
+        earlier, found = team_count(between)
+        if between:
+            margin[np.uint64(listed + earlier)] = sample
+        listed += found
+    team_sync()
+    return listed
+
+
+@helper
+def _close_gap(numbers: Any, margin: Any, gap: Any, held: Any) -> None:
+    """Move the margin's places after `gap` down by one, which leaves `held` of them."""
+    for first in range(gap, held, TEAM):
+        new = np.uint64(min(first + member(), held - 1))
+        old = new + np.uint64(1)
+        sample, applied, residual = margin[old], numbers[APPLIED, old], numbers[RESIDUAL, old]
+        team_sync()
+        if first + member() < held:
+            margin[new], numbers[APPLIED, new], numbers[RESIDUAL, new] = sample, applied, residual
+    team_sync()
+
+
+@helper
+def _complete_row(gram: Any, x: Any, count: Any, sample: Any, size: Any, summed: Any) -> None:
     """Add to a sample's Gram row the features, up to `count`, that it lacks."""
-    while places[SUMMED, sample] < count:
-        first = places[SUMMED, sample]
-        taken = min(count - first, size)
-        for k in range(taken):
-            places[PICKS, k], work[k] = first + k, x[first + k, sample]
-        combine(row, x, places[PICKS], work, taken, size)
-        places[SUMMED, sample] = first + taken
-
-
-@helper
-def _append(factor: Any, row: Any, margin: Any, held: Any, shift: Any, work: Any) -> None:
-    """Extend the Cholesky factor by the sample `margin[held]`, whose Gram row is `row`."""
-    for place in range(held):
-        work[place] = row[np.uint64(margin[place])] + shift
-    solve_lower(factor, work, held)
-    diagonal = left = row[margin[held]] + shift
-    for place in range(held):
-        factor[place, held] = work[place]
-        left -= work[place] * work[place]
-    factor[held, held] = 1.0 / math.sqrt(max(left, 0.0) + RIDGE * diagonal + 1e-100)
-
-
-@helper
-def _remove(factor: Any, numbers: Any, margin: Any, held: Any, gone: Any) -> None:
-    """Take a place out of the margin. Givens rotations fold its row into the later ones."""
-    extra = numbers[WORK]
-    for column in range(gone + 1, held):
-        extra[column] = factor[gone, column]
-    for row in range(gone):
-        above = factor[row]
-        for column in range(np.uint64(gone), np.uint64(held - 1)):
-            above[column] = above[np.uint64(column + np.uint64(1))]
-    for row in range(gone + 1, held):
-        old, new = factor[row], factor[row - 1]
-        diagonal = 1.0 / old[row]
-        inverse = 1.0 / math.sqrt(diagonal * diagonal + extra[row] * extra[row])
-        cosine, sine = diagonal * inverse, extra[row] * inverse
-        new[row - 1] = inverse
-        for column in range(np.uint64(row + 1), np.uint64(held)):
-            kept, folded = old[column], extra[column]
-            new[np.uint64(column - np.uint64(1))] = cosine * kept + sine * folded
-            extra[column] = cosine * folded - sine * kept
-        margin[row - 1] = margin[row]
-        numbers[APPLIED, row - 1] = numbers[APPLIED, row]
-        numbers[RESIDUAL, row - 1] = numbers[RESIDUAL, row]
+    total, first = local_array(WIDTH, np.float64), np.uint64(summed[sample])
+    for start in own_tiles(0, size if first < np.uint64(count) else 0):
+        for lane in range(np.uint64(WIDTH)):
+            total[lane] = gram[sample, start + lane]
+        for feature in range(first, np.uint64(count)):
+            value = x[feature, sample]
+            for lane in range(np.uint64(WIDTH)):
+                total[lane] += value * x[feature, start + lane]
+        for lane in range(np.uint64(WIDTH)):
+            gram[sample, start + lane] = total[lane]
+    team_sync()
+    if member() == 0:
+        summed[sample] = count
 
 
 @helper
 def _advance(factor: Any, numbers: Any, margin: Any, held: Any, beta: Any, free: Any) -> Any:
     """Step towards the margin's optimum. Return the place that a bound stopped, or -1."""
-    residual, step, ones = numbers[RESIDUAL], numbers[STEP], numbers[WORK]
-    for place in range(held):
-        step[place], ones[place] = residual[place], 1.0
-    along, norm = 0.0, 0.0
-    for place in range(held):  # `solve_lower` for both at once
-        solved, unit = step[place] * factor[place, place], ones[place] * factor[place, place]
-        step[place], ones[place] = solved, unit
-        along, norm = along + solved * unit, norm + unit * unit
-        for later in range(np.uint64(place + 1), np.uint64(held)):
-            step[later] -= solved * factor[place, later]
-            ones[later] -= unit * factor[place, later]
-    level = along / norm if free else 0.0
-    add_scaled(step, -level, ones, 0, held)
-    solve_upper(factor, step, held)
-    drift = 0.0
-    for place in range(held):
+    residual, step = numbers[RESIDUAL], numbers[STEP]
+    for place in own_part(0, held):
+        step[place] = residual[place]
+    level = solve_levelled(factor, step, held, free, numbers[WORK])
+    drift = 0.0  # what rounding would add to the sum of beta
+    for place in own_part(0, held):
         drift += step[place]
-    drift = drift / held if free else 0.0
+    drift = team_sum(drift) / held if free else 0.0
 
     share, blocked = 1.0, -1
-    for place in range(held):
+    for place in own_part(0, held):
         sample = np.uint64(margin[place])
         step[place] -= drift
         room = numbers[UPPER if step[place] > 0 else LOWER, sample] - beta[sample]
         if abs(room) < share * abs(step[place]):
-            share, blocked = abs(room / step[place]), place
-    for place in range(held):
+            share, blocked = abs(room / step[place]), np.int64(place)
+    if team_any(blocked >= 0):
+        share, blocked = team_argmin(share if blocked >= 0 else math.inf, blocked)
+    for place in own_part(0, held):
         sample = np.uint64(margin[place])
         bound = numbers[UPPER if step[place] > 0 else LOWER, sample]
         moved = beta[sample] + share * step[place]
-        arrived = place == blocked or abs(bound - moved) < SNAP * max(abs(beta[sample]), abs(moved))
-        beta[sample] = bound if arrived else moved
+        near = abs(bound - moved) < SNAP * max(abs(beta[sample]), abs(moved))
+        beta[sample] = bound if near or np.int64(place) == blocked else moved
         residual[place] = (1.0 - share) * (residual[place] - level)
+    team_sync()
     return blocked
 
 
 @helper
 def _extremes(y: Any, fitted: Any, beta: Any, numbers: Any, size: Any) -> Any:
-    """The highest residual whose beta can rise, the lowest whose beta can fall, and whose."""
-    up, down = numbers[STEP], numbers[WORK]
-    for sample in range(size):  # vectorises, and leaves the search few branches to mispredict
-        residual = y[sample] - fitted[sample]
-        up[sample] = residual if beta[sample] < numbers[UPPER, sample] else -math.inf
-        down[sample] = residual if beta[sample] > numbers[LOWER, sample] else math.inf
-    highest, rising, lowest, falling = -math.inf, -1, math.inf, -1
-    for sample in range(size):
-        if up[sample] > highest:
-            highest, rising = up[sample], sample
-        if down[sample] < lowest:
-            lowest, falling = down[sample], sample
+    """The highest residual whose beta can rise, the lowest whose beta can fall, and whose.
+
+    Of equals, the first sample counts. Where there is none, it is -1.
+    """
+    high, low = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
+    high_at, low_at = local_array(WIDTH, np.int64), local_array(WIDTH, np.int64)
+    for lane in range(np.uint64(WIDTH)):
+        high[lane], low[lane], high_at[lane], low_at[lane] = -math.inf, math.inf, -1, -1
+    for start in own_tiles(0, size):
+        for lane in range(np.uint64(WIDTH)):
+            sample = start + lane
+            residual = y[sample] - fitted[sample]
+            higher = (residual > high[lane]) & (beta[sample] < numbers[UPPER, sample])
+            lower = (residual < low[lane]) & (beta[sample] > numbers[LOWER, sample])
+            high[lane] = residual if higher else high[lane]
+            high_at[lane] = np.int64(sample) if higher else high_at[lane]
+            low[lane] = residual if lower else low[lane]
+            low_at[lane] = np.int64(sample) if lower else low_at[lane]
+    highest, lowest = -math.inf, math.inf
+    for lane in range(np.uint64(WIDTH)):
+        highest, lowest = max(highest, high[lane]), min(lowest, low[lane])
+    rising = falling = beyond = len(y)
+    for lane in range(np.uint64(WIDTH)):
+        rising = min(rising, high_at[lane] if high[lane] == highest else beyond)
+        falling = min(falling, low_at[lane] if low[lane] == lowest else beyond)
+    highest, rising = team_argmax(highest, rising)
+    lowest, falling = team_argmin(lowest, falling)
     return highest, rising, lowest, falling

@@ -1,4 +1,7 @@
-"""Vector arithmetic for work items, `WIDTH` columns at a time, on rows padded with zeros."""
+"""Vector arithmetic that a team shares, on rows padded with zeros.
+
+A function that writes ends with a `team_sync`, so that any member may then read its result.
+"""
 
 import math
 from typing import Any
@@ -6,67 +9,70 @@ from typing import Any
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import WIDTH, helper, local_array
+from gpuomics.backend.items import WIDTH, helper, local_array, team_sync
+from gpuomics.kernels.team.together import own_part, own_tiles, team_sum
 
 
-def padded_zeros(backend: Backend, *shape: int, multiple: int | None = None) -> Array:
+def padded_zeros(backend: Backend, *shape: int) -> Array:
     """Float64 zeros whose last axis is lengthened to a multiple of the backend's width."""
-    multiple = multiple or backend.width
-    shape = (*shape[:-1], -(-shape[-1] // multiple) * multiple)
+    shape = (*shape[:-1], -(-shape[-1] // backend.width) * backend.width)
     return backend.aligned_zeros(math.prod(shape), np.float64).reshape(shape)
 
 
 @helper
-def combine(out: Any, rows: Any, picks: Any, factors: Any, count: Any, columns: Any) -> None:
-    """Add `factors[k] * rows[picks[k]]`, for `k < count`, to the first `columns` of `out`."""
+def combine(
+    out: Any, rows: Any, picks: Any, factors: Any, count: Any, columns: Any, afresh: bool
+) -> None:
+    """Add `factors[k] * rows[picks[k]]`, for `k < count`, to the first `columns` of `out`.
+
+    With `afresh`, the sum replaces what `out` held.
+    """
     total = local_array(WIDTH, np.float64)
-    for start in range(0, columns, WIDTH):
-        for lane in range(WIDTH):
-            total[lane] = out[np.uint64(start + lane)]
+    for start in own_tiles(0, columns):
+        for lane in range(np.uint64(WIDTH)):
+            total[lane] = 0.0 if afresh else out[start + lane]
         for k in range(np.uint64(count)):
-            pick, factor = np.uint64(picks[k]), factors[k]
-            for lane in range(WIDTH):
-                total[lane] += factor * rows[pick, np.uint64(start + lane)]
-        for lane in range(WIDTH):
-            out[np.uint64(start + lane)] = total[lane]
+            pick, factor = np.uint64(np.uint32(picks[k])), factors[k]
+            for lane in range(np.uint64(WIDTH)):
+                total[lane] += factor * rows[pick, start + lane]
+        for lane in range(np.uint64(WIDTH)):
+            out[start + lane] = total[lane]
+    team_sync()
 
 
 @helper
 def dot(left: Any, right: Any, columns: Any) -> Any:
     """The inner product of two padded rows, of which `columns` are in use."""
     partial = local_array(WIDTH, np.float64)
-    for lane in range(WIDTH):
+    for lane in range(np.uint64(WIDTH)):
         partial[lane] = 0.0
-    for start in range(0, columns, WIDTH):
-        for lane in range(WIDTH):
-            partial[lane] += left[np.uint64(start + lane)] * right[np.uint64(start + lane)]
+    for start in own_tiles(0, columns):
+        for lane in range(np.uint64(WIDTH)):
+            partial[lane] += left[start + lane] * right[start + lane]
     total = 0.0
-    for lane in range(WIDTH):
+    for lane in range(np.uint64(WIDTH)):
         total += partial[lane]
-    return total
+    team_sync()
+    return team_sum(total)
 
 
 @helper
 def add_scaled(out: Any, factor: Any, row: Any, start: Any, stop: Any) -> None:
     """`out[start:stop] += factor * row[start:stop]`."""
-    for column in range(np.uint64(start), np.uint64(stop)):
+    for column in own_part(start, stop):
         out[column] += factor * row[column]
+    team_sync()
 
 
 @helper
-def solve_lower(factor: Any, values: Any, size: Any) -> None:
-    """Solve U'z = `values` in place. `factor` holds U, with its diagonal inverted."""
-    for row in range(size):
-        values[row] *= factor[row, row]
-        add_scaled(values, -values[row], factor[row], row + 1, size)
-
-
-@helper
-def solve_upper(factor: Any, values: Any, size: Any) -> None:
-    """Solve Uz = `values` in place, a column at a time: unlike a sum, that need not wait."""
-    for column in range(size - 1, -1, -1):
-        at = np.uint64(column)
-        solved = values[at] * factor[at, at]
-        values[at] = solved
-        for row in range(at):
-            values[row] -= solved * factor[row, at]
+def add_outer(matrix: Any, factor: Any, vector: Any, size: Any) -> None:
+    """Add `factor` times the outer product of the padded `vector` to `size` rows of `matrix`."""
+    own = local_array(WIDTH, np.float64)
+    for start in own_tiles(0, size):
+        for lane in range(np.uint64(WIDTH)):
+            own[lane] = vector[start + lane]
+        for row in range(np.uint64(size)):
+            scaled = factor * vector[row]
+            for lane in range(np.uint64(WIDTH)):
+                matrix[row, start + lane] += scaled * own[lane]
+    team_sync()
