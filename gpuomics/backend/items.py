@@ -29,6 +29,7 @@ TEAM = 1
 """Members of the team that runs a work item. A team item on a GPU sees 32 instead."""
 
 _HELPERS: set[Callable[..., Any]] = set()
+_ROUTINES: set[Callable[..., Any]] = set()
 _TEAM_ITEMS: set[Callable[..., Any]] = set()
 
 
@@ -41,6 +42,16 @@ def helper(function: Function) -> Function:
     """Mark a function that work items call."""
     _HELPERS.add(function)
     return function
+
+
+def routine(function: Function) -> Function:
+    """Mark a helper that is long, or called from many places, to shorten its compilation.
+
+    Numba copies a plain helper into each caller, and takes ever longer over the growing code. A
+    routine is compiled once, and LLVM copies it instead.
+    """
+    _ROUTINES.add(function)
+    return helper(function)
 
 
 def team_item(item: Function) -> Function:
@@ -137,10 +148,11 @@ def bind(entry: Callable[..., None], item: Callable[..., None], dialect: Dialect
                 if inspect.isfunction(used) and used in _HELPERS:
                     names[name] = compile_with_helpers(used)
                 elif inspect.isfunction(used) and used in _REPLACEABLE and name not in names:
-                    names[name] = device_names[name] = dialect.compile_helper(used)
+                    names[name] = device_names[name] = dialect.compile_item(used)
                 elif isinstance(used, int | float):
                     digest.update(f"{name}={used};".encode())
-            wrap = dialect.compile_item if function is item else dialect.compile_helper
+            alone = function is item or function in _ROUTINES
+            wrap = dialect.compile_item if alone else dialect.compile_helper
             compiled[function] = wrap(_with_globals(function, names))
         return compiled[function]
 

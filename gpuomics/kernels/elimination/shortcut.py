@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import helper, member, team_sync
+from gpuomics.backend.items import member, routine, team_sync
 from gpuomics.kernels.svm.dual import LOWER, UPPER, Duals
 from gpuomics.kernels.svm.vectors import add_outer, combine, dot, padded_zeros
 from gpuomics.kernels.team.together import own_part, team_any
@@ -38,7 +38,7 @@ def new_inverses(backend: Backend, problems: int, members: int) -> Inverses:
     )
 
 
-@helper
+@routine
 def guess_without(inverses: Inverses, duals: Duals, problem: Any, feature: Any) -> Any:
     """Before the Gram matrix loses `feature`, move `beta` along. Returns whether it could."""
     matrix, inside, size = inverses.matrix[problem], inverses.inside[problem], duals.size[problem]

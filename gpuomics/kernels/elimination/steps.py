@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import WIDTH, helper, local_array, member, team_item, team_sync
+from gpuomics.backend.items import WIDTH, helper, local_array, member, routine, team_item, team_sync
 from gpuomics.kernels.elimination.shortcut import Inverses, guess_without
 from gpuomics.kernels.svm.dual import Duals, solve_gram
 from gpuomics.kernels.svm.vectors import add_outer, padded_zeros
@@ -91,7 +91,7 @@ def take_steps(
                 _drop_weakest(state, split, left, state.schedule[split, step, 2])
 
 
-@helper
+@routine
 def _solve_without(
     state: State, duals: Duals, inverses: Inverses, split: Any, problem: Any, left: Any, held: Any
 ) -> None:
@@ -134,7 +134,7 @@ def _weigh(
             share[start + lane] = squares[lane]
 
 
-@helper
+@routine
 def _drop_weakest(state: State, split: Any, left: Any, kept: Any) -> None:
     """Move the least important features behind the `kept` ones. Of equals, the first goes."""
     x, order, importance = state.x[split], state.order[split], state.importance[split]

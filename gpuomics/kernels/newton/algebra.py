@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuomics.backend.items import TEAM, WIDTH, helper, local_array, member, team_sync
+from gpuomics.backend.items import TEAM, WIDTH, helper, local_array, member, routine, team_sync
 from gpuomics.kernels.newton.space import CHANGE, PANEL
 from gpuomics.kernels.team.together import own_part, own_tiles
 
@@ -47,7 +47,7 @@ def update_hessian(
     team_sync()
 
 
-@helper
+@routine
 def factorise(
     factor: Any, pivots: Any, hessian: Any, ridge: Any, counting: Any, features: Any
 ) -> None:
@@ -85,7 +85,7 @@ def factorise(
             team_sync()
 
 
-@helper
+@routine
 def _add_products(
     out: Any, given: Any, whole: Any, corner: Any, features: Any, terms: Any, picked: Any
 ) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuomics.backend.items import TEAM, helper, member, team_count, team_sync
+from gpuomics.backend.items import TEAM, helper, member, routine, team_count, team_sync
 from gpuomics.kernels.newton.space import ANCHOR, CHANGE, COST, CURVATURE, PULL, SLACK, SLOPE
 from gpuomics.kernels.svm.vectors import add_scaled, dot
 from gpuomics.kernels.team.together import own_part, team_sum
@@ -22,7 +22,7 @@ def start_cold(rows: Any, weights: Any, direction: Any) -> None:
     team_sync()
 
 
-@helper
+@routine
 def assess(rows: Any, picks: Any, size: Any, sharpness: Any, cap: Any) -> Any:
     """Set the samples' pulls, and list those whose curvature has changed.
 
@@ -50,7 +50,7 @@ def assess(rows: Any, picks: Any, size: Any, sharpness: Any, cap: Any) -> Any:
     return team_sum(loss), (team_sum(excess) if hinge else 0.0), count
 
 
-@helper
+@routine
 def best_length(
     rows: Any, size: Any, weights: Any, direction: Any, features: Any, sharpness: Any, cap: Any
 ) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import WIDTH, helper, local_array, member, team_sync
+from gpuomics.backend.items import WIDTH, helper, local_array, member, routine, team_sync
 from gpuomics.kernels.svm.vectors import add_scaled
 from gpuomics.kernels.team.together import own_part, own_tiles, team_sum
 
@@ -29,7 +29,7 @@ def new_factors(backend: Backend, problems: int, samples: int) -> Array:
     return zeros.reshape(problems, samples, columns)
 
 
-@helper
+@routine
 def factorise(factor: Any, gram: Any, margin: Any, count: Any, shift: Any) -> None:
     """Compute the factor of the first `count` samples of `margin`, a row at a time."""
     total = local_array(WIDTH, np.float64)
@@ -54,7 +54,7 @@ def factorise(factor: Any, gram: Any, margin: Any, count: Any, shift: Any) -> No
         team_sync()
 
 
-@helper
+@routine
 def append(factor: Any, gram: Any, margin: Any, held: Any, shift: Any, work: Any) -> None:
     """Extend the factor of the first `held` samples of `margin` by the next one."""
     last = np.uint64(held)
@@ -79,7 +79,7 @@ def _inverse_pivot(remainder: Any, diagonal: Any) -> Any:
     return 1.0 / math.sqrt(max(remainder, 0.0) + RIDGE * diagonal + 1e-100)
 
 
-@helper
+@routine
 def remove(factor: Any, held: Any, gone: Any, extra: Any) -> None:
     """Take the place `gone` out of the factor. Givens rotations fold its row into later ones."""
     one = np.uint64(1)
@@ -104,7 +104,7 @@ def remove(factor: Any, held: Any, gone: Any, extra: Any) -> None:
         team_sync()
 
 
-@helper
+@routine
 def solve_levelled(factor: Any, values: Any, size: Any, free: Any, ones: Any) -> Any:
     """Replace `values` by the z for which U'U z = `values` - level, and return that level.
 

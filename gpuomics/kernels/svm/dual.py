@@ -12,7 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import TEAM, WIDTH, helper, local_array, member, team_count, team_sync
+from gpuomics.backend.items import (
+    TEAM,
+    WIDTH,
+    helper,
+    local_array,
+    member,
+    routine,
+    team_count,
+    team_sync,
+)
 from gpuomics.kernels.svm.cholesky import append, factorise, new_factors, remove, solve_levelled
 from gpuomics.kernels.svm.vectors import add_scaled, combine, dot, padded_zeros
 from gpuomics.kernels.team.together import (
@@ -119,7 +128,7 @@ def solve_gram(duals: Duals, problem: Any, tolerance: Any, guessed: Any) -> Any:
     return pivots
 
 
-@helper
+@routine
 def _solve(duals: Duals, problem: Any, x: Any, count: Any, tolerance: Any, lazy: bool) -> Any:
     y, beta, fitted = duals.y[problem], duals.beta[problem], duals.fitted[problem]
     gram, factor, size = duals.gram[problem], duals.factor[problem], duals.size[problem]
@@ -262,7 +271,7 @@ def _advance(factor: Any, numbers: Any, margin: Any, held: Any, beta: Any, free:
     return blocked
 
 
-@helper
+@routine
 def _extremes(y: Any, fitted: Any, beta: Any, numbers: Any, size: Any) -> Any:
     """The highest residual whose beta can rise, the lowest whose beta can fall, and whose.
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import WIDTH, helper, local_array, team_sync
+from gpuomics.backend.items import WIDTH, local_array, routine, team_sync
 from gpuomics.kernels.team.together import own_part, own_tiles, team_sum
 
 
@@ -19,7 +19,7 @@ def padded_zeros(backend: Backend, *shape: int) -> Array:
     return backend.aligned_zeros(math.prod(shape), np.float64).reshape(shape)
 
 
-@helper
+@routine
 def combine(
     out: Any, rows: Any, picks: Any, factors: Any, count: Any, columns: Any, afresh: bool
 ) -> None:
@@ -40,7 +40,7 @@ def combine(
     team_sync()
 
 
-@helper
+@routine
 def dot(left: Any, right: Any, columns: Any) -> Any:
     """The inner product of two padded rows, of which `columns` are in use."""
     partial = local_array(WIDTH, np.float64)
@@ -56,7 +56,7 @@ def dot(left: Any, right: Any, columns: Any) -> Any:
     return team_sum(total)
 
 
-@helper
+@routine
 def add_scaled(out: Any, factor: Any, row: Any, start: Any, stop: Any) -> None:
     """`out[start:stop] += factor * row[start:stop]`."""
     for column in own_part(start, stop):
@@ -64,7 +64,7 @@ def add_scaled(out: Any, factor: Any, row: Any, start: Any, stop: Any) -> None:
     team_sync()
 
 
-@helper
+@routine
 def add_outer(matrix: Any, factor: Any, vector: Any, size: Any) -> None:
     """Add `factor` times the outer product of the padded `vector` to `size` rows of `matrix`."""
     own = local_array(WIDTH, np.float64)

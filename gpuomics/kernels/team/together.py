@@ -11,8 +11,8 @@ import numpy as np
 from gpuomics.backend.items import (
     TEAM,
     WIDTH,
-    helper,
     member,
+    routine,
     team_add,
     team_ballot,
     team_fence,
@@ -23,26 +23,26 @@ from gpuomics.backend.items import (
 _NO_PLACE = 2**31 - 1
 
 
-@helper
+@routine
 def own_part(start: Any, stop: Any) -> Any:
     """This member's part of `range(start, stop)`: every `TEAM`-th index, as a uint64."""
     return range(np.uint64(np.int64(start) + member()), np.uint64(stop), np.uint64(TEAM))
 
 
-@helper
+@routine
 def own_tiles(start: Any, stop: Any) -> Any:
     """Where this member's tiles of `WIDTH` lanes begin, as uint64s. The last may pass `stop`."""
     first = np.uint64(np.int64(start) + member() * WIDTH)
     return range(first, np.uint64(stop), np.uint64(TEAM * WIDTH))
 
 
-@helper
+@routine
 def team_any(flag: Any) -> Any:
     """Whether any member's `flag` is true."""
     return team_ballot(flag) != np.uint64(0)
 
 
-@helper
+@routine
 def team_sum(value: Any) -> Any:
     """The sum of the members' values."""
     distance = TEAM // 2
@@ -53,7 +53,7 @@ def team_sum(value: Any) -> Any:
     return team_read(value, 0)
 
 
-@helper
+@routine
 def team_max(value: Any) -> Any:
     """The greatest of the members' values, of which none may be NaN."""
     distance = TEAM // 2
@@ -63,7 +63,7 @@ def team_max(value: Any) -> Any:
     return value
 
 
-@helper
+@routine
 def team_min(value: Any) -> Any:
     """The least of the members' values, of which none may be NaN."""
     distance = TEAM // 2
@@ -73,21 +73,21 @@ def team_min(value: Any) -> Any:
     return value
 
 
-@helper
+@routine
 def team_argmax(value: Any, place: Any) -> Any:
     """The greatest `value`, and the least `place` that comes with it. Places must fit an int32."""
     greatest = team_max(value)
     return greatest, np.int64(team_min(np.int32(place if value == greatest else _NO_PLACE)))
 
 
-@helper
+@routine
 def team_argmin(value: Any, place: Any) -> Any:
     """The least `value`, and the least `place` that comes with it. Places must fit an int32."""
     least = team_min(value)
     return least, np.int64(team_min(np.int32(place if value == least else _NO_PLACE)))
 
 
-@helper
+@routine
 def team_running_sum(value: Any) -> Any:
     """The sum of the values of this member and all earlier ones. It differs between members."""
     distance = 1
@@ -99,7 +99,7 @@ def team_running_sum(value: Any) -> Any:
     return value
 
 
-@helper
+@routine
 def arrives_last(arrivals: Any, index: Any, teams: Any) -> Any:
     """Whether this is the last of `teams` to get here. If so, it may read what the others wrote.
 
