@@ -56,3 +56,13 @@ def test_names_that_make_each_sample_a_set_are_refused(rows, tmp_path, capsys):
     names = {name: f"patient{place}_{name}" for place, name in enumerate(SAMPLES)}
     assert run(rows[SAMPLES].rename(columns=names), tmp_path) == 2
     assert "--labels and --set" in capsys.readouterr().err
+
+
+def test_zeros_are_missing_and_log_intensities_are_refused(tmp_path, capsys):
+    names = [f"set1_{channel}" for channel in ("126", "127N", "127C", "128N", "128C", "129N")]
+    ratios = pd.DataFrame([[0, 0, 1, 1, 1, 2.9], [0, 0, 0, 1, 1, 4]], ["FLAT", "HIGH"], names)
+    assert run(ratios, tmp_path) == 0
+    assert table(tmp_path / "out/outliers.tsv")["ratio"].to_dict() == {"HIGH": 4}
+    assert table(tmp_path / "out/peptides.tsv")["n_quantified"].tolist() == [4, 3]
+    assert run(np.log2(ratios.where(ratios > 0)) + 20, tmp_path) == 2
+    assert "--log2" in capsys.readouterr().err

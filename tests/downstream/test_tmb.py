@@ -66,10 +66,10 @@ def test_a_vcf_with_a_normal_several_alleles_and_regions(tmp_path):
     assert found.to_numpy().tolist() == [
         ["1:100:C:T", 89, 20, "counted"],
         ["1:100:C:G", 89, 9, "non_coding"],
-        ["1:201:A:-", 80, 20, "dbsnp"],
+        ["1:201:A:-", 80, 20, "counted"],
         ["1:300:C:T", 80, 20, "off_target"],
     ]
-    assert table(tmp_path / "out/tmb.tsv")["tmb"].to_dict() == {"T1": 5000, "T2": 0}
+    assert table(tmp_path / "out/tmb.tsv")["tmb"].to_dict() == {"T1": 10_000, "T2": 0}
 
 
 def test_a_vcf_without_variants_has_no_burden(tmp_path):
@@ -112,7 +112,8 @@ def test_unnamed_tumours_are_never_added_up(tmp_path, capsys, columns):
     ("record", "message"),
     [
         ("1 5 . C T . . . GT:AD 0/1:60,20", "which variants are coding"),
-        ("1 5 . C T . . . GT 0/1", "no read depths"),
+        ("1 5 . C T . . Consequence=missense_variant GT 0/1", "no read depths"),
+        ("1 5 . C T . . Consequence=missense_variant GT:AD ./.:60,20", "--skip genotype"),
         ("1 5 . C T . . . GT:AD 0/1:60,x", "must hold numbers"),
         ("1 5 . C T .", "truncated"),
     ],

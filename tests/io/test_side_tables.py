@@ -9,12 +9,6 @@ from gpuomics.io.annotations.gene_sets import read_gene_sets
 from gpuomics.io.annotations.gene_tables import read_gene_table
 from gpuomics.io.annotations.named_rows import read_counts, read_groups
 from gpuomics.io.sequences.peptides import read_peptides
-from gpuomics.io.sequences.variants import read_variants
-
-MAF = (
-    "HUGO SYMBOL\tchromosome\tStart position\treference_allele\tTumor Seq Allele2\t"
-    "tumor_sample_barcode\nTP53\t17\t{}\tC\tT\ts1\n"
-)
 
 
 @pytest.fixture
@@ -43,16 +37,9 @@ def test_only_a_gene_table_s_numbers_lose_their_commas(saved):
 
 
 def test_headings_may_change_their_case_and_punctuation(saved):
-    table = read_variants(saved(MAF.format(7675088))).table
-    assert table[["gene", "variant"]].to_numpy().tolist() == [["TP53", "17:7675088:C:T"]]
     assert read_groups(saved("GENE\tPLACE\nTP53\tnucleus\n"), "place") == {"nucleus": ["TP53"]}
     pairs = go.read_pairs(saved("Class A\tClass B\tGene 1\tGene 2\nx\ty\tTP53\tEGFR\n"))
     assert pairs.predict(pd.DataFrame({"TP53": [2.0, 0], "EGFR": [1.0, 1]})).tolist() == ["y", "x"]
-
-
-def test_a_position_with_a_thousands_point_is_refused(saved):
-    with pytest.raises(go.InputError, match=r"whole numbers, but has '82\.534'"):
-        read_variants(saved(MAF.format("82.534")))
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ PRECEDENCE = (
 )  # fmt: skip
 UNANNOTATED = "unannotated"
 LEAST_PER_SET = 3
+LOG_RANGE = (5, 50)  # log2 intensities have a median above the first, and stay below the second
 _BLAST, _SNP, _VERDICT = "blastp_category", "from.SNPdb", "SpectrumAI_result"
 
 
@@ -33,6 +34,13 @@ def peptides(
     if (ratios < 0).any(axis=None) or np.isinf(ratios).any(axis=None):
         raise InputError(
             f"{table.source} has negative or infinite ratios. If they are logarithms, use --log2."
+        )
+    ratios = ratios.where(ratios > 0)  # search engines write 0 for a channel without a signal
+    known = ratios.to_numpy()[ratios.notna().to_numpy()]
+    if not log2 and known.size and LOG_RANGE[0] < np.median(known) <= known.max() < LOG_RANGE[1]:
+        raise InputError(
+            f"The values of {table.source} have a median of {np.median(known):.3g}, but ratios to "
+            "a pool lie around 1. If they are log2 intensities, use --log2."
         )
     sets = table.sets[ratios.columns]
     if sets.value_counts().max() < LEAST_PER_SET:
@@ -52,7 +60,7 @@ def peptides(
 
     ratios = ratios[kept]
     medians = ratios.T.groupby(sets).transform("median").T
-    centred = ratios / medians.where(medians > 0)
+    centred = ratios / medians
     outlying = centred > threshold
     own = table.details.loc[:, table.details.columns.str.contains("annot", case=False)]
     labels, unknown = _by_precedence(ratios.index, [own, *annotations])
@@ -96,7 +104,7 @@ def peptides(
             "peptides": by_peptide,
             "samples": by_sample,
             "outliers": outliers,
-            "log2_ratios": np.log2(centred.where(centred > 0)),
+            "log2_ratios": np.log2(centred),
         },
         methods=(
             f"Peptides were removed if: {'; '.join(reasons)}. Each peptide's ratios were divided "
@@ -130,7 +138,7 @@ def peptides(
 def _filters(
     ratios: pd.DataFrame, sets: pd.Series, table: Peptides
 ) -> tuple[dict[str, pd.Series], list[str]]:
-    """Whom each filter removes, and the columns that are lacking."""
+    """The peptides that each filter removes, and the columns that the table lacks."""
     details = table.details.rename(columns=_plain)
     reasons, unused = {"not quantified in any sample": ratios.isna().all(axis=1)}, []
     if _plain(_SNP) in details:

@@ -1,47 +1,48 @@
 """Tumour mutational burden, after Chalmers et al. (2017)."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from gpuomics.analyses.downstream.callers import GERMLINE, NOT_SOMATIC
+from gpuomics.analyses.downstream.variants import Variants
 from gpuomics.errors import InputError
-from gpuomics.io.sequences.variants import Variants
 from gpuomics.results.plots import Bars, Histogram
 from gpuomics.results.result import Dropped, Result
 from gpuomics.tables.names import examples
 
-# MAF classes and Sequence Ontology terms.
-_TRUNCATING = (
-    "nonsense|frame_shift|splice_site|stop_gained|frameshift|splice_acceptor|splice_donor_variant"
-)
-_CODING = (
-    f"{_TRUNCATING}|missense|silent|synonymous|in_frame|inframe|nonstop|translation_start_site"
-    "|stop_lost|start_lost|stop_retained|start_retained|protein_altering|coding_sequence_variant"
-)
 _SEPARATOR = re.compile(r"[,;&|\s]")
 NOISY_BELOW = 0.5  # megabases
-RECURRENT = 2  # samples in which a variant is germline, for it to be so in all
+PANEL_BELOW = 10  # megabases; an exome has about 30
+RECURRENT = 2  # a variant that is germline in this many samples is so in all
+PROTOCOL_DEPTH = 50
+ENOUGH_TO_JUDGE = 20  # variants, before a filter that removes most of them is questioned
+MOST_WITHOUT_DEPTH = 0.05  # as a share of a tumour's variants that might count
 
 
 @dataclass(frozen=True)
 class Filters:
-    """Both depths must be exceeded. The lists add to what the files' columns say."""
+    """Both depths must be exceeded. `lists` has the user's variants for some of the filters."""
 
-    depth: int = 50
+    depth: int | None = None
     alt_depth: int = 5
     suppressors: Collection[str] = ()
-    cosmic: Collection[str] = ()
-    dbsnp: Collection[str] = ()
-    germline: Collection[str] = ()
+    lists: Mapping[str, Iterable[str]] = field(default_factory=dict)
     skipped: Collection[str] = ()
     assume_coding: bool = False
 
+    @property
+    def depth_limit(self) -> int:
+        """The user's, or else the protocol's."""
+        return PROTOCOL_DEPTH if self.depth is None else self.depth
+
 
 def tmb(
-    files: Mapping[str, Variants],
+    files: Mapping[Path, Variants],
     filters: Filters,
     megabases: float | None = None,
     regions: pd.DataFrame | None = None,
@@ -55,13 +56,18 @@ def tmb(
             "regions with --regions."
         )
     for source, file in files.items():
-        _require_columns(file.table, source, filters, regions is not None)
+        _refuse_uncountable(file.table, source, filters, regions)
     _refuse_namesakes(files)
     samples = pd.Index(sorted({name for file in files.values() for name in file.samples}))
     if samples.empty:
-        raise InputError(f"No tumour sample was found in {examples(files)}. Check --sample.")
-    variants = pd.concat([file.table for file in files.values()], ignore_index=True)
-    rules = _exclusions(variants, filters, regions)
+        raise InputError(
+            f"No tumour sample was found in {examples(map(str, files))}. Check --sample."
+        )
+    tables = [file.table for file in files.values()]
+    variants = pd.concat([t for t in tables if len(t)] or tables[:1], ignore_index=True)
+    if regions is not None:
+        _require_shared_chromosome(variants, regions)
+    rules = _exclusions(variants, filters, regions, is_panel=megabases < PANEL_BELOW)
     unused = [name for name, excluded in rules.items() if excluded is None]
     applied = {name: excluded for name, excluded in rules.items() if excluded is not None}
     outcome = np.select(
@@ -74,9 +80,13 @@ def tmb(
     outcomes = ["counted", *applied, "duplicate"]
     counts = pd.crosstab(variants["sample"], variants["outcome"])
     counts = counts.reindex(index=samples.rename("sample"), columns=outcomes, fill_value=0)
-    burden = counts["counted"] / megabases
+    _refuse_lacking_depths(counts)
+    flagged = _flagged_samples(variants) if "filter" in applied else {}
+    burden = (counts["counted"] / megabases).mask(counts.index.isin(flagged))
     table = pd.concat([burden.rename("tmb"), counts.sum(axis=1).rename("variants"), counts], axis=1)
     dropped = Dropped()
+    for name, flag in flagged.items():
+        dropped.add("sample", [name], f"no burden, since all its variants are flagged {flag}")
     for name in outcomes[1:]:
         rows = variants[variants["outcome"] == name]
         dropped.add("variant", rows["sample"] + " " + rows["variant"], name.replace("_", " "))
@@ -91,6 +101,8 @@ def tmb(
         "The median burden of {n_samples:,} sample(s) is {median_tmb:,.2f} mutations per megabase. "
         "{n_counted:,} of {n_variants:,} variants count, in {megabases:.4g} Mb."
     ).format(**summary)
+    if flagged:
+        answer += f" {len(flagged):,} flagged sample(s) have no burden."
     if unused:
         answer += f" Not applied, for lack of data or by choice: {', '.join(unused)}."
     if megabases < NOISY_BELOW:
@@ -125,89 +137,156 @@ def tmb(
     )
 
 
-def _refuse_namesakes(files: Mapping[str, Variants]) -> None:
-    """As with P1/somatic.vcf and P2/somatic.vcf, whose burdens would be added up."""
-    first: dict[str, str] = {}
-    for source, (_, _, name) in files.items():
-        if name is not None and first.setdefault(name, source) != source:
+def _refuse_namesakes(files: Mapping[Path, Variants]) -> None:
+    """As with P1/somatic.vcf and P2/somatic.vcf, whose burdens would be added up.
+
+    Namesakes in one folder are one tumour's substitutions and indels.
+    """
+    first: dict[str, Path] = {}
+    for path, (_, _, name) in files.items():
+        if name is not None and first.setdefault(name, path).parent != path.parent:
             raise InputError(
-                f"{first[name]} and {source} do not name their tumours, which would both be "
+                f"{first[name]} and {path} do not name their tumours, which would both be "
                 f"{name!r}. Rename the files, or put each tumour's name in the #CHROM line."
             )
 
 
-def _require_columns(table: pd.DataFrame, source: str, filters: Filters, targeted: bool) -> None:
+def _refuse_uncountable(
+    table: pd.DataFrame, source: Path, filters: Filters, regions: pd.DataFrame | None
+) -> None:
+    """Refuse a file that would get a low burden only because of what it lacks."""
     if table.empty:
         return
-    known = table[["depth", "alt_depth"]].notna().all(axis=1).groupby(table["sample"]).any()
-    if "depth" not in filters.skipped and not known.all():
-        raise InputError(
-            f"{source} gives no read depths (t_depth and t_alt_count, or DP and AD) for "
-            f"{examples(known.index[~known])}. Use --skip depth to count variants without that "
-            "filter, or choose other tumours with --sample."
-        )
-    if (table["effect"] == "").all() and not (targeted or filters.assume_coding):
+    unannotated = (table["effect"] == "").all()
+    if unannotated and regions is None and not filters.assume_coding:
         raise InputError(
             f"{source} does not say which variants are coding. Annotate it with VEP or SnpEff, "
             "give the coding targets with --regions, or use --assume-coding."
         )
-    if filters.suppressors and ((table["effect"] == "").all() or (table["gene"] == "").all()):
+    if filters.suppressors and (unannotated or (table["gene"] == "").all()):
         raise InputError(f"--suppressors needs genes and effects, which {source} does not give.")
+    ungenotyped = (table["genotype"] == "./.").all() and (table["alt_depth"] > 0).any()
+    if ungenotyped and "genotype" not in filters.skipped:
+        raise InputError(
+            f"Every genotype of {source} is missing (./.), so no variant would count. If its "
+            "caller writes no genotypes, use --skip genotype."
+        )
+    relevant = _passed(table) & (table["coding"] | unannotated) & ~_off_target(table, regions)
+    depths = table["depth"][relevant].dropna()
+    by_default = filters.depth is None and "depth" not in filters.skipped
+    if by_default and len(depths) >= ENOUGH_TO_JUDGE and depths.median() <= PROTOCOL_DEPTH:
+        raise InputError(
+            f"The variants of {source} have a median depth of {depths.median():g}, so the usual "
+            f"limit of {PROTOCOL_DEPTH}, which suits deep sequencing, would remove most of them. "
+            "Choose a limit with --depth."
+        )
+
+
+def _require_shared_chromosome(variants: pd.DataFrame, regions: pd.DataFrame) -> None:
+    own, targeted = variants["chromosome"].unique(), regions["chromosome"].unique()
+    if len(own) and set(own).isdisjoint(targeted):
+        raise InputError(
+            f"--regions shares no chromosome with the variants. It has {examples(targeted)}, and "
+            f"they have {examples(own)}. Give regions of the same reference genome."
+        )
+
+
+def _refuse_lacking_depths(counts: pd.DataFrame) -> None:
+    if "no_depth" not in counts:
+        return
+    lacking = counts["no_depth"] > MOST_WITHOUT_DEPTH * (counts["no_depth"] + counts["counted"])
+    if lacking.any():
+        raise InputError(
+            "The files give no read depths (t_depth and t_alt_count, or DP and AD) for "
+            f"{examples(counts.index[lacking])}, at {counts['no_depth'][lacking].sum():,} "
+            "variant(s) that might count. Use --skip depth to count variants without that filter, "
+            "or choose other tumours with --sample."
+        )
+
+
+def _flagged_samples(variants: pd.DataFrame) -> dict[str, str]:
+    """Samples whose variants all carry one flag, as TCGA marks amplified DNA with `wga`.
+
+    Such a flag judges the sample, so its burden is unknown rather than zero.
+    """
+    passed = _passed(variants).groupby(variants["sample"]).transform("any").astype(bool)
+    flagged = {}
+    for name, verdicts in variants["filter"][~passed].groupby(variants["sample"][~passed]):
+        shared = set.intersection(*(set(_SEPARATOR.split(text)) for text in verdicts.unique()))
+        if shared and len(verdicts) >= ENOUGH_TO_JUDGE:
+            flagged[name] = min(shared)
+    return flagged
+
+
+def _passed(variants: pd.DataFrame) -> pd.Series:
+    return variants["filter"].str.upper().isin(["PASS", ""])
 
 
 def _exclusions(
-    variants: pd.DataFrame, filters: Filters, regions: pd.DataFrame | None
+    variants: pd.DataFrame, filters: Filters, regions: pd.DataFrame | None, is_panel: bool
 ) -> dict[str, pd.Series | None]:
-    """In order, whom each filter removes; None for one that is skipped or has nothing to go on."""
-    effect, identifiers = variants["effect"], variants["identifiers"]
-    verdict = variants["filter"].str.upper()
+    """For each filter in order, the variants that it removes; None if it is not applied."""
+    effect, status, identifiers = variants["effect"], variants["status"], variants["identifiers"]
 
-    def listed(names: Collection[str]) -> pd.Series:
-        known = set(names)
-        if not known:
+    def listed(name: str) -> pd.Series:
+        if name not in filters.lists:
             return pd.Series(False, variants.index)
-        parts = map(_SEPARATOR.split, identifiers.tolist())
-        by_identifier = np.array([not known.isdisjoint(part) for part in parts], bool)
-        return variants["variant"].isin(known) | by_identifier
+        return _among(variants["variant"] + identifiers, filters.lists[name])
 
-    called = variants["status"].str.lower() == "germline"
+    called = status == GERMLINE
     carriers = variants["sample"].where(called).groupby(variants["variant"]).transform("nunique")
     assumed = (effect == "") & (filters.assume_coding or regions is not None)
-    coding = effect.str.contains(_CODING, case=False) | assumed
-    truncating = effect.str.contains(_TRUNCATING, case=False)
-    identified = identifiers.str.contains(r"[^,.]").any()
-    deep = (variants["depth"] > filters.depth) & (variants["alt_depth"] > filters.alt_depth)
+    identified = identifiers.str.contains(r"[^,.]")
+    # A panel is aimed at known mutations, which would inflate its burden. An exome is not, and
+    # COSMIC holds many of its passenger mutations: all of them, if the study was deposited there.
+    in_cosmic = identifiers.str.contains(r"COS[MV]\d") & is_panel
+    # dbSNP holds somatic variants too, so it only stands in for a matched normal.
+    tumour_only = ~variants["paired"]
+    shallow = variants["depth"] <= filters.depth_limit
+    shallow |= variants["alt_depth"] <= filters.alt_depth
+    # Each rule is what it removes, and whether the files give it anything to go on.
     rules = {
-        "filter": (~verdict.isin(["PASS", ""]), (verdict != "").any()),
-        "depth": (~deep, True),
+        "genotype": (variants["genotype"] != "", True),
+        "filter": (~_passed(variants), (variants["filter"] != "").any()),
+        "depth": (shallow, True),
         "off_target": (_off_target(variants, regions), regions is not None),
-        "non_coding": (~coding, (effect != "").any()),
+        "non_coding": (~(variants["coding"] | assumed), (effect != "").any()),
+        "not_somatic": (status == NOT_SOMATIC, True),
         "cosmic": (
-            listed(filters.cosmic) | identifiers.str.contains(r"COS[MV]\d"),
-            identified or filters.cosmic,
+            listed("cosmic") | in_cosmic,
+            (is_panel and identified.any()) or "cosmic" in filters.lists,
         ),
-        "suppressor": (
-            truncating & variants["gene"].isin(filters.suppressors),
-            filters.suppressors,
-        ),
+        "suppressor": (_among(variants["truncated"], filters.suppressors), filters.suppressors),
         "germline": (
-            called | (carriers >= RECURRENT) | listed(filters.germline),
-            (variants["status"] != "").any() or filters.germline,
+            called | (carriers >= RECURRENT) | listed("germline"),
+            (status != "").any() or "germline" in filters.lists,
         ),
         "dbsnp": (
-            listed(filters.dbsnp) | identifiers.str.contains(r"\brs\d"),
-            identified or filters.dbsnp,
+            listed("dbsnp") | (tumour_only & identifiers.str.contains(r"\brs\d")),
+            (tumour_only & identified).any() or "dbsnp" in filters.lists,
         ),
         "exac": (variants["exac_count"] >= 2, variants["exac_count"].notna().any()),
+        "no_depth": (variants[["depth", "alt_depth"]].isna().any(axis=1), True),
     }
+    skipped = {*filters.skipped, *(["no_depth"] if "depth" in filters.skipped else [])}
+    for name in ("genotype", "not_somatic", "no_depth"):  # rare, so shown only where they act
+        if name in skipped or not rules[name][0].any():
+            del rules[name]
     return {
-        name: excluded.astype(bool) if possible and name not in filters.skipped else None
+        name: excluded.astype(bool) if possible and name not in skipped else None
         for name, (excluded, possible) in rules.items()
     }
 
 
+def _among(cells: pd.Series, names: Iterable[str]) -> pd.Series:
+    """Whether any word of each cell is in `names`, which may be too many to hold in memory."""
+    words = [_SEPARATOR.split(cell) for cell in cells.tolist()]
+    found = {word for own in words for word in own if word}.intersection(names)
+    return pd.Series([not found.isdisjoint(own) for own in words], cells.index, dtype=bool)
+
+
 def _off_target(variants: pd.DataFrame, regions: pd.DataFrame | None) -> pd.Series:
-    outside = pd.Series(True, variants.index)
+    outside = pd.Series(regions is not None, variants.index)
     for chromosome, own in regions.groupby("chromosome") if regions is not None else ():
         here = variants["chromosome"] == chromosome
         at = variants["position"][here].to_numpy() - 1
@@ -218,15 +297,19 @@ def _off_target(variants: pd.DataFrame, regions: pd.DataFrame | None) -> pd.Seri
 
 def _methods(filters: Filters, applied: list[str], megabases: float) -> str:
     words = {
+        "genotype": "were not in the tumour's genotype",
         "filter": "failed the caller's filters",
-        "depth": f"had a depth of at most {filters.depth}, or at most {filters.alt_depth} reads",
+        "depth": f"had a depth of at most {filters.depth_limit}, or at most {filters.alt_depth} "
+        "reads",
         "off_target": "lay outside the target regions",
         "non_coding": "were not coding",
+        "not_somatic": "were not called somatic",
         "cosmic": "were known to COSMIC",
         "suppressor": "truncated a tumour suppressor",
         "germline": f"were called germline, in that sample or in {RECURRENT} others",
         "dbsnp": "were in dbSNP",
         "exac": "had an ExAC count of 2 or more",
+        "no_depth": "lacked read depths",
     }
     removed = f" Variants were removed if they {'; or '.join(words[name] for name in applied)}."
     return (

@@ -10,7 +10,7 @@ from gpuomics.interface.run import READING_OPTIONS, Run
 from gpuomics.io.sources import Source
 from gpuomics.results.result import Result
 
-Filter = Literal["filter", "depth", "cosmic", "germline", "dbsnp", "exac"]
+Filter = Literal["genotype", "filter", "depth", "cosmic", "germline", "dbsnp", "exac"]
 _LIST = "a VCF, or identifiers or CHROM:POS:REF:ALT, one a line."
 
 
@@ -33,7 +33,9 @@ def tmb(
     sample: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this tumour. May be repeated.")
     ] = None,
-    depth: Annotated[int, Option(min=0, help="The read depth must exceed this.")] = 50,
+    depth: Annotated[
+        int | None, Option(min=0, help="The read depth must exceed this. By default, 50.")
+    ] = None,
     alt_depth: Annotated[int, Option(min=0, help="The variant's reads must exceed this.")] = 5,
     suppressors: Annotated[
         Source | None,
@@ -60,9 +62,10 @@ def tmb(
     40
     """
     from gpuomics.analyses.downstream import tmb as workflow
-    from gpuomics.io.sequences.variants import read_regions, read_variant_list, read_variants
+    from gpuomics.analyses.downstream.variants import listed_variants, read_variants
+    from gpuomics.io.sequences.variants import read_regions
 
-    files = {str(path): read_variants(path, sample or ()) for path in variants}
+    files = {path: read_variants(path, sample or ()) for path in variants}
     if absent := set(sample or ()).difference(*(file.samples for file in files.values())):
         raise InputError(f"The sample {min(absent)!r} is in none of the variant files.")
     lists = {"cosmic": cosmic, "dbsnp": dbsnp, "germline": germline}
@@ -70,7 +73,7 @@ def tmb(
         depth,
         alt_depth,
         run.reader.names(suppressors) if suppressors else (),
-        **{name: read_variant_list(path) for name, path in lists.items() if path},
+        {name: listed_variants(path, run.reader.names) for name, path in lists.items() if path},
         skipped=skip or (),
         assume_coding=assume_coding,
     )
