@@ -81,6 +81,14 @@ FORMATS = {
     "meme": "MEME version 4\n\nALPHABET= ACGU\n\nBackground letter frequencies\n"
     "A 0.25 C 0.25 G 0.25 U 0.25\n\nMOTIF M1 HuR\nletter-probability matrix: alength= 4 w= 3\n"
     " 7 1 1 1\n 0 2 8 0\n 1 2 3 4\nURL x\n",
+    "meme, both matrices": "MEME version 5\nMOTIF M1 HuR\nlog-odds matrix: alength= 4 w= 3\n"
+    "149 -132 -132 -132\n-900 -32 168 -900\n-132 -32 26 68\n\n"
+    "letter-probability matrix: alength= 4 w= 3\n\n7 1 1 1\r\n0 2 8 0\r\n1 2 3 4\r\n",
+    "meme's own report": "MEME version 5.5.0\nMOTIF M1 HuR\twidth =   3  sites =  10\n-----\n"
+    "\tMotif M1 HuR Description\nSimplified A 7:1\n bits 2.0\n 1.8 *\n>seq1 pos 20\nAGU\n"
+    "\tMotif M1 HuR position-specific probability matrix\n-----\n"
+    "letter-probability matrix: alength= 4 w= 3 nsites= 10 E= 1e-3\n7 1 1 1\n0 2 8 0\n1 2 3 4\n"
+    "-----\nTime 0.5 secs.\n",
     "jaspar": ">M1 HuR\nA [7 0 1]\nC [1 2 2]\nG [1 8 3]\nT [1 0 4]\n",
     "jaspar, bare": ">M1\n7 0 1\n1 2 2\n1 8 3\n1 0 4\n",
     "homer": ">M1\t3\n7\t1\t1\t1\n0\t2\t8\t0\n1\t2\t3\t4\n",
@@ -97,10 +105,33 @@ def test_formats(tmp_path, name):
     assert ("HuR" in descriptions["M1"]) == ("HuR" in FORMATS[name])
 
 
+UNEVEN = np.array([[2, 7, 1, 0], [1, 0, 9, 0], [3, 1, 0, 6], [8, 1, 1, 0]])  # also CGUA
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("m.pfm", 10 * consensus("CGUA").T),
+        ("m.pfm", UNEVEN.T),
+        ("m.txt", UNEVEN.T),
+        ("m.txt", consensus("CGUA")),
+        ("m.motif", UNEVEN / 10),
+        ("m.pfm", UNEVEN / 10),
+    ],
+)
+def test_a_motif_of_four_positions_is_not_transposed(tmp_path, name, rows):
+    np.savetxt(tmp_path / name, rows, "%g", header=">m", comments="")
+    matrix = read_motifs([tmp_path / name])[0]["m"]
+    assert "".join("ACGU"[base] for base in matrix.argmax(axis=1)) == "CGUA"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         (">a\nACGTT\n", "holds no matrix"),
+        (">a\n0 9 0 0\n0 0 9 0\n0 0 0 9\n9 0 0 0\n", "positions or bases"),
+        ("MOTIF a\nletter-probability matrix: w= 2\n1 0 0 0\n1 x 0 0\n", "its 2 rows"),
+        ("MOTIF protein\nletter-probability matrix:\n" + 4 * (20 * ".05 " + "\n"), "each of A"),
         (">a\n1 2 3 4\n1 2 3\n", "needs a number for each"),
         (">a\n1 2 3 4\n1 x 3 4\n", "line 3 mixes"),
         (">a\n1 2 3 4\n0 0 0 0\n", "neither counts"),

@@ -1,10 +1,7 @@
 """Preranked GSEA by gseapy, as a job for the engine. An item is a fixed tile of sets."""
 
-import logging
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,9 +15,7 @@ from gpuomics.tables.names import name_keys
 SMALLEST_P = 1e-50
 _CELLS_PER_TILE = 2 * 10**6  # gseapy keeps a Python float per set and gene
 _CURVE_POINTS = 500
-_FIELDS = ("es", "nes", "pval")
-_QUIET = threading.Lock()
-_quiet_callers: list[int] = []
+_TOTAL_WEIGHT = 2**29  # gseapy rounds weights down to integers, whose sum may be up to 2**30
 
 
 class _Settings(NamedTuple):
@@ -39,6 +34,7 @@ def preranked_gsea(
     """GSEA of genes ranked by falling score, with gseapy's multilevel p-values.
 
     Tied genes are put in a seeded random order. Each set needs some, but not all, of the genes.
+    A set whose genes all score zero has nothing to weigh: its scores are 0, and its p is 1.
 
     Returns:
         A row per set; and the running sums, a column per set, at evenly spaced ranks.
@@ -48,7 +44,7 @@ def preranked_gsea(
     members = places_of_sets(sets, ranked.index)
     names = sorted(members, key=lambda name: (len(members[name]), name))
     ranks = np.unique(np.linspace(1, len(ranked), _CURVE_POINTS).round().astype(int))
-    shared = {"scores": ranked.to_numpy(float), "ranks": ranks}
+    shared = {"scores": _rescaled(ranked.to_numpy(float)), "ranks": ranks}
     shared["members"] = np.concatenate([members[name] for name in names])
     shared["starts"] = np.cumsum([0, *(len(members[name]) for name in names)])
     tile = min(len(names), max(1, _CELLS_PER_TILE // len(ranked)))
@@ -62,9 +58,13 @@ def preranked_gsea(
         options=_Settings(tile, n_permutations, random_state),
         prepared_bytes=0,
         working_bytes=64 * tile * len(ranked),
-        result_bytes=8 * tile * (len(ranks) + len(_FIELDS) + 1),
+        result_bytes=8 * tile * (len(ranks) + 5),
     )
     found = {key: rows[: len(names)] for key, rows in engine.run(job, "numpy", n_jobs).items()}
+    nonzero = ranked.to_numpy() != 0
+    weighs = np.array([nonzero[members[name]].any() for name in names])
+    found["scores"] = np.where(weighs[:, None], found["scores"], [0, 0, 1])
+    found["leading"], found["curves"] = found["leading"] * weighs, found["curves"] * weighs[:, None]
     table = pd.DataFrame(found["scores"], pd.Index(names, name="set"), ["es", "nes", "p"])
     table.insert(0, "size", np.diff(shared["starts"]))
     table["q"], genes = benjamini_hochberg(table["p"].to_numpy()), ranked.index.to_numpy(object)
@@ -72,56 +72,70 @@ def preranked_gsea(
         ";".join(genes[members[name][:: -1 if score < 0 else 1][:count]])
         for name, score, count in zip(names, table["es"], found["leading"], strict=True)
     ]
+    unweighted = found["unweighted"] & weighs
+    table["note"] = np.where(unweighted, "tested without weights, as the values are skewed", "")
     return table.sort_values(["p", "set"]), pd.DataFrame(found["curves"].T, ranks, names)
+
+
+def _rescaled(scores: np.ndarray) -> np.ndarray:
+    """The same proportions, on a scale where gseapy gives every gene a weight of at least 1.
+
+    Its multilevel sampler panics if it draws a random set that weighs nothing.
+    """
+    sizes = abs(scores) / abs(scores).max()
+    weights = np.maximum(sizes * (_TOTAL_WEIGHT / sizes.sum()), 1)
+    return np.where(scores < 0, -weights, weights)
 
 
 def _test_tiles(
     backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, settings: _Settings
 ) -> engine.Arrays:
-    import gseapy
-
     rows, starts = len(inputs["first"]) * settings.tile, shared["starts"]
-    scores, leading = np.full((rows, len(_FIELDS)), np.nan), np.zeros(rows, np.int64)
-    curves, places = np.zeros((rows, len(shared["ranks"]))), (shared["ranks"] - 1).tolist()
-    # Plain aliases, since gseapy changes the case of names and joins them with semicolons.
-    aliases = np.array([f"G{number}" for number in range(len(shared["scores"]))], object)
+    scores, curves = np.full((rows, 3), np.nan), np.zeros((rows, len(shared["ranks"])))
+    leading, unweighted = np.zeros(rows, np.int64), np.zeros(rows, bool)
     for number, first in enumerate(inputs["first"].tolist()):
-        sets = {
-            f"S{at - first:07d}": sorted(aliases[shared["members"][starts[at] : starts[at + 1]]])
-            for at in range(first, min(first + settings.tile, len(starts) - 1))
+        places = range(first, min(first + settings.tile, len(starts) - 1))
+        members = {
+            row: shared["members"][starts[at] : starts[at + 1]]
+            for row, at in enumerate(places, number * settings.tile)
         }
-        with _without_log_warnings():
-            found = gseapy.prerank(
-                pd.Series(shared["scores"], pd.Index(aliases, object)),
-                sets,
-                min_size=1,
-                max_size=len(aliases),
-                permutation_num=settings.n_permutations,
-                ascending=None,
-                method="multilevel",
-                eps=SMALLEST_P,
-                seed=int(name_keys([first], settings.seed, "gsea")[0] >> np.uint64(33)),
-                threads=1,
-                no_plot=True,
-            ).results
-        for row, key in enumerate(sets, number * settings.tile):
-            one = found[key]
-            scores[row], leading[row] = [one[f] for f in _FIELDS], one["lead_genes"].count("G")
-            curves[row] = [one["RES"][place] for place in places]
-    return {"scores": scores, "leading": leading, "curves": curves}
+        seed = int(name_keys([first], settings.seed, "gsea")[0] >> np.uint64(33))
+        test = partial(_multilevel, shared["scores"], settings.n_permutations, seed)
+        for row, found in test(members, weight=1):
+            sums = np.array(found.run_es)
+            scores[row], curves[row] = (found.es, found.nes, found.pval), sums[shared["ranks"] - 1]
+            own = members[row]
+            leading[row] = (own <= sums.argmax() if found.es >= 0 else own >= sums.argmin()).sum()
+        # In a skewed ranking, random sets hardly ever score with the lighter end's sign, so a set
+        # that does has nothing to be compared with. Without weights, both signs are as common.
+        # That is a second test of the set, for which its p is doubled.
+        if untested := {row: own for row, own in members.items() if np.isnan(scores[row, 2])}:
+            for row, found in test(untested, weight=0):
+                agrees = found.es * scores[row, 0] > 0
+                scores[row, 1:] = (found.nes, min(2 * found.pval, 1)) if agrees else (0, 1)
+                unweighted[row] = True
+    return {"scores": scores, "leading": leading, "curves": curves, "unweighted": unweighted}
 
 
-@contextmanager
-def _without_log_warnings() -> Iterator[None]:
-    """gseapy warns that ties are in an arbitrary order, which here they are not.
+def _multilevel(
+    scores: np.ndarray, n_permutations: int, seed: int, members: dict[int, np.ndarray], weight: int
+) -> list[tuple[int, Any]]:
+    """gseapy's result for each set, whose members are given as places in the ranking."""
+    # This is the routine behind gseapy.prerank. That function would also add a logger to the
+    # process on every call, and warn that ties are in an arbitrary order, which here they are not.
+    from gseapy.gse import fgsea_rs
 
-    The setting is the whole process's, so the last thread to leave restores what the first found.
-    """
-    with _QUIET:
-        _quiet_callers.append(logging.root.manager.disable)
-        logging.disable(max(_quiet_callers[0], logging.WARNING))
-    try:
-        yield
-    finally:
-        with _QUIET:
-            logging.disable(_quiet_callers.pop())
+    genes = np.array([str(place) for place in range(len(scores))], object)
+    found = fgsea_rs(
+        genes.tolist(),
+        scores.tolist(),
+        {f"{key:09d}": genes[places].tolist() for key, places in members.items()},
+        weight=weight,
+        min_size=1,
+        max_size=len(genes),
+        nperm=n_permutations,
+        eps=SMALLEST_P,
+        threads=1,
+        seed=seed,
+    )
+    return [(int(one.term), one) for one in found.summaries]

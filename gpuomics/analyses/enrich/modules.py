@@ -75,7 +75,7 @@ def modules(
     module = module[~small]
     edges = _among(edges, list(module.index))
     sides = [edges[end].map(module) for end in _ENDS]
-    edges["module"] = sides[0].where(sides[0] == sides[1]).astype("Int64")
+    edges = edges.assign(module=sides[0].where(sides[0] == sides[1]).astype("Int64"))
     members = _members(module, edges, selected, genes.values)
     overview = _overview(members, edges)
 

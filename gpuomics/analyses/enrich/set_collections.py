@@ -46,12 +46,8 @@ def testable(
     measured = set(background)
     sets = {name: measured.intersection(genes) for name, genes in sorted(collection.sets.items())}
     given = collection.strata is None  # a short motif has thousands of targets
-    if given and not any(sets.values()):
-        members = sorted({gene for genes in collection.sets.values() for gene in genes})
-        raise InputError(
-            f"No gene of {collection.name} was measured. It has {examples(members)}, and the "
-            f"data have {examples(sorted(measured))}. Translate the data with --id-map."
-        )
+    if given:
+        _require_same_names(collection, measured)
     total = len(measured if collection.strata is None else collection.strata)
     most = min(limits.max_size if given else total, total - 1)
     small = [name for name, genes in sets.items() if len(genes) < limits.min_size]
@@ -125,6 +121,24 @@ class MotifScan:
             )
         strata = (lengths.rank() - 0.5) * bins // len(genes)
         return SetCollection(name, sets, self.descriptions, strata, methods)
+
+
+def _require_same_names(collection: SetCollection, measured: set[str]) -> None:
+    """A mouse's genes share a few names with human sets, such as C3 and F2, but no more."""
+    members = set[str]().union(*collection.sets.values())
+    folded = {gene.lower() for gene in members}
+    other_case = sorted(gene for gene in measured - members if gene.lower() in folded)
+    if len(other_case) > len(measured & members):
+        raise InputError(
+            f"{collection.name} writes most of the measured genes, such as {examples(other_case)}, "
+            "in another letter case, as if of another species. Use sets of your species, or "
+            "translate the data with --id-map."
+        )
+    if measured.isdisjoint(members):
+        raise InputError(
+            f"No gene of {collection.name} was measured. It has {examples(sorted(members))}, and "
+            f"the data have {examples(sorted(measured))}. Translate the data with --id-map."
+        )
 
 
 def _sequences_by_gene(

@@ -109,9 +109,6 @@ def enrich_ranking(
             )
         parts.append(_labelled(table, collection))
     table = pd.concat(parts).sort_values(["q", "p", "collection", "set"])
-    table["note"] = np.where(
-        table["p"].isna(), "too few random sets score with this sign: raise --permutations", ""
-    )
     methods = [
         genes.description,
         *([f"Their median, {shift:.3g}, was subtracted."] if shift else []),
@@ -121,6 +118,11 @@ def enrich_ranking(
         "within each collection.",
         _sets_tested(tested, limits),
     ]
+    if unweighted := (table["note"] != "").sum():
+        methods.append(
+            f"For {unweighted:,} set(s), too few random sets scored with the same sign. These were "
+            "tested with weight 0, and their p-values doubled."
+        )
     summary = _summary("gsea", genes, tested, int((table["q"] < limits.fdr).sum()), limits)
     return Result(
         title=f"Gene sets ranked by {values.name}",

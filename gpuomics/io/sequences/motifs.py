@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ _CIS_BP_NAME = re.compile(r"(?:RBP|TF) Name\t(.+)")
 class _Record:
     name: str
     description: str = ""
-    bases: str = _ALPHABET  # of the columns
+    bases: str = ""  # of the columns, if the file names them
     numbered: bool = False  # rows start with their position
     positions: list[list[float]] = field(default_factory=list)
     by_base: dict[str, list[float]] = field(default_factory=dict)
@@ -29,7 +30,10 @@ def read_motifs(paths: Sequence[Path]) -> tuple[dict[str, np.ndarray], dict[str,
     matrices: dict[str, np.ndarray] = {}
     descriptions: dict[str, set[str]] = {}
     for path in paths:
-        records = list(_records(path))
+        with open_text(path) as file:
+            text = "\n".join(file.read().splitlines())
+        is_meme = re.search("^(letter-probability|log-odds) matrix", text, re.MULTILINE)
+        records = list(_meme_records(text, path) if is_meme else _records(text, path))
         if not any(record.positions or record.by_base for record in records):
             raise InputError(
                 f"{path} holds no matrix. Use the format of CIS-BP, MEME, JASPAR or HOMER."
@@ -45,31 +49,40 @@ def read_motifs(paths: Sequence[Path]) -> tuple[dict[str, np.ndarray], dict[str,
     return matrices, {name: ", ".join(sorted(texts - {""})) for name, texts in descriptions.items()}
 
 
-def _records(path: Path) -> Iterator[_Record]:
+def _meme_records(text: str, path: Path) -> Iterator[_Record]:
+    """MEME writes each motif as probabilities and as log-odds, among other tables of numbers."""
+    for block in re.split("^MOTIF", text, flags=re.MULTILINE)[1:]:
+        name, other_name, *_ = *block.partition("\n")[0].split(), "", ""
+        kind = "letter-probability" if "letter-probability matrix" in block else "log-odds"
+        heading, _, rest = block.partition(f"{kind} matrix")[2].partition("\n")
+        rows = list(takewhile(bool, (_numbers(row.split()) for row in rest.strip().split("\n"))))
+        if (width := re.search(r"\bw= *(\d+)", heading)) and int(width[1]) != len(rows):
+            raise InputError(f"In {path}, motif {name!r} does not have its {width[1]} rows.")
+        yield _Record(name, other_name, _ALPHABET, positions=rows)
+
+
+def _records(text: str, path: Path) -> Iterator[_Record]:
     record, named, protein = _Record(path.name.split(".txt")[0]), False, ""
-    with open_text(path) as text:
-        for number, line in enumerate(map(str.strip, text), 1):
-            words = re.sub(r"[\[\]|]", " ", line).split()
-            letters = "".join(words).upper().replace("U", "T").removeprefix("POS")
-            if not words:
-                continue
-            if found := _CIS_BP_NAME.match(line):
-                protein = found[1]
-            elif line.startswith(">") or words[0] in ("MOTIF", "Motif"):
-                if named or record.positions or record.by_base:
-                    yield record
-                name, _, rest = " ".join(re.sub("^(>|MOTIF|Motif)", "", line).split()).partition(
-                    " "
-                )
-                record, named = _Record(name or f"line {number}", protein or rest), True
-            elif len(words) >= 4 and sorted(letters) == list(_ALPHABET):
-                record.bases, record.numbered = letters, words[0].upper() == "POS"
-            elif words[0].rstrip(":") in tuple("ACGTU") and (row := _numbers(words[1:])):
-                record.by_base[words[0][0].replace("U", "T")] = row
-            elif row := _numbers(words):
-                record.positions.append(row[record.numbered :])
-            elif _numbers(words[:1]):
-                raise InputError(f"In {path}, line {number} mixes numbers and text. Correct it.")
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        words = re.sub(r"[\[\]|]", " ", line).split()
+        letters = "".join(words).upper().replace("U", "T").removeprefix("POS")
+        if not words:
+            continue
+        if found := _CIS_BP_NAME.match(line):
+            protein = found[1]
+        elif line.startswith(">") or words[0] in ("MOTIF", "Motif"):
+            if named or record.positions or record.by_base:
+                yield record
+            name, *rest = re.sub("^(>|MOTIF|Motif)", "", line).split() or [f"line {number}"]
+            record, named = _Record(name, protein or " ".join(rest)), True
+        elif len(words) >= 4 and sorted(letters) == list(_ALPHABET):
+            record.bases, record.numbered = letters, words[0].upper() == "POS"
+        elif words[0].rstrip(":") in tuple("ACGTU") and (row := _numbers(words[1:])):
+            record.by_base[words[0][0].replace("U", "T")] = row
+        elif row := _numbers(words):
+            record.positions.append(row[record.numbered :])
+        elif _numbers(words[:1]):
+            raise InputError(f"In {path}, line {number} mixes numbers and text. Correct it.")
     yield record
 
 
@@ -84,9 +97,9 @@ def _matrix(record: _Record, path: Path) -> np.ndarray:
     rows = record.positions
     if len(record.by_base) == 4 and len(set(map(len, record.by_base.values()))) == 1 and not rows:
         matrix = np.array([record.by_base[base] for base in _ALPHABET]).T
-    elif set(map(len, rows)) == {4}:
-        matrix = np.array(rows)[:, [record.bases.index(base) for base in _ALPHABET]]
-    elif len(rows) == 4 and len(set(map(len, rows))) == 1:
+    elif set(map(len, rows)) == {4} and (record.bases or _rows_are_positions(record, path)):
+        matrix = np.array(rows)[:, [(record.bases or _ALPHABET).index(b) for b in _ALPHABET]]
+    elif len(rows) == 4 and len(set(map(len, rows))) == 1 and not record.bases:
         matrix = np.array(rows).T  # JASPAR's, without the letters
     else:
         raise InputError(
@@ -100,3 +113,21 @@ def _matrix(record: _Record, path: Path) -> np.ndarray:
             "log-odds with a positive maximum. Correct or remove it."
         )
     return matrix
+
+
+def _rows_are_positions(record: _Record, path: Path) -> bool:
+    """An unlabelled 4 x 4 matrix reads both ways, but only positions must have equal totals."""
+    if len(record.positions) != 4:
+        return True
+    rows, columns = np.sum(record.positions, axis=1), np.sum(record.positions, axis=0)
+    even_rows, even_columns = (np.allclose(sums, sums.mean(), 0.02) for sums in (rows, columns))
+    if even_rows != even_columns:
+        return even_rows
+    if re.search("pfm|jaspar", path.name, re.IGNORECASE):
+        return False
+    if np.allclose(rows, 1, 0.02):  # HOMER and ATtRACT hold probabilities, and JASPAR counts
+        return True
+    raise InputError(
+        f"In {path}, the rows of motif {record.name!r} could be positions or bases. Put the "
+        "letters A, C, G and U above its columns, or before its rows."
+    )
