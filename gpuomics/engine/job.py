@@ -15,6 +15,8 @@ from gpuomics.tables.arrays import move, to_host
 from gpuomics.version import source_digest
 
 Arrays: TypeAlias = dict[str, Array]
+TEAM_THREADS = 32
+"""For `Job.gpu_threads`: the threads that a GPU gives a team item."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuomics as go
 from gpuomics.backend import get_backend
+from gpuomics.estimators.svm import bagging
 from gpuomics.kernels.newton import solve as newton
 from tests.prioritize.bags import objective_gaps
 from tests.support import strict_cupy
@@ -178,3 +179,19 @@ def test_no_thread_needs_another_of_its_launch(table, monkeypatch, loss):
         for name in ("cupy", "numpy")
     )
     np.testing.assert_allclose(own.coef_, expected.coef_, atol=1e-10)
+
+
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray])
+def test_many_lists_get_the_scores_that_each_gets_alone(backend, layout, monkeypatch):
+    monkeypatch.setattr(bagging, "LISTS_IN_A_PRODUCT", 7)
+    rng = np.random.default_rng(0)
+    x, lists = rng.normal(size=(60, 12)), rng.choice([0, 1, np.nan], (60, bagging.MANY_LISTS + 1))
+    model = go.BaggedLinearSVC(40, max_samples=15, max_features=5, backend=backend)
+    together = model.score_lists(layout(x), lists)
+    with go.settings(batch_size=2):
+        np.testing.assert_array_equal(model.score_lists(layout(x), lists), together)
+    alone = [model.score_lists(x, lists[:, [column]]) for column in (0, 8, -1)]
+    np.testing.assert_allclose(together[:, [0, 8, -1]], np.hstack(alone), atol=1e-12)
+    x[3, 4] = np.nan
+    with pytest.raises(go.InputError, match="missing"):
+        model.score_lists(layout(x), lists)

@@ -9,6 +9,7 @@ import pandas as pd
 from gpuomics import engine
 from gpuomics.analyses.panel.folds import Compute, Folds, UnitScale
 from gpuomics.backend import Backend
+from gpuomics.engine.job import TEAM_THREADS
 from gpuomics.kernels.panel import machines
 from gpuomics.tables.arrays import Array, namespace, to_host
 
@@ -89,6 +90,8 @@ class Voting:
             prepared_bytes=8 * n_folds * len(folds.codes) * (n_features + 64),
             working_bytes=self.n_parts * (each + 17 * (results + len(folds.codes))),
             result_bytes=results,
+            operations=4 * self.n_parts * int(lengths.max()) ** 2 * n_features,
+            gpu_threads=self.n_parts * TEAM_THREADS,
         )
         found = engine.run(job, *self.compute)
         self.unconverged += int(found.pop("failures").sum())

@@ -94,6 +94,8 @@ def rank_features(
         working_bytes=n_features * (n_planes * (n_samples // 3 + 48) + 8 * cuts.MOST_STATES)
         + (recipe.bins is not None) * 3 * x.values.nbytes,
         result_bytes=16 * top + whole * 9 * n_features,
+        operations=n_features * n_samples * (10 + top // 16),
+        gpu_threads=n_features,
     )
     return engine.run(job, *compute)
 

@@ -1,4 +1,9 @@
-"""Bagged linear SVMs for many lists of labels on one matrix, as one job for the engine."""
+"""Bagged linear SVMs for many lists of labels on one matrix, as jobs for the engine.
+
+With few lists, each bag is an item of the job, so that even one list keeps all workers busy. With
+many, bringing every bag back to the host would take longer than a GPU takes to fit it. Each list
+is then an item, and its bags are added up where they were fitted, in the same order.
+"""
 
 from typing import NamedTuple
 
@@ -6,17 +11,23 @@ import numpy as np
 import pandas as pd
 
 from gpuomics import engine
-from gpuomics.backend import Array, Backend
+from gpuomics.backend import Array, Backend, get_backend
 from gpuomics.backend.blas import one_blas_thread
+from gpuomics.engine.job import TEAM_THREADS
 from gpuomics.kernels.bags import fit
 from gpuomics.kernels.bags.fill import Source
 from gpuomics.kernels.bags.fit import Bags, Rules
+from gpuomics.kernels.bags.pool import Pooled, pool
 from gpuomics.tables.arrays import namespace, on_device, to_host
 from gpuomics.tables.matrix import Matrix, refuse_cells, refuse_infinities
 from gpuomics.tables.names import as_text, name_keys
 from gpuomics.tables.order import name_order
 
 NEGATIVE, POSITIVE, UNLISTED = 0, 1, -1
+MANY_LISTS = 16
+BAGS_AT_ONCE, LARGEST_LIST_BYTES = 32, 2**24
+"""A list as an item fits this many bags at a time, which may need this much working memory."""
+LISTS_IN_A_PRODUCT = 128
 
 
 class Bagging(NamedTuple):
@@ -38,7 +49,14 @@ class Ensembles(NamedTuple):
     intercept: np.ndarray
     scores: np.ndarray  # of every sample, by the bags that did not draw it; by all if all did
     out_of_bag: np.ndarray  # whether any bag did not
-    bags: Bags  # lists x bags x ...
+    bags: Bags  # lists x bags x ...; of many lists, only `intercept` and `converged` are kept
+
+
+class _Options(NamedTuple):
+    rules: Rules
+    whole_lists: bool  # whether an item is a list, or a bag
+    bags: int  # in an item
+    shape: tuple[int, int]  # of the matrix
 
 
 def fit_ensembles(
@@ -51,18 +69,24 @@ def fit_ensembles(
     """
     job = _job(x, labels, settings)
     results = engine.run(job, backend, n_jobs)
-    bags = Bags(**{k: v.reshape(len(labels), -1, *v.shape[1:]) for k, v in results.items()})
-    n_samples, n_features = x.values.shape
-    pairs = zip(bags.features, bags.weights, strict=True)
-    weights = np.array([np.bincount(f.ravel(), w.ravel(), n_features) for f, w in pairs])
-    weights, intercept = weights / settings.bags, bags.intercept.mean(axis=1)
-    scores, out_of_bag = decision_values(x, weights, intercept), np.empty(labels.shape, bool)
+    bags = Bags(*(results[name] for name in Bags._fields))
+    if job.options.whole_lists:
+        pooled = Pooled(*(results[name] for name in Pooled._fields))
+    else:
+        pooled = pool(get_backend("numpy"), bags, len(labels), x.values.shape)
+    bags = Bags(*(a.reshape(len(labels), settings.bags, *a.shape[1:]) for a in bags))
+    weights, intercept = pooled.weight_sums / settings.bags, bags.intercept.mean(axis=1)
+    if job.options.whole_lists:
+        scores = engine.run(_scoring_job(x, weights, intercept), backend, n_jobs)["scores"]
+        scores = scores[: len(labels)]  # a dry run repeats a whole group in place of the last
+        _require_finite(scores, x)
+    else:
+        scores = decision_values(x, weights, intercept)
+    out_of_bag = pooled.drawn_by < settings.bags
     for row, score in enumerate(scores):  # a list at a time stays in the cache
-        places, drawn = bags.rows[row].ravel().astype(np.intp), bags.counts[row].ravel() != 0
-        left_out = settings.bags - np.bincount(places[drawn], minlength=n_samples)
-        others = settings.bags * score - np.bincount(places, bags.fitted[row].ravel(), n_samples)
-        out_of_bag[row] = left_out > 0
-        np.divide(others, left_out, out=score, where=out_of_bag[row] & (left_out < settings.bags))
+        drawn = np.flatnonzero((pooled.drawn_by[row] > 0) & out_of_bag[row])
+        others = settings.bags * score[drawn] - pooled.fitted_sums[row].take(drawn)
+        score[drawn] = others / (settings.bags - pooled.drawn_by[row].take(drawn))
     return Ensembles(weights, intercept, scores, out_of_bag, bags)
 
 
@@ -72,9 +96,13 @@ def decision_values(x: Matrix, weights: np.ndarray, intercept: np.ndarray) -> np
     with one_blas_thread(), np.errstate(all="ignore"):
         values = to_host(xp.asarray(weights) @ x.values.T)
         values += intercept[:, None]
-    if not np.isfinite(values).all():
-        refuse_unknown_values(x)
+    _require_finite(values, x)
     return np.asarray(values)
+
+
+def _require_finite(scores: np.ndarray, x: Matrix) -> None:
+    if not np.isfinite(scores).all():
+        refuse_unknown_values(x)
 
 
 def refuse_unknown_values(x: Matrix) -> None:
@@ -94,7 +122,8 @@ def _draw_order(names: pd.Index, labelled: bool) -> np.ndarray:
 
 def _job(x: Matrix, labels: np.ndarray, settings: Bagging) -> engine.Job:
     rows, columns = (_draw_order(names, x.labelled) for names in (x.samples, x.features))
-    classes = [rows[row[rows] == label] for row in labels for label in (POSITIVE, NEGATIVE)]
+    rows, in_order = rows.astype(np.int32), labels.take(rows, axis=1)
+    classes = [rows.compress(row == label) for row in in_order for label in (POSITIVE, NEGATIVE)]
     sizes = np.array([len(members) for members in classes]).reshape(-1, 2)
     totals = sizes.sum(axis=1)
     draws = np.minimum(sizes.min(axis=1), settings.most_draws)
@@ -107,18 +136,57 @@ def _job(x: Matrix, labels: np.ndarray, settings: Bagging) -> engine.Job:
     marks = max(int(sizes.max()), len(columns))
     rules = Rules(samples, settings.features, marks, settings.c, settings.loss)
     flat, strides = _flattened(x.values)
-    source = Source(flat, strides, np.concatenate(classes).astype(np.int32), columns)
+    source = Source(flat, strides, np.concatenate(classes), columns)
+    small = BAGS_AT_ONCE * fit.working_bytes(rules) <= LARGEST_LIST_BYTES
+    whole_lists = small and len(labels) >= MANY_LISTS
+    each = settings.bags if whole_lists else 1  # bags in an item
+    at_once = min(each, BAGS_AT_ONCE)
+    working, result = at_once * fit.working_bytes(rules), each * fit.stored_bytes(rules)
+    if whole_lists:
+        pooled = 12 * len(rows) + 8 * len(columns) + 9 * each
+        working, result = working + 3 * result + pooled, pooled
+
+    def inputs(start: int, stop: int) -> engine.Arrays:
+        bags = slice(start * each, stop * each)
+        return {"plans": plans[bags], "keys": keys[bags]}
+
     return engine.Job(
-        name="SVMs",
-        count=len(keys),
+        name="ensembles of SVMs" if whole_lists else "SVMs",
+        count=len(keys) // each,
         shared=source._asdict(),
         prepare=engine.as_given,
-        inputs=lambda start, stop: {"plans": plans[start:stop], "keys": keys[start:stop]},
+        inputs=inputs,
         compute=_batch,
-        options=rules,
+        options=_Options(rules, whole_lists, each, x.values.shape),
         prepared_bytes=0,
-        working_bytes=fit.working_bytes(rules),
-        result_bytes=fit.stored_bytes(rules),
+        working_bytes=working,
+        result_bytes=result,
+        operations=each * fit.operations(rules),
+        gpu_threads=at_once * TEAM_THREADS,
+    )
+
+
+def _scoring_job(x: Matrix, weights: np.ndarray, intercept: np.ndarray) -> engine.Job:
+    """An item is a fixed group of lists, since a product's rounding depends on its shape."""
+    (samples, features), size = x.values.shape, min(len(weights), LISTS_IN_A_PRODUCT)
+    flat, strides = _flattened(x.values)
+
+    def inputs(start: int, stop: int) -> engine.Arrays:
+        lists = slice(start * size, stop * size)
+        return {"weights": weights[lists], "intercept": intercept[lists]}
+
+    return engine.Job(
+        name="groups of scores",
+        count=-(-len(weights) // size),
+        shared={"flat": flat},
+        prepare=engine.as_given,
+        inputs=inputs,
+        compute=_score_batch,
+        options=(size, bool(strides[1] != 1)),
+        prepared_bytes=0,
+        working_bytes=8 * size * (samples + features),
+        result_bytes=8 * size * samples,
+        operations=2 * size * samples * features,
     )
 
 
@@ -136,8 +204,28 @@ def _owner(array: np.ndarray) -> np.ndarray:
 
 
 def _batch(
-    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, rules: Rules
+    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: _Options
 ) -> engine.Arrays:
-    source = Source(**shared)
-    with np.errstate(invalid="ignore"):  # `decision_values` names any infinity
-        return fit.fit_bags(backend, source, inputs["plans"], inputs["keys"], rules)._asdict()
+    plans, keys, rules = inputs["plans"], inputs["keys"], options.rules
+    items = len(keys) // options.bags
+    at_once = items * min(options.bags, BAGS_AT_ONCE)
+    with np.errstate(invalid="ignore"):  # scoring names any infinity
+        bags = fit.fit_bags(backend, Source(**shared), plans, keys, rules, at_once)
+    if not options.whole_lists:
+        return bags._asdict()
+    brief = {name: a if a.ndim == 1 else a[:, :0] for name, a in bags._asdict().items()}
+    return brief | pool(backend, bags, items, options.shape)._asdict()
+
+
+def _score_batch(
+    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: tuple[int, bool]
+) -> engine.Arrays:
+    (size, by_column), flat, weights = options, shared["flat"], inputs["weights"]
+    features = weights.shape[1]
+    by_feature = flat.reshape(features, -1) if by_column else flat.reshape(-1, features).T
+    scores = backend.xp.empty((len(weights), by_feature.shape[1]))
+    with np.errstate(all="ignore"):
+        for lists in (slice(start, start + size) for start in range(0, len(weights), size)):
+            backend.xp.matmul(weights[lists], by_feature, scores[lists])
+        scores += inputs["intercept"][:, None]
+    return {"scores": scores}

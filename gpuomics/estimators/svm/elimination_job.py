@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gpuomics import engine
 from gpuomics.backend import Backend
+from gpuomics.engine.job import TEAM_THREADS
 from gpuomics.estimators.ktsp.pair_search import comparisons_of
 from gpuomics.kernels.elimination.path import Rules, bytes_per_split, eliminate
 from gpuomics.kernels.elimination.tables import centred
@@ -51,7 +52,8 @@ def run_eliminations(
     sizes, most = np.sort(np.bincount(codes)), int(kept.sum(axis=1).max())
     sides = len(comparisons_of(len(sizes)))
     inner = int(folds.max() + 1) * (len(rules.grid) > 1)
-    working = bytes_per_split(len(codes), most, sides, int(sizes[-2:].sum()), inner)
+    members = int(sizes[-2:].sum())  # of the largest comparison
+    working = bytes_per_split(len(codes), most, sides, members, inner)
     job = engine.Job(
         name="eliminations",
         count=len(kept),
@@ -63,6 +65,8 @@ def run_eliminations(
         prepared_bytes=0,
         working_bytes=working,
         result_bytes=8 * (3 * most + sides * (min(most, rules.keep) + len(codes))),
+        operations=sides * members * sum(size + members for size in rules.sizes(most)),
+        gpu_threads=sides * TEAM_THREADS,
     )
     results = engine.run(job, *compute)
     if failures := int(results.pop("failures").sum()):

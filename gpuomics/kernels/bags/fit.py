@@ -52,11 +52,18 @@ def working_bytes(rules: Rules) -> int:
     return loaded + solver + 4 * rules.marks
 
 
-def fit_bags(backend: Backend, source: Source, plans: Array, keys: Array, rules: Rules) -> Bags:
-    """A bag per row of `plans`. Each depends only on its plan and its key."""
+def operations(rules: Rules) -> int:
+    """Roughly what one bag takes."""
+    smaller, larger = sorted([rules.samples, rules.features + 1])
+    return 2 * smaller**2 * (smaller + larger)
+
+
+def fit_bags(
+    backend: Backend, source: Source, plans: Array, keys: Array, rules: Rules, at_once: int
+) -> Bags:
+    """A bag per row of `plans`, at most `at_once` at a time. Each depends on its plan and key."""
     xp, count, features = backend.xp, len(keys), rules.features
-    at_once = CACHE_BYTES // working_bytes(rules) if backend.name == "numpy" else count
-    step = min(count, max(1, at_once))
+    step = max(1, min(at_once, CACHE_BYTES // working_bytes(rules))) if xp is np else at_once
     room = spaces.allocate(backend, step, rules.samples, features + 1)
     marks = xp.zeros((step, rules.marks), np.int32)
     drawn = Drawn(*(xp.zeros((count, n), np.int32) for n in (*[rules.samples] * 2, features)))
