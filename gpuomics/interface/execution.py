@@ -163,7 +163,8 @@ def _start_workers(
 
 def _expected_inputs(options: dict[str, Any]) -> ExpectedInputs:
     """These options mean the same in every analysis."""
-    column, model = options.get("label") or options.get("group"), options.get("model")
+    group, model = options.get("group"), options.get("model")
+    column = options.get("label") or (None if str(group).lower() == "none" else group)
     if isinstance(model, InMemory):
         model = model.value.model if isinstance(model.value, Result) else model.value
     else:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.annotations.labels import read_label
+from gpuomics.io.annotations.labels import by_sample, read_label
 from gpuomics.io.annotations.lists import read_name_map, read_names
 from gpuomics.io.matrix import orientation
 from gpuomics.io.matrix.identifiers import IdMap, feature_name, name_features, spreadsheet_dates
@@ -18,7 +18,9 @@ from gpuomics.io.matrix.parsing import parse_matrix
 from gpuomics.io.matrix.recipe import Recipe, put_on_scale
 from gpuomics.io.settings import Loaded, Settings
 from gpuomics.io.sources import InMemory, Source, identity
+from gpuomics.io.text.table import read_table
 from gpuomics.tables.align import match_samples
+from gpuomics.tables.labels import unknown_as_missing
 from gpuomics.tables.matrix import Matrix, refuse_infinities
 from gpuomics.tables.names import as_text, examples, require_unique
 
@@ -87,12 +89,12 @@ class Reader:
         return loaded.matrix
 
     def label(self, path: Source, column: str) -> pd.Series:
-        """One column, as text, of a table with a row per sample."""
+        """One column, as text, of a table with a row per sample. Unknown values are left out."""
         known = [name for loaded in self.files.values() for name in loaded.matrix.samples]
         if not known and self.expected.labels and path == self.expected.labels[0]:
             matrices = (self._mapped(other).matrix for other in self.expected.matrices.values())
             known = [name for matrix in matrices for name in _both_sides(matrix)]
-        labels = self._label(path, column, known)
+        labels = unknown_as_missing(self._label(path, column, known)).dropna()
         spellings = labels.drop_duplicates().sort_values()
         folded = spellings.str.normalize("NFKC").str.casefold().str.rstrip(".")
         alike = spellings[folded.duplicated(keep=False)]
@@ -103,6 +105,14 @@ class Reader:
             )
         self._meet(path, labels.index)
         return labels
+
+    def repeating_columns(self, path: Source, label: str | None = None) -> list[str]:
+        """The headings of the labels' columns in which samples share a value.
+
+        `label`, a column that the table is known to have, shows which way round it is.
+        """
+        table = by_sample(read_table(path, self._own_settings(path).sheet), label)
+        return [str(heading) for heading, cells in table.items() if not cells.is_unique]
 
     def names(self, path: Source) -> list[str]:
         """A list of features, named as those of the matrices are."""

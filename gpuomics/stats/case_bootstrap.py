@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
+from gpuomics.stats.patients import INDEPENDENT, find_patients
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text, examples, name_keys, positions
 
@@ -34,9 +35,17 @@ class CaseBootstrap:
         return np.array(rows)
 
 
-def groups_of(x: Matrix, groups: Any) -> np.ndarray | None:
-    """An estimator's `groups`, in the order of `x`'s samples. A series is joined by name."""
+def groups_of(x: Matrix, groups: Any, classes: Any = None) -> np.ndarray | None:
+    """An estimator's `groups`, in the order of `x`'s samples. A series is joined by name.
+
+    Without `groups`, they are the patients that barcodes and near-duplicate profiles show. Likeness
+    that the `classes` explain does not count. With "none", every sample stands alone.
+    """
     if groups is None:
+        effects = [] if classes is None else [np.asarray(classes).astype(str)]
+        found = find_patients([x], effects, refuse_doubt=False).groups
+        return None if found is None else found.to_numpy()
+    if isinstance(groups, str) and groups == INDEPENDENT:
         return None
     groups = groups.to_pandas() if hasattr(groups, "to_pandas") else groups
     if isinstance(groups, pd.Series) and x.labelled and not groups.index.equals(x.samples):

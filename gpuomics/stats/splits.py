@@ -19,8 +19,9 @@ def assign_folds(
     """
     membership, counts, order = _units(samples, seed, "fold", groups, classes)
     if not 2 <= n_folds <= len(counts):
-        units = "samples" if groups is None else "groups"
-        raise InputError(f"Cannot make {n_folds} fold(s) of {len(counts)} {units}.")
+        units = "samples" if len(counts) == len(samples) else "groups"
+        advice = " If the samples are independent, give --group none." * (units == "groups")
+        raise InputError(f"Cannot make {n_folds} fold(s) of {len(counts)} {units}.{advice}")
     fold_of_unit, filled = np.empty(len(counts), int), np.zeros((n_folds, counts.shape[1]), int)
     for unit in order[np.lexsort((counts.argmax(axis=1)[order], -counts.sum(axis=1)[order]))]:
         fold = fold_of_unit[unit] = np.lexsort((filled.sum(axis=1), filled @ counts[unit]))[0]
