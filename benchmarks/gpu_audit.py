@@ -11,7 +11,7 @@ from tests.support import assembly
 
 H100 = (9, 0)
 REGISTERS, WARPS = 65_536, 64
-"""Of one multiprocessor. A warp's registers are allotted in steps of 256."""
+"""Of one multiprocessor. A warp's registers are allotted in steps of 256, and warps in fours."""
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
     print("|---|---|---|---|---|")
     for item, arguments in assembly.launches_of(cases):
         (binary,) = assembly.compile_for(item, assembly.types_of(arguments), [H100])
-        warps = min(WARPS, REGISTERS // (-(-32 * binary.registers // 256) * 256))
+        warps = min(WARPS, REGISTERS // (-(-32 * binary.registers // 256) * 256) // 4 * 4)
         figures = binary.registers, binary.local_bytes, binary.spilled_bytes, f"{warps} of {WARPS}"
         print(f"| `{item.__name__}` |", " | ".join(map(str, figures)), "|", flush=True)
 

@@ -9,7 +9,7 @@ from gpuomics.analyses.proteome.workflow import proteome
 from gpuomics.backend import get_backend
 from gpuomics.estimators.cohorts import Cohort
 from gpuomics.kernels.ridge.prior import learn_prior
-from gpuomics.kernels.ridge.solve import build_system, solve_ridge
+from gpuomics.kernels.ridge.solve import build_system, observe, solve_ridge
 from gpuomics.kernels.ridge.tiles import product
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import as_matrix
@@ -47,16 +47,18 @@ def test_shrinkage_is_learned_from_the_data(sharing):
     assert prior.kernel_ratio * prior.noise == pytest.approx(0.6, rel=0.25)
 
 
-def test_each_protein_gets_the_exact_posterior_on_its_own_samples(backend):
+@pytest.mark.parametrize("n", [45, 140])  # blocks of one panel, and of up to three
+def test_each_protein_gets_the_exact_posterior_on_its_own_samples(backend, n):
     rng, xp = np.random.default_rng(1), get_backend(backend).xp
-    kernel, cohort, y, own = drawn_from_the_model(rng, 45, 46, 0.5)
-    observed = rng.permuted(np.arange(45)[:, None] < np.arange(46), axis=0)  # from none to all
+    kernel, cohort, y, own = drawn_from_the_model(rng, n, n + 1, 0.5)
+    observed = rng.permuted(np.arange(n)[:, None] < np.arange(n + 1), axis=0)  # from none to all
     y, own = y * observed, own * observed
     on_device = [xp.asarray(array) for array in (kernel, cohort, y, own, observed)]
     prior = learn_prior(xp, *on_device)
     system = build_system(xp, *on_device[:2], prior)
-    by_protein = (array.T for array in on_device[2:])
-    alpha, slope, _ = map(to_host, solve_ridge(xp, system, *by_protein, np.arange(46)))
+    *values, mask = (array.T for array in on_device[2:])
+    samples = observe(get_backend(backend), system, mask, np.arange(n + 1))
+    alpha, slope, _ = map(to_host, solve_ridge(get_backend(backend), system, *values, samples))
 
     same = cohort[:, None] == cohort
     shared = prior.kernel_ratio * kernel * np.where(same, 1, prior.sharing) + same

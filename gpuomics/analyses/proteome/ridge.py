@@ -106,6 +106,7 @@ def fit_formulas(
         working_bytes=8
         * (len(x) ** 2 + 2 * blends.shape[1] * width + stack * (12 * len(proteins) + 128 * len(x))),
         result_bytes=8 * (len(blends) * width + 260),
+        operations=len(x) * (8 * len(x) + stack * 4 * len(proteins)),
     )
     formulas = Formulas(**engine.run(job, compute["backend"], compute["n_jobs"]))
 
@@ -179,7 +180,7 @@ def _fit_batch(
     backend: Backend, prepared: Any, inputs: engine.Arrays, blends: Any
 ) -> engine.Arrays:
     xp = backend.xp
-    return terms.fit_formulas(xp, prepared, **inputs, blends=xp.asarray(blends))._asdict()
+    return terms.fit_formulas(backend, prepared, **inputs, blends=xp.asarray(blends))._asdict()
 
 
 def _prepare_new(backend: Backend, shared: engine.Arrays) -> tuple[Array, Array]:
@@ -190,4 +191,4 @@ def _prepare_new(backend: Backend, shared: engine.Arrays) -> tuple[Array, Array]
 def _predict_batch(
     backend: Backend, new: Any, inputs: engine.Arrays, options: None
 ) -> engine.Arrays:
-    return {"predictions": terms.evaluate(backend.xp, Formulas(**inputs), *new)}
+    return {"predictions": terms.evaluate(backend, Formulas(**inputs), *new)}

@@ -26,8 +26,14 @@ def pearson(backend: Backend, x: Array, y: Array, weights: Weights) -> Array:
     terms = xp.zeros((-(-genes // TILE) * TILE, MOMENTS, samples))
     backend.launch(centred_terms, genes, x, y, terms, width=1)
     sums = xp.empty((len(terms), MOMENTS, weights.values.shape[1]))
-    tiles = sums.reshape(len(terms) // TILE, MOMENTS * TILE, -1)[:, :, first:]
-    xp.matmul(terms.reshape(-1, MOMENTS * TILE, samples), weights.values[:, first:], out=tiles)
+    drawn = weights.values[:, first:]
+    if xp is not np:
+        drawn = xp.ascontiguousarray(drawn)  # or CuPy would copy it for every tile
+    for start in range(0, genes, TILE):  # cuBLAS would round a stack of tiles by its height
+        own_terms, own_sums = (
+            array[start : start + TILE].reshape(TILE * MOMENTS, -1) for array in (terms, sums)
+        )
+        xp.matmul(own_terms, drawn, out=own_sums[:, first:])
     if first:
         units = xp.zeros((genes, first, MOMENTS))
         backend.launch(jackknife_sums, genes, terms, weights.left_out_in, units, sums, width=1)

@@ -3,11 +3,11 @@
 from types import ModuleType
 from typing import NamedTuple
 
-from gpuomics.backend import Array
+from gpuomics.backend import Array, Backend
 from gpuomics.kernels.ridge.prior import learn_prior
 from gpuomics.kernels.ridge.proteome import Neighbours, Proteome, describe_proteome, neighbourhoods
 from gpuomics.kernels.ridge.solve import Fit, System, build_system, fit_proteins
-from gpuomics.kernels.ridge.tiles import product
+from gpuomics.kernels.ridge.tiles import product, weighted_rows
 from gpuomics.tables.arrays import to_host
 
 # Z-scores are limited, so that an outlier neither dominates a fit nor is extrapolated from.
@@ -76,13 +76,14 @@ def prepare(xp: ModuleType, x: Array, y: Array, own: Array, cohort: Array, stack
 
 
 def fit_formulas(
-    xp: ModuleType, prepared: Prepared, proteins: Array, partners: Array, blends: Array
+    backend: Backend, prepared: Prepared, proteins: Array, partners: Array, blends: Array
 ) -> Formulas:
     """A formula for each row of `blends`, which weighs `TERMS` (or, unstacked, the ridge alone)."""
+    xp = backend.xp
     y, own = (xp.ascontiguousarray(array[proteins]) for array in prepared[:2])
     observed = ~xp.isnan(y)
     y, own = xp.where(observed, y, 0.0), own * observed
-    ridge = fit_proteins(xp, prepared.system, y, own, observed, to_host(proteins))
+    ridge = fit_proteins(backend, prepared.system, y, own, observed, to_host(proteins))
     if prepared.proteome is None:
         terms = _blank(xp, ridge, 1, proteins[:, None])
     else:
@@ -90,16 +91,23 @@ def fit_formulas(
         neighbours = xp.concatenate([proteins[:, None], *(places for places, _ in near)], axis=1)
         terms = _blank(xp, ridge, len(TERMS), neighbours)
         _add_own_terms(xp, terms, prepared.proteome, proteins, own, prepared.system.prior.slope)
-        _add_neighbours_terms(terms, prepared.proteome, near)
-    return terms._replace(dual=blends @ terms.dual, sparse=blends @ terms.sparse)
+        _add_neighbours_terms(backend, terms, prepared.proteome, near)
+    own_terms = xp.arange(len(proteins) * blends.shape[1]).reshape(len(proteins), -1)
+    dual, sparse = (
+        weighted_rows(backend, blends[None], part.reshape(-1, part.shape[2]), own_terms)
+        for part in (terms.dual, terms.sparse)
+    )
+    return terms._replace(dual=dual, sparse=sparse)
 
 
-def evaluate(xp: ModuleType, formulas: Formulas, basis: Array, own: Array) -> Array:
+def evaluate(backend: Backend, formulas: Formulas, basis: Array, own: Array) -> Array:
     """Proteins x formulas x samples. `basis` and all proteins' `own` transcripts are rows."""
-    transcripts = own[formulas.neighbours]
-    square = xp.where(transcripts[:, :1] == 0, 0.0, transcripts[:, :1] ** 2 - 1)  # 0: missing
-    shared = product(xp, formulas.dual, basis, to_host(formulas.neighbours[:, 0]))
-    return shared + formulas.sparse @ xp.concatenate([transcripts, square], axis=1)
+    xp, proteins = backend.xp, formulas.neighbours[:, 0]
+    transcript = own[proteins][:, None]
+    square = xp.where(transcript == 0, 0.0, transcript**2 - 1)  # 0 stands for a missing value
+    shared = product(xp, formulas.dual, basis, to_host(proteins))
+    linear = weighted_rows(backend, formulas.sparse, own, formulas.neighbours)
+    return shared + linear + formulas.sparse[:, :, -1:] * square
 
 
 def _blank(xp: ModuleType, ridge: Fit, n_terms: int, neighbours: Array) -> Formulas:
@@ -124,18 +132,22 @@ def _add_own_terms(
     dual[:, 5, :n] = product(xp, own[:, :n], proteome.coupling, to_host(proteins))
 
 
-def _add_neighbours_terms(terms: Formulas, proteome: Proteome, near: list[Neighbours]) -> None:
+def _add_neighbours_terms(
+    backend: Backend, terms: Formulas, proteome: Proteome, near: list[Neighbours]
+) -> None:
     dual, sparse, n = terms.dual, terms.sparse, len(proteome.coupling)
     term, start = len(TERMS) - 4 * len(NEIGHBOURHOODS), 1
     for places, weightings in near:
         theirs = slice(start, start + places.shape[1])
-        start, explained, rest = theirs.stop, proteome.explained[places], proteome.rest[places]
-        for weights in weightings:
+        start, stacked = theirs.stop, backend.xp.stack(weightings, axis=1)
+        explained = weighted_rows(backend, stacked, proteome.explained, places)
+        rest = weighted_rows(backend, stacked, proteome.rest, places)
+        for reach, weights in enumerate(weightings):
             total = weights.sum(axis=1, keepdims=True)
             sparse[:, term, theirs] = weights
-            dual[:, term, :n] = -(weights[:, None] @ explained)[:, 0]
+            dual[:, term, :n] = -explained[:, reach]
             sparse[:, term + 1, theirs] = weights * proteome.slope[places]
-            dual[:, term + 1, :n] = (weights[:, None] @ rest)[:, 0]
+            dual[:, term + 1, :n] = rest[:, reach]
             sparse[:, term + 2], dual[:, term + 2] = total * sparse[:, 0], total * dual[:, 0]
             sparse[:, term + 3, :1] = total
             term += 4
