@@ -8,14 +8,14 @@ import typer
 from gpuomics.interface.parameters import REQUIRED, Option, Parameter, parameters_of
 from gpuomics.interface.run import Reading
 
-_HELP = "Matrices, tables of labels, or lists."
+_HELP = "Any files that a command takes."
 _FILES = Parameter("files", Path, True, Option(argument=True, help=_HELP), REQUIRED)
 PARAMETERS = [_FILES, *parameters_of(Reading)]
 
 
 def inspect(context: typer.Context, files: list[Path], **options: Any) -> None:
     """Show how files are understood: format, shape, scale, missing values, and what they share."""
-    from gpuomics.io.inspection import inspect_files
+    from gpuomics.diagnostics.inspection import inspect_files
 
     reading = Reading(**options)
     reading.check_files(files)

@@ -3,26 +3,27 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.annotations.labels import by_sample, read_label
+from gpuomics.io.annotations.labels import by_sample, is_cls, read_cls, read_label
 from gpuomics.io.annotations.lists import read_name_map, read_names
 from gpuomics.io.matrix import orientation
 from gpuomics.io.matrix.identifiers import IdMap, feature_name, name_features, spreadsheet_dates
-from gpuomics.io.matrix.orientation import Verdict
 from gpuomics.io.matrix.parsing import parse_matrix
 from gpuomics.io.matrix.recipe import Recipe, put_on_scale
 from gpuomics.io.settings import Loaded, Settings
 from gpuomics.io.sources import InMemory, Source, identity
 from gpuomics.io.text.table import read_table
-from gpuomics.tables.align import match_samples
+from gpuomics.tables.align import match_samples, run_name, run_names
+from gpuomics.tables.arrays import to_host
 from gpuomics.tables.labels import unknown_as_missing
 from gpuomics.tables.matrix import Matrix, refuse_infinities
-from gpuomics.tables.names import as_text, examples, require_unique
+from gpuomics.tables.names import as_text, examples, require_unique, split_site, with_site
 
 
 @dataclass
@@ -53,32 +54,32 @@ class Reader:
         self._settings, self._per_file = settings or Settings(), list(per_file)
         self._id_map_path, self._sample_map_path = id_map, sample_map
         self._waiting: dict[Source, Loaded] = {}  # parsed, but not yet asked for
-        self._samples: dict[Source, pd.Index] = {}
+        self._samples: dict[Source, pd.Index] = {}  # of each table that has been read
+        self._labels: list[tuple[Source, pd.Series]] = []  # the columns that have been read
 
     def matrix(self, path: Source, scale: str = "any") -> Matrix:
         """Samples x features. With `scale="log"`, raw values are transformed, or refused."""
         trained = self._trained(path)
         settings, id_map = self.settings_for(path), self._id_map
-        if trained:
-            id_map = IdMap({pair[0]: pair[1] for pair in trained.id_pairs} | id_map.pairs)
+        # Names that a model knows stay as they are, even if they are composite.
+        stored = {
+            name: name for name in self._model_features.tolist() if "|" in name or "(" in name
+        }
+        stored |= {pair[0]: pair[1] for pair in (trained.id_pairs if trained else ())}
+        id_map = IdMap(stored | id_map.pairs) if stored else id_map
         loaded = self.parsed(path)
-        verdict = self._verdict(path)
-        del self._waiting[path]
-        if verdict and verdict.in_rows:
+        if self._in_rows(path):
             old = loaded.matrix
             loaded.matrix = Matrix(old.values.T, old.features, old.samples, old.source)
-            loaded.notes.append(
-                "Its names show that its samples are in columns, so it was transposed."
-                if isinstance(path, InMemory)
-                else f"Its samples are in rows: {verdict.reason}."
-            )
+            loaded.doubt, side = "", "columns" if isinstance(path, InMemory) else "rows"
+            loaded.notes.append(f"Its samples are in {side}, so it was transposed.")
+        self._choose_samples(path, loaded)
+        self._drop_labels(path, loaded)
+        del self._waiting[path]
         refuse_infinities(loaded.matrix)
-        self._name_samples(loaded)
         name_features(loaded, settings, id_map)
         if loaded.matrix.values.size == 0:
             raise InputError(f"{path} holds no values. {' '.join(loaded.remarks())}".strip())
-        if len(empty := loaded.matrix.samples[loaded.matrix.observed(axis=1) == 0]):
-            loaded.notes.append(f"{len(empty):,} sample(s) have no values: {examples(empty)}.")
         applied = put_on_scale(loaded, settings.scale, scale == "log", trained)
         role = next((role for role, own in self.expected.matrices.items() if own == path), "")
         self.recipes[path] = Recipe.of(role, applied, loaded, settings, id_map)
@@ -92,9 +93,11 @@ class Reader:
         """One column, as text, of a table with a row per sample. Unknown values are left out."""
         known = [name for loaded in self.files.values() for name in loaded.matrix.samples]
         if not known and self.expected.labels and path == self.expected.labels[0]:
-            matrices = (self._mapped(other).matrix for other in self.expected.matrices.values())
-            known = [name for matrix in matrices for name in _both_sides(matrix)]
+            known = [
+                n for other in self.expected.matrices.values() for n in self._both_sides(other)
+            ]
         labels = unknown_as_missing(self._label(path, column, known)).dropna()
+        self._labels.append((path, labels))
         spellings = labels.drop_duplicates().sort_values()
         folded = spellings.str.normalize("NFKC").str.casefold().str.rstrip(".")
         alike = spellings[folded.duplicated(keep=False)]
@@ -111,6 +114,8 @@ class Reader:
 
         `label`, a column that the table is known to have, shows which way round it is.
         """
+        if is_cls(path):
+            return []
         table = by_sample(read_table(path, self._own_settings(path).sheet), label)
         return [str(heading) for heading, cells in table.items() if not cells.is_unique]
 
@@ -140,7 +145,8 @@ class Reader:
 
     def sample_names(self, names: Iterable[str]) -> pd.Index:
         """`names` under the sample map."""
-        return pd.Index([self._sample_map.get(name, name) for name in as_text(names)])
+        new = self._sample_map.get
+        return pd.Index([new(name) or new(run_name(name), name) for name in as_text(names)])
 
     def count_known(self, known: Iterable[str], names: pd.Index) -> int:
         """How many of `names`, under the sample map, are among the `known` samples."""
@@ -181,35 +187,46 @@ class Reader:
             self._waiting[path] = parse_matrix(path, self.settings_for(path), self.on_gpu)
         return self._waiting[path]
 
-    def _verdict(self, path: Source) -> Verdict | None:
-        verdict, ours = self._own_verdict(path), self.expected.matrices.values()
-        for partner in ours if path in ours else ():
-            if verdict is None and partner != path and partner in self._samples:
-                names = self._samples[partner]
-                verdict = orientation.by_samples(self._mapped(path), names, str(partner))
-            elif verdict is None and partner != path:
-                verdict = orientation.by_partner(
-                    self._mapped(path),
-                    self._mapped(partner),
-                    self._own_verdict(partner),
-                )
-        return verdict
+    def _partners(self, path: Source) -> list[Source]:
+        """The other matrices of the same samples."""
+        ours = self.expected.matrices.values()
+        return [other for other in ours if other != path] if path in ours else []
 
-    def _own_verdict(self, path: Source) -> Verdict | None:
+    def _expected_labels(self, path: Source) -> pd.Series | None:
+        """Those of the samples of this matrix."""
+        if self.expected.labels and path in self.expected.matrices.values():
+            return self._label(*self.expected.labels, self._both_sides(path))
+        return None
+
+    def _in_rows(self, path: Source) -> bool:
+        """Whether the matrix must be transposed."""
+        found, ours = self._in_rows_alone(path), self._mapped(path)
+        for other in self._partners(path):
+            if found is None and other in self._samples:
+                found = orientation.by_samples(ours.matrix, self._samples[other])
+            elif found is None:
+                found = orientation.by_partner(
+                    ours, self._mapped(other), self._in_rows_alone(other)
+                )
+        return orientation.by_habit(ours) if found is None else found
+
+    def _in_rows_alone(self, path: Source) -> bool | None:
         """From the strongest evidence to the weakest, without looking at another matrix."""
         loaded, stated = self._mapped(path), self.settings_for(path).samples_in_rows
         if loaded.oriented or stated is not None:
             # A table in memory is expected to have its samples in rows already.
-            turn = stated != isinstance(path, InMemory) and not loaded.oriented
-            return Verdict(turn, "--samples-in-rows says so")
-        verdict, model = None, self.expected.model
-        if self.expected.labels and path in self.expected.matrices.values():
-            known = _both_sides(loaded.matrix)
-            names = self._label(*self.expected.labels, known).index
-            verdict = orientation.by_samples(loaded, names, str(self.expected.labels[0]))
-        if verdict is None and getattr(model, "named_features_", False):
-            verdict = orientation.by_features(loaded, model.features_, "the model")
-        return verdict or orientation.by_own_names(loaded)
+            return stated != isinstance(path, InMemory) and not loaded.oriented
+        found, labels = None, self._expected_labels(path)
+        if labels is not None:
+            found = orientation.by_samples(loaded.matrix, labels.index)
+        if found is None and len(self._model_features):
+            found = orientation.by_features(loaded.matrix, self._model_features)
+        return orientation.by_own_names(loaded.matrix) if found is None else found
+
+    @property
+    def _model_features(self) -> pd.Index:
+        model = self.expected.model
+        return as_text(model.features_ if getattr(model, "named_features_", False) else [])
 
     def _mapped(self, path: Source) -> Loaded:
         """With the sample map applied to both sides, since either may be the samples."""
@@ -219,21 +236,65 @@ class Reader:
         columns, rows = map(self.sample_names, (loaded.matrix.samples, loaded.matrix.features))
         return replace(loaded, matrix=replace(loaded.matrix, samples=columns, features=rows))
 
-    def _name_samples(self, loaded: Loaded) -> None:
+    def _both_sides(self, path: Source) -> list[str]:
+        matrix = self._mapped(path).matrix
+        return [*matrix.samples.tolist(), *matrix.features.tolist()]
+
+    def _named_elsewhere(self, path: Source) -> pd.Index:
+        """The samples of the labels, and of the other matrices whose columns are not in doubt."""
+        labels = self._expected_labels(path)
+        names = [] if labels is None else labels.index.tolist()
+        for other in self._partners(path):
+            if other in self._samples:
+                names += self._samples[other].tolist()
+            elif not self.parsed(other).doubt:
+                names += self._both_sides(other)
+        return pd.Index(names).unique()
+
+    def _choose_samples(self, path: Source, loaded: Loaded) -> None:
+        """Leave out the columns that are no samples, and give the others their final names."""
         matrix = loaded.matrix
-        unnamed = np.flatnonzero(matrix.samples == "")
-        if len(unnamed):
-            filled = unnamed[matrix.take_samples(unnamed).observed(axis=1) > 0]
-            if len(filled):
-                raise InputError(
-                    f"{matrix.source} has values without a name, in sample number {filled[0] + 1}. "
-                    "Name the sample, or remove it."
-                )
-            matrix = matrix.take_samples(np.flatnonzero(matrix.samples != ""))
-        loaded.matrix = replace(matrix, samples=self._renamed(matrix.samples, matrix.source))
+        kept = matrix.observed(axis=1) > 0
+        loaded.drop("sample", matrix.samples[~kept & (matrix.samples != "")], "it has no values")
+        names, files = self.sample_names(matrix.samples), run_names(matrix.samples[kept])
+        in_files = not files.equals(matrix.samples[kept])
+        known = self._named_elsewhere(path) if loaded.doubt or in_files else pd.Index([])
+        if loaded.doubt:
+            named = match_samples(names, known).places >= 0
+            if not (kept & named).any():
+                raise InputError(loaded.doubt)
+            loaded.drop("column", names[kept & ~named], "no other table names it as a sample")
+            kept &= named
+        if len(unnamed := np.flatnonzero(kept & (names == ""))):
+            raise InputError(
+                f"{path} has values without a name, in sample number {unnamed[0] + 1}. Name the "
+                "sample, or remove it."
+            )
+        matrix = matrix if kept.all() else matrix.take_samples(np.flatnonzero(kept))
+        names = self._renamed(matrix.samples, matrix.source)
         if self._sample_map:
-            count = int((loaded.matrix.samples != matrix.samples).sum())
-            loaded.notes.append(f"The sample map renamed {count:,} of {len(matrix.samples):,}.")
+            count = int((names != matrix.samples).sum())
+            loaded.notes.append(f"The sample map renamed {count:,} of {len(names):,}.")
+        # Names of files are shortened, unless another table has them as they are.
+        loaded.matrix = replace(
+            matrix, samples=names if names.isin(known).any() else run_names(names)
+        )
+
+    def _drop_labels(self, path: Source, loaded: Loaded) -> None:
+        """A label is never a feature. A gene of its name is, if its values are not the label's."""
+        expected = self.expected.labels
+        if expected and expected[1].lower() in loaded.matrix.features.str.lower():
+            self.label(*expected)
+        for source, labels in self._labels:
+            matrix = loaded.matrix
+            own = np.flatnonzero(matrix.features.str.lower() == str(labels.name).lower())
+            if len(own) and (
+                identity(source) == identity(path) or _encodes(matrix, own[0], labels)
+            ):
+                loaded.drop("feature", matrix.features[own], "a label, not a feature")
+                loaded.matrix = matrix.take_features(
+                    np.delete(np.arange(len(matrix.features)), own)
+                )
 
     def _renamed(self, samples: pd.Index, source: str) -> pd.Index:
         require_unique(samples, "sample", source)
@@ -242,9 +303,22 @@ class Reader:
         return renamed
 
     def _label(self, path: Source, column: str, known: list[str]) -> pd.Series:
+        if is_cls(path):
+            return self._by_position(path, column)
         count_known = partial(self.count_known, known) if known else None
         labels = read_label(path, column, self._own_settings(path), count_known)
         return labels.set_axis(self._renamed(labels.index, str(path)))
+
+    def _by_position(self, path: Path, column: str) -> pd.Series:
+        classes, first = read_cls(path), next(iter(self.expected.matrices.values()), None)
+        loaded = first and (self.files.get(first) or self._mapped(first))
+        if not loaded or len(loaded.matrix.samples) != len(classes):
+            raise InputError(
+                f"{path} is a .cls file, which gives {len(classes):,} classes in the order of a "
+                "matrix's columns, but there is no matrix of as many. Use a table of samples and "
+                "their labels instead."
+            )
+        return pd.Series(classes, loaded.matrix.samples, name=column)
 
     def _meet(self, path: Source, samples: pd.Index) -> None:
         """Note the samples that will join an earlier table's although their names differ."""
@@ -269,7 +343,9 @@ class Reader:
                 f"{len(several):,} name(s) have several new names, and keep their own: "
                 f"{examples(several)}.",
             )
-        return IdMap({old: new[0] for old, new in pairs.items() if len(new) == 1})
+        # A site that is mapped to its gene keeps a row of its own.
+        single = {old: new[0] for old, new in pairs.items() if len(new) == 1}
+        return IdMap({old: with_site(new, split_site(old)[1]) for old, new in single.items()})
 
     @cached_property
     def _sample_map(self) -> dict[str, str]:
@@ -292,5 +368,11 @@ class Reader:
         return names
 
 
-def _both_sides(matrix: Matrix) -> list[str]:
-    return [*as_text(matrix.samples).tolist(), *as_text(matrix.features).tolist()]
+def _encodes(matrix: Matrix, feature: int, labels: pd.Series) -> bool:
+    """Whether a feature has one value for each label, and another for each other label."""
+    places = match_samples(matrix.samples, labels.index).places
+    values = to_host(matrix.values[:, feature])
+    both = pd.DataFrame({"value": values, "label": labels.to_numpy()[places]})[places >= 0].dropna()
+    if both["label"].is_unique:  # so would any feature have
+        return bool(np.allclose(both["value"], pd.to_numeric(both["label"], errors="coerce")))
+    return bool((both.nunique() == len(both.drop_duplicates())).all())

@@ -32,7 +32,9 @@ class Settings:
     zeros: str | None = None
     decimal: str | None = None
     sheet: str | None = None
-    ignore: str | None = None  # columns, separated by commas
+    ignore: str | None = None  # columns, separated by commas; * stands for any text
+    samples: str | None = None  # the same
+    sample_column: str | None = None  # of a long table
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -63,6 +65,7 @@ class Loaded:
     format: str
     corner: str = ""  # the heading of the column of names
     oriented: bool = False  # whether its format says where the samples are
+    doubt: str = ""  # the refusal, unless another table says which columns are samples
     quantity: str | None = None
     raw_scale: str | None = None  # what its format holds, unless someone took logarithms
     notes: list[str] = field(default_factory=list)

@@ -16,6 +16,7 @@ from gpuomics.tables.names import as_text, examples, require_unique
 _BARCODE = re.compile(r"tcga\.\w\w\.\w{4}(\.\d\d([a-z](\..*)?)?)?")
 _PATIENT, _SAMPLE, _VIAL, _PORTION = 12, 15, 16, 19  # lengths of a TCGA barcode
 _FIRST_NORMAL_TYPE = 10
+_RUN_FILE = re.compile(r"(?:.*[\\/])?(.+?)\.(?:bam|sam|cram|raw|d|dia|mzml|wiff|htrms)", re.I)
 
 
 class Joined(NamedTuple):
@@ -71,7 +72,7 @@ def match_samples(left: Iterable[object], right: Iterable[object]) -> Matches:
     taken = set(places.tolist()) - {-1}
     inexact: dict[str, list[tuple[str, str]]] = defaultdict(list)
     near: list[tuple[list[int], list[int]]] = []
-    forms = _FORMS if any("tcga" in name.lower() for name in ours) else _FORMS[:2]
+    forms = _FORMS if any("tcga" in name.lower() for name in ours) else _FORMS[:3]
     for difference, form in forms:
         if len(taken) in (len(ours), len(theirs)):
             break
@@ -91,6 +92,18 @@ def match_samples(left: Iterable[object], right: Iterable[object]) -> Matches:
     ambiguous = {ours[k] for mine, _ in near for k in mine if places[k] < 0}
     ambiguous |= {theirs[k] for _, yours in near for k in yours if k not in taken}
     return Matches(places, dict(inexact), frozenset(ambiguous))
+
+
+def run_name(name: str) -> str:
+    """A sample that is named by its file, without the folder and extension."""
+    match = _RUN_FILE.fullmatch(name)
+    return match[1] if match else name
+
+
+def run_names(names: pd.Index) -> pd.Index:
+    """`run_name` of each, if all are files and they stay distinct. P1.D beside P1.C is no file."""
+    short = pd.Index([run_name(name) for name in names.tolist()])
+    return short if short.is_unique and (short != names).all() else names
 
 
 def likely_cause(left: Matrix, right: Matrix) -> str:
@@ -128,6 +141,10 @@ def _folded(name: str) -> str:
     return _as_r_writes(name).casefold()
 
 
+def _folded_run(name: str) -> str:
+    return _folded(run_name(name))
+
+
 def _barcode(length: int, name: str) -> str | None:
     folded = _folded(name)
     return folded[:length] if len(folded) >= length and _BARCODE.fullmatch(folded) else None
@@ -137,6 +154,7 @@ _patient = partial(_barcode, _PATIENT)
 _FORMS: tuple[tuple[str, Callable[[str], str | None]], ...] = (
     ("R's changes to names", _as_r_writes),
     ("letter case", _folded),
+    ("the folder and extension of a file", _folded_run),
     *(("the TCGA barcode's length", partial(_barcode, n)) for n in (_PORTION, _VIAL, _SAMPLE)),
     ("the TCGA barcode's length", _patient),
 )
@@ -144,6 +162,7 @@ _FORMS: tuple[tuple[str, Callable[[str], str | None]], ...] = (
 
 def _differ_in_signs(names: list[str]) -> bool:
     """R would write CD4+ and CD4- alike, but it wrote neither."""
+    names = list(map(run_name, names))
     if len({name.casefold() for name in names}) == 1 or len(set(map(_folded, names))) > 1:
         return False
     return all(name != _as_r_writes(name) for name in names)

@@ -12,6 +12,14 @@ import pandas as pd
 from gpuomics.errors import InputError
 
 _ENSEMBL_VERSION = re.compile(r"(ENS[A-Z]*\d{11})\.\d+(_PAR_Y)?")
+_SITE = re.compile(
+    r"""
+    (.+?) (?: [_:|] | (?<!H2)(?<!RT1)- )  # H2-K1 and RT1-S3 are genes of mice and rats
+    (?: p?([STYKstyk]\d+ (?:[styk]?_?p?[STYKstyk]\d+)* [styk]? (?:[_|].*)?)  # modified residues
+      | (ENS[A-Z]*[TP]\d{11}.*) )  # a transcript, or its protein
+    """,
+    re.VERBOSE,
+)
 
 
 def as_text(names: Iterable[Any]) -> pd.Index:
@@ -46,6 +54,32 @@ def unversioned(name: str) -> str:
     """An Ensembl identifier without its version. A gene's copy on Y stays distinct."""
     match = _ENSEMBL_VERSION.fullmatch(name)
     return match[1] + (match[2] or "") if match else name
+
+
+def split_site(name: str) -> tuple[str, str]:
+    """A feature's gene, and the part of it that was measured: TP53_S15 is (TP53, S15)."""
+    match = _SITE.fullmatch(name)
+    return (match[1], match[2] or match[3]) if match else (name, "")
+
+
+def with_site(name: str, site: str) -> str:
+    """The name of a gene's site. `site` is written bare, or after its protein (NP_000537.3:s15).
+
+    Every protein of a group gets it. Text that is no site changes nothing.
+    """
+    first, *others = name.split(";")
+    site = split_site(f"protein_{site}")[1]
+    if not (site and first) or split_site(first)[1]:
+        return name
+    return ";".join(f"{member}_{site}" for member in (first, *others))
+
+
+def by_first_level(names: pd.Index) -> pd.Index:
+    """The cptac package labels a column with its gene, perhaps its site, and its accession."""
+    genes = names.get_level_values(0)
+    if "Site" not in names.names[1:]:
+        return genes
+    return pd.Index(map(with_site, as_text(genes), as_text(names.get_level_values("Site"))))
 
 
 def name_keys(names: Iterable[Any], seed: int, purpose: str) -> np.ndarray:

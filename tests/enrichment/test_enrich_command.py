@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from gpuomics.io.annotations.gene_tables import read_genes
+from gpuomics.io.annotations.lists import read_names
 from tests.support.commands import checkpoints_of, gpuomics, read_json, results_of, table
 from tests.support.workflows import stopped_before_writing
 
@@ -95,7 +95,7 @@ def test_a_list_of_accessions_equals_the_same_genes_from_a_table(study, capsys):
 )
 def test_a_list_keeps_its_first_gene(tmp_path, text):
     (tmp_path / "genes.txt").write_text(text)
-    assert read_genes(tmp_path / "genes.txt") == list("ABC")
+    assert read_names(tmp_path / "genes.txt") == list("ABC")
 
 
 @pytest.mark.usefixtures("undrawn")
@@ -104,7 +104,7 @@ def test_workbooks(study):
     with pd.ExcelWriter("t.xlsx") as workbook:
         scores.index.to_series().to_excel(workbook, header=False, index=False)
         scores.to_excel(workbook, sheet_name="scores")
-    assert read_genes(study / "t.xlsx") == list(scores.index)
+    assert read_names(study / "t.xlsx") == list(scores.index)
     words = ["enrich", "--table", "t.xlsx", *ENRICH[3:], "--top", 30, "--out", "o"]
     assert gpuomics(*words, "--per-file", "t.xlsx", "sheet=scores") == 2
     assert gpuomics(*words, "--sheet", "scores") == 0

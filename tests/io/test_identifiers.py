@@ -205,14 +205,14 @@ def test_a_sample_map_cannot_swap(tmp_path):
 
 def test_no_sample_is_lost_or_renamed_silently(tmp_path):
     reader = Reader()
-    matrix = reader.matrix(written(tmp_path, "Hugo_Symbol,P.B,P.C,P.D\nG,1,n.d,3\nH,3,n.d,5\n"))
+    matrix = reader.matrix(written(tmp_path, "Hugo_Symbol,P.B,P.D,P.C\nG,1,3,n.d\nH,3,5,n.d\n"))
     assert list(matrix.samples) == ["P.B", "P.D"]
     assert "Left out 1 column" in reader.notes[0]
 
 
 def test_an_open_quote_moves_no_values(tmp_path):
     text = 'gene,description,A,B\nF,x,1,2\nG,"one,3,4\nH,"two,5,6\nI,y,7,8\n'
-    with pytest.raises(go.InputError, match=r"'G,.one.* opens a quote"):
+    with pytest.raises(go.InputError, match=r"'one,3,4' opens a quote"):
         Reader().matrix(written(tmp_path, text))
     closed = text.replace('"one', '"o\nne"').replace('"two', "two")
     assert Reader().matrix(written(tmp_path, closed)).values[0].tolist() == [1, 3, 5, 7]

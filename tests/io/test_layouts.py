@@ -35,8 +35,8 @@ LAYOUTS = {
         "Protein|Protein ID|Entry Name|Gene|Protein Length|Combined Spectral Count|"
         "A Spectral Count|A Intensity|B Intensity|A MaxLFQ Intensity|B MaxLFQ Intensity|"
         "A MaxLFQ Unique Intensity\n"
-        "sp!P1!X|P1|X|G1|99|8|3|1|2|1000|0.0|5\ncontam_sp!P2!Y|P2|Y|G2|99|8|3|1|2|30|40|5\n",
-        {"G1": [1000, NAN]},
+        "sp!P1!X|P1|X|G1|99|8|3|1|2|1000|7.0|5\ncontam_sp!P2!Y|P2|Y|G2|99|8|3|1|2|30|40|5\n",
+        {"G1": [1000, 7]},
     ),
     "TMT-Integrator": (
         "Index|NumberPSM|ProteinID|MaxPepProb|ReferenceIntensity|A|B\nG1|18|P1|1|30.1|0|-1.5\n",
@@ -49,14 +49,15 @@ LAYOUTS = {
         {"G1": [1000.5, 2000], "G2": [NAN, 4000]},
     ),
     "Spectronaut": (
-        "PG.ProteinGroups|PG.Genes|[1] A.raw.PG.Quantity|[2] B.raw.PG.Quantity\nP1|G1|1000|NaN\n",
-        {"G1": [1000, NAN]},
+        "PG.ProteinGroups|PG.Genes|[1] A.raw.PG.Quantity|[2] B.raw.PG.Quantity\nP1|G1|1000|NaN\n"
+        "P2|G2|0|5\n",
+        {"G1": [1000, NAN], "G2": [NAN, 5]},
     ),
     "cBioPortal": (
         "Hugo_Symbol|Entrez_Gene_Id|A|B\nG1|90993|0|-1.5\n|6205|NA|2\n",
         {"G1": [0, -1.5], "6205": [NAN, 2]},
     ),
-    "LinkedOmics": ("attrib_name|A|B\nG1|0|NA\n", {"G1": [0, NAN]}),
+    "LinkedOmics": ("attrib_name|A|B\nG1|0|NA\nG2|1|2\n", {"G1": [0, NAN], "G2": [1, 2]}),
     "featureCounts": (
         '# Program:featureCounts v2; Command:"featureCounts" "-a"\n'
         "Geneid|Chr|Start|End|Strand|Length|/x/A.bam|/x/B.bam\n"

@@ -10,7 +10,7 @@ from gpuomics.io.annotations.gene_sets import read_edges
 from gpuomics.io.annotations.labels import read_label
 from gpuomics.io.annotations.lists import read_names
 from gpuomics.io.annotations.named_rows import read_named_rows
-from gpuomics.io.text import body, files
+from gpuomics.io.text import files
 from gpuomics.io.text.table import read_table
 from gpuomics.results.tsv import write_table
 
@@ -189,7 +189,7 @@ def test_a_networks_weights_are_found(tmp_path, text):
 
 def test_values_are_not_taken_for_names(tmp_path):
     (tmp_path / "ratios.csv").write_text("S1,peptide\n0.5,AK\n1.5,CK\n")
-    with pytest.raises(go.InputError, match="names each peptide first"):
+    with pytest.raises(go.InputError, match="Put a column of names first"):
         read_named_rows(tmp_path / "ratios.csv", "peptide")
 
 
@@ -217,12 +217,12 @@ def test_any_table_as_text(tmp_path):
 
 
 def test_chunks_join_up_and_errors_name_the_line_in_the_whole_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(body, "_CHUNK_CHARACTERS", 200)
-    lines = ["gene\tA\tB", *(f"g{row}\t{row}\t{row}.5" for row in range(300))]
+    monkeypatch.setattr(files, "OPENING_BYTES", 200)
+    lines = ["gene\tA\tB", *(f"g{row}\t{row}.25\t{row}.5" for row in range(300))]
     lines[150:150] = ["   ", "# a remark"]
     path = tmp_path / "long.tsv"
     path.write_text("\n".join(lines))
-    np.testing.assert_array_equal(go.read_matrix(path), np.arange(300) + np.array([[0], [0.5]]))
+    np.testing.assert_array_equal(go.read_matrix(path), np.arange(300) + np.array([[0.25], [0.5]]))
     path.write_text("\n".join([*lines, "last\t1\tn.q."]))
     with pytest.raises(go.InputError, match=r"Line 304 .*'n\.q\.'"):
         go.read_matrix(path)

@@ -6,8 +6,7 @@ import pytest
 
 import gpuomics as go
 from gpuomics.io.annotations.gene_sets import read_gene_sets
-from gpuomics.io.annotations.gene_tables import read_gene_table
-from gpuomics.io.annotations.named_rows import read_counts, read_groups
+from gpuomics.io.annotations.named_rows import read_counts, read_gene_table, read_groups
 from gpuomics.io.sequences.peptides import read_peptides
 
 

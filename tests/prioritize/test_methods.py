@@ -117,7 +117,7 @@ def test_gene_sets_and_identifiers_are_read(tmp_path):
         ("edges.tsv", "A\tB\t1\nB\tC\t-1\n", "'B' to 'C'"),
         ("edges.tsv", "A\tB\t1,200\nB\tC\t900\n", "'1,200'"),
         ("edges.tsv", "a\tb\tweight\nA\tB\t1,200\nB\tC\t3,400\n", "'1,200'"),
-        ("edges.tsv", "", "no edges"),
+        ("edges.tsv", "", "is empty"),
         ("sets.gmt", "a,b,c\n", "no gene sets"),
     ],
 )

@@ -10,6 +10,7 @@ from gpuomics.analyses.enrich.options import (
     Table,
     by_file_name,
     read_collections,
+    read_id_map,
 )
 from gpuomics.errors import InputError
 from gpuomics.interface.declaration import analysis
@@ -79,7 +80,6 @@ def enrich(
     from gpuomics.analyses.enrich.set_collections import MotifScan
     from gpuomics.analyses.enrich.workflow import enrich_lists, enrich_ranking
     from gpuomics.engine import Stages
-    from gpuomics.io.annotations.gene_tables import read_id_map
     from gpuomics.io.sequences.fasta import fasta_records
     from gpuomics.io.sequences.motifs import read_motifs
 
@@ -87,8 +87,8 @@ def enrich(
         raise InputError("--motifs and --utrs go together, and --utr-map needs both.")
     if not gene_sets and not motifs:
         raise InputError("There is nothing to test. Give --gene-sets, or --motifs and --utrs.")
-    chosen = choice.read(table, quantiles=quantiles, by=by, sign=sign, minus=minus)
-    collections = read_collections(gene_sets or [])
+    chosen = choice.read(run.reader, table, quantiles=quantiles, by=by, sign=sign, minus=minus)
+    collections = read_collections(run.reader, gene_sets or [])
     if any(len(members) == len(chosen.background) for members in chosen.lists.values()):
         raise InputError("A list is the whole background. That must hold all measured genes.")
     if not chosen.lists:
@@ -107,7 +107,7 @@ def enrich(
         scan = MotifScan(
             *read_motifs(motifs), motif_threshold, motif_score, length_bins, **run.compute
         )
-        transcripts = read_id_map(utr_map) if utr_map else None
+        transcripts = read_id_map(run.reader, utr_map) if utr_map else None
         stages = Stages([1] * len(utrs))
         for name, path in by_file_name(utrs).items():
             records = fasta_records(path)

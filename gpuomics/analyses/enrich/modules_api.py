@@ -66,9 +66,9 @@ def modules(
     if table and not choice.column:
         choice = replace(choice, column=DRIVER_COLUMN)
     return workflow.modules(
-        choice.read(table),
-        read_edges(network),
-        read_collections(gene_sets or []),
+        choice.read(run.reader, table),
+        read_edges(network, run.reader.feature_names),
+        read_collections(run.reader, gene_sets or []),
         limits,
         method=method,
         resolution=resolution,

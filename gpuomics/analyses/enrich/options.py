@@ -11,13 +11,14 @@ from gpuomics.io.sources import Source, short_name
 if TYPE_CHECKING:
     from gpuomics.analyses.enrich.gene_lists import GeneLists
     from gpuomics.analyses.enrich.set_collections import SetCollection
+    from gpuomics.io.reader import Reader
 
 _Source = TypeVar("_Source", bound=Source)
 
 Table = Annotated[
     Source | None, Option(help="A row per measured gene, such as scores.tsv or drivers.tsv.")
 ]
-GeneSets = Annotated[list[Source] | None, Option(help="A GMT file. May be repeated.")]
+GeneSets = Annotated[list[Source] | None, Option(help="GMT, or a table of sets. May be repeated.")]
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,13 @@ class GeneChoice:
         Source | None, Option(help="Two columns: your identifiers, and their genes.")
     ] = None
 
-    def read(self, table: Source | None, **more: Any) -> "GeneLists":
+    def read(self, reader: "Reader", table: Source | None, **more: Any) -> "GeneLists":
         """`more` holds further fields of a `Selection`."""
         from gpuomics.analyses.enrich.gene_lists import Selection, given_list, select
-        from gpuomics.io.annotations.gene_tables import read_gene_table, read_genes, read_id_map
+        from gpuomics.io.annotations.named_rows import RANK_COLUMN, read_gene_table
 
-        names = read_id_map(self.id_map) if self.id_map else None
-        measured = read_genes(self.background) if self.background else None
+        names = read_id_map(reader, self.id_map) if self.id_map else None
+        measured = reader.names(self.background) if self.background else None
         rule = {name: getattr(self, name) for name in ("column", "top", "bottom", "above", "below")}
         rule |= {"gene_column": self.id_column} | more
         if self.genes and not table:
@@ -81,15 +82,23 @@ class GeneChoice:
                     "--genes needs --background: the genes that were measured, and so could have "
                     "been in the list."
                 )
-            return given_list(read_genes(self.genes), measured, names)
+            return given_list(reader.names(self.genes), measured, names)
         if self.genes or not table:
             raise InputError("Give either --table and --column, or --genes and --background.")
         where = self.where or []
         conditions = dict(condition.partition("=")[::2] for condition in where)
         if len(conditions) < len(where) or not all("=" in text for text in where):
             raise InputError("Write --where as COLUMN=VALUE, once for each column.")
+        rows = read_gene_table(table, self.sheet, self.id_column)
+        if list(rows.columns) == [RANK_COLUMN] and (".rnk" in table.name or not self.column):
+            rule["column"] = RANK_COLUMN
+        if self.id_column in rows.columns:
+            rows[self.id_column] = reader.feature_names(rows[self.id_column])
+        elif self.id_column in (None, rows.index.name) and rows.index.is_unique:
+            # Rows such as P1 and P1;P2 stay apart, although they stand for one gene.
+            rule["gene_column"] = "gene of the row"
+            rows[rule["gene_column"]] = reader.feature_names(rows.index)
         selection = Selection(absolute=self.absolute, where=conditions, **rule)
-        rows = read_gene_table(table, self.sheet)
         try:
             return select(rows, selection, names, measured)
         except InputError as error:
@@ -111,14 +120,21 @@ class Limits:
             )
 
 
-def read_collections(paths: Sequence[Source]) -> list["SetCollection"]:
+def read_id_map(reader: "Reader", path: Source) -> dict[str, set[str]]:
+    """The genes of each identifier, which is named as it is in tables and lists."""
+    from gpuomics.io.annotations.lists import read_name_map
+
+    written = {name: set(genes) for name, genes in read_name_map(path).items()}
+    return dict(zip(reader.feature_names(written), written.values(), strict=True)) | written
+
+
+def read_collections(reader: "Reader", paths: Sequence[Source]) -> list["SetCollection"]:
     """A collection per file."""
     from gpuomics.analyses.enrich.set_collections import SetCollection
-    from gpuomics.io.annotations.gene_sets import read_gene_sets
-    from gpuomics.io.annotations.gene_tables import read_set_descriptions
+    from gpuomics.io.annotations.gene_sets import read_gene_sets, read_set_descriptions
 
     return [
-        SetCollection(name, read_gene_sets(path), read_set_descriptions(path))
+        SetCollection(name, read_gene_sets(path, reader.feature_names), read_set_descriptions(path))
         for name, path in by_file_name(paths).items()
     ]
 

@@ -1,6 +1,8 @@
 """Tables of labels, with a row per sample."""
 
 from collections.abc import Callable
+from pathlib import Path
+from typing import TypeGuard
 
 import pandas as pd
 
@@ -10,7 +12,7 @@ from gpuomics.io.sources import InMemory, Source
 from gpuomics.io.text.cells import NO_NAME, is_numeral, is_row_count
 from gpuomics.io.text.headings import heading_key, heads_names, heads_samples, place_of
 from gpuomics.io.text.numbers import with_points
-from gpuomics.io.text.table import read_table
+from gpuomics.io.text.table import open_text, read_table
 from gpuomics.tables.names import examples, require_unique
 
 _DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
@@ -39,9 +41,10 @@ def read_label(
         names = sample_column(table, count_known, but=place)
     if table.empty or names == place:
         raise InputError(f"{path} needs a header, and a row per {kind} with its name and label.")
-    labels = pd.Series(
-        table.iloc[:, place].array, pd.Index(list(table.iloc[:, names])), name=column
-    )
+    table = table.iloc[:, [names, place]]
+    if heading_key(header[0]) == "sourcename":  # SDRF has a row for each fraction of a sample
+        table = table[~table.set_axis([0, 1], axis=1).duplicated()]
+    labels = pd.Series(table.iloc[:, 1].array, pd.Index(list(table.iloc[:, 0])), name=column)
     absent = labels.str.lower().isin(NO_NAME - {"none"})  # a treatment may be none
     if not (labels == "+").any():
         absent |= labels.isin(_DASHES)
@@ -53,6 +56,29 @@ def read_label(
         )
     require_unique(labels.index[labels.index != ""], kind, str(path))
     return _with_decimal_points(labels[~absent], path, settings)
+
+
+def is_cls(path: Source) -> TypeGuard[Path]:
+    """Whether this is GSEA's file of classes."""
+    return isinstance(path, Path) and path.suffix.lower() == ".cls"
+
+
+def read_cls(path: Path) -> list[str]:
+    """GSEA's classes, which name no samples: they are in the order of the matrix's columns."""
+    with open_text(path) as text:
+        sizes, classes, labels, *_ = [line.split() for line in text if line.strip()] + [[]] * 3
+    if sizes[:1] != [str(len(labels))]:
+        raise InputError(
+            f"{path} is no whole .cls file of classes. Line 1 must start with the number of "
+            "samples, line 2 name the classes, and line 3 give each sample's."
+        )
+    names = " ".join(classes).lstrip("#").split()
+    if set(labels) <= set(names):
+        return labels
+    # Other labels stand for the classes by their number, or else in order of first appearance.
+    numbers = list(map(str, range(len(names))))
+    codes = numbers if set(labels) <= set(numbers) else list(dict.fromkeys(labels))
+    return [dict(zip(codes, names, strict=False)).get(label, label) for label in labels]
 
 
 def by_sample(table: pd.DataFrame, column: str | None = None) -> pd.DataFrame:
@@ -73,7 +99,7 @@ def sample_column(
     places = [place for place in range(table.shape[1]) if place != but] or [but]
     keys = [heading_key(heading) for heading in table.columns]
     named = [k for k in places if heads_samples(keys[k]) and keys[k].startswith("sample")]
-    if not keys[0] and is_row_count(list(table.iloc[:, 0])):  # which numbered samples would meet
+    if not keys[0] and is_row_count(table.iloc[:, 0]):  # which numbered samples would meet
         named += [k for k in places if heads_names(keys[k]) and table.iloc[:, k].is_unique]
     usual = [*named, *places][0]
     if count_known is None or count_known(pd.Index(table.iloc[:, usual])):

@@ -1,77 +1,76 @@
-"""Lists of names, and maps from old names to new."""
+"""Lists of names, and maps from old names to new. Their header is optional."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable
+
+import pandas as pd
 
 from gpuomics.errors import InputError
+from gpuomics.io.matrix.identifiers import SUMMARY
+from gpuomics.io.matrix.recognition import layout_of, name_column, row_labels
 from gpuomics.io.settings import Settings
-from gpuomics.io.sources import InMemory, Source
-from gpuomics.io.text.cells import NO_NAME, is_missing, is_row_count, is_word
-from gpuomics.io.text.headings import heads_names, place_of
-from gpuomics.io.text.sheet import Lines, Row, is_comment
-from gpuomics.io.text.table import read_table
+from gpuomics.io.sources import Source
+from gpuomics.io.text.cells import (
+    NO_NAME,
+    is_comment,
+    is_missing,
+    is_numeral,
+    is_row_count,
+    is_word,
+)
+from gpuomics.io.text.headings import heading_key, heads_names, place_of, places_of
+from gpuomics.io.text.sheet import Row, Sheet
+from gpuomics.io.text.table import Typed, open_table, text_of
 
 Rename = Callable[[list[str]], list[str]]
 
+_PAIR_HEADING = re.compile(
+    r"to|(gene|protein|node|source|target|from|symbol|uniprot|name|interactor|bait|prey|member"
+    r"|subunit|complex|set|term|pathway|go|kegg|reactome)[a-z]*\d?"
+)
+
 
 def read_names(path: Source, settings: Settings | None = None) -> list[str]:
-    """The first cell of each line, or all cells of a single line, without repeats."""
-    if isinstance(path, InMemory):
-        return _distinct(read_table(path).iloc[:, 0].tolist(), path)
+    """The names in a list, or those of a table's rows, without repeats."""
     settings = settings or Settings()
-    lines = Lines(path, settings.sheet, among="\t,;")
-    rows = [row for row in lines.rows() if not is_comment(row.cells)]
-    if len(rows) > 1 and all(len(row.cells) == 1 and " " in row.cells[0] for row in rows[1:]):
-        # Names hold spaces too, so only the marks of R's write.table make them separators.
-        split = [r for r in Lines(path, settings.sheet, " ").rows() if not is_comment(r.cells)]
-        quoted = rows[0].cells[0].partition(" ")[2].startswith('"')
-        if quoted or _lacks_corner([row.cells for row in split]):
-            rows = split
-    # A title is set apart by an empty line; a heading says what follows.
-    if len(rows) > 1 and " " in rows[0].cells[0] and rows[1].line > rows[0].line + 1:
-        rows = rows[1:]
-    cells = [row.cells for row in rows]
-    if len(cells) > 1 and lines.delimiter != ";" and _lacks_corner(cells):
-        cells[0] = ["", *cells[0]]
-    place = place_of(settings.id_column, cells[0], path) if settings.id_column and cells else 0
-    headed = bool(cells) and (settings.id_column is not None or heads_names(cells[0][0]))
-    if not headed and len(cells) > 1 and cells[0][1:]:
-        headed = not cells[0][0]
-        place = int(_are_row_numbers(cells[headed:], headed))
-    if len(cells) == 1 and not headed:
-        names = cells[0]
-    elif lines.delimiter == ";" and not headed:  # protein groups
-        names = [";".join(filter(None, row)) for row in cells]
+    table = open_table(path, settings.sheet, spaces=False)
+    if isinstance(table, Sheet) and not settings.id_column and not _has_header(table):
+        rows = [row.cells for row in _without_title(table)]
+        numbered = is_row_count([row[0] for row in rows]) and all(any(row[1:2]) for row in rows)
+        if len(rows) == 1:
+            names = rows[0]
+        elif table.delimiter == ";":  # which joins the members of a protein group
+            names = [";".join(filter(None, row)) for row in rows]
+        else:
+            names = [row[numbered] for row in rows]
     else:
-        names = [row[place] for row in cells[headed:] if place < len(row)]
-    return _distinct(names, path)
+        # The names are in one of the first columns or under a telling heading; a matrix has more.
+        frame = text_of(
+            table, [k for k, name in enumerate(table.header) if k < 99 or heads_names(name)]
+        )
+        names = list(named_rows(frame, path, settings.id_column).index)
+    return _distinct([name for name in names if not SUMMARY.fullmatch(name)], path)
 
 
-def _distinct(names: list[str], path: Source) -> list[str]:
-    if not any(names):
-        raise InputError(f"{path} lists no names. Put one on each line.")
-    return list(dict.fromkeys(filter(None, names)))
-
-
-def _lacks_corner(rows: list[list[str]]) -> bool:
-    """R's write.table leaves out the cell above the row names."""
-    header, *body = rows
-    numbered = not header[0].isdigit() and all(row[0].isdigit() for row in body)
-    is_r = header == ["x"] or numbered
-    return is_r and all(len(row) == len(header) + 1 and row[-1] for row in body)
-
-
-def _are_row_numbers(rows: list[list[str]], headed: bool) -> bool:
-    """A subset's have gaps, and then only the names beside them tell them from Entrez IDs."""
-    first, second = [row[0] for row in rows], ["".join(row[1:2]) for row in rows]
-    subset = headed and all(map(str.isdigit, first)) and all(map(is_word, second))
-    return all(second) and (is_row_count(first) or subset)
+def named_rows(table: pd.DataFrame, path: Source, id_column: str | None = None) -> pd.DataFrame:
+    """A table of text, indexed by the names that its rows would have in a matrix."""
+    header = list(table.columns)
+    texts = {place: cells.tolist() for place, (_, cells) in enumerate(table.items())}
+    places = (
+        [place_of(id_column, header, path)]
+        if id_column
+        else places_of(layout_of(header).names, header)
+    )
+    places = places or [name_column(path, header, texts)]
+    names = pd.Index(row_labels(header, texts, places), name=header[places[0]])
+    return table.iloc[:, [place for place in texts if place != places[0]]].set_axis(names)
 
 
 def read_name_map(path: Source, sheet: str | None = None) -> dict[str, list[str]]:
     """For each name in the first column, the names beside it in the second."""
     pairs: dict[str, dict[str, None]] = {}
-    for _, (old, *rest) in rows_of(path, sheet):
-        if old and rest and rest[0].lower() not in NO_NAME and not is_comment([old]):
+    for _, (old, *rest) in _all_rows(open_table(path, sheet)):  # a header maps no real name
+        if old and rest and rest[0].lower() not in NO_NAME:
             pairs.setdefault(old, {})[rest[0]] = None
     if not pairs:
         raise InputError(f"{path} needs two columns: the names in your files, and their new names.")
@@ -79,14 +78,61 @@ def read_name_map(path: Source, sheet: str | None = None) -> dict[str, list[str]
 
 
 def read_identifiers(path: Source, rename: Rename = list) -> list[str]:
-    """Every cell of a list or table, which may name each protein in several ways."""
-    cells = (cell for row in rows_of(path) if not is_comment(row.cells) for cell in row.cells)
-    names = list(dict.fromkeys(cell for cell in cells if cell and not is_missing(cell)))
-    return _distinct(rename(names), path)
+    """Every name in a list or table, which may name each protein in several ways."""
+    cells = (cell for row in header_and_rows(path, spaces=False)[1] for cell in row.cells)
+    names = (cell for cell in cells if not is_missing(cell) and (is_word(cell) or cell.isdigit()))
+    return _distinct(rename(list(dict.fromkeys(names))), path)
 
 
-def rows_of(path: Source, sheet: str | None = None) -> Iterable[Row]:
-    """The rows of a file, with its header if it has one; or those of a table in memory."""
-    if isinstance(path, InMemory):
-        return [Row(*row) for row in enumerate(read_table(path).to_numpy().tolist(), 1)]
-    return Lines(path, sheet).rows()
+def header_and_rows(path: Source, spaces: bool = True) -> tuple[list[str], list[Row]]:
+    """The header, which is empty if there is none, and the rows below it."""
+    table = open_table(path, spaces=spaces)
+    if isinstance(table, Typed):
+        return table.header, _all_rows(table)
+    if _has_header(table):
+        return table.header, [row for row in _all_rows(table) if row.line > table.start]
+    return [], _without_title(table)
+
+
+def _all_rows(table: Sheet | Typed) -> list[Row]:
+    if isinstance(table, Typed):
+        return [Row(*row) for row in enumerate(text_of(table).to_numpy().tolist(), 1)]
+    return [row for row in table.rows() if not is_comment(row.cells)]
+
+
+def _has_header(sheet: Sheet) -> bool:
+    """Headings are known words, or words above numbers, or lack the one above the row names."""
+    header = sheet.header[: sheet.reach]
+    known = [_PAIR_HEADING.fullmatch(heading_key(cell)) for cell in header[:2]]
+    if heads_names(header[0]) or header[-1] == "x" or (not header[0] and sheet.delimiter != ";"):
+        return True
+    if len(known) == 2 and all(known) and not re.fullmatch(r"[A-Z]+\d", header[0]):  # as GENE1
+        return bool(sheet.head)
+    for place in range(len(header)) if len(header) > 1 else ():
+        below = [row.cells[place] for row in sheet.head if place < len(row.cells)]
+        if is_word(header[place]) and any(map(is_numeral, below)) and not any(map(is_word, below)):
+            return True
+    return False
+
+
+def _without_title(sheet: Sheet) -> list[Row]:
+    """A title reads like prose, and is set apart by an empty line or by names that do not."""
+    rows = _all_rows(sheet)
+    while len(rows) > 1:
+        first, apart = rows[0].cells[0], rows[1].line > rows[0].line + 1
+        unlike = len(rows) > 2 and not any(_is_prose(row.cells[0]) for row in rows[1:])
+        if not ((apart and " " in first) or (unlike and _is_prose(first))):
+            break
+        del rows[0]
+    return rows
+
+
+def _is_prose(cell: str) -> bool:
+    """Several words, or one in lower case. "Caspase 3" is a name."""
+    return re.search(r"[A-Za-z]{2}\S* +[A-Za-z]|^[a-z_]{4,}$", cell) is not None
+
+
+def _distinct(names: list[str], path: Source) -> list[str]:
+    if not any(names):
+        raise InputError(f"{path} lists no names. Put one on each line.")
+    return list(dict.fromkeys(filter(None, names)))

@@ -30,18 +30,23 @@ def read_h5ad(path: Path, settings: Settings) -> Loaded:
 
 
 def from_anndata(data: Any, path: object, settings: Settings) -> Loaded:
-    """`X`, or the layer that is the quantity. `path` is what messages call it."""
+    """`X`, `raw`, or the layer that is the quantity. `path` is what messages call it."""
     layers = [name for name in data.layers if name]
-    quantity = (settings.quantity or "X") if layers else "X"
-    if quantity not in ("X", *layers):
-        raise InputError(f"{path} has no layer {quantity!r}, only {examples(['X', *layers])}.")
-    values = data.to_df(None if quantity == "X" else quantity).to_numpy(np.float64)
+    offered = ["X"] * (data.X is not None) + layers + ["raw"] * (data.raw is not None)
+    quantity = settings.quantity or (offered[0] if len(offered) == 1 else "X")
+    if quantity not in offered:
+        raise InputError(
+            f"{path} has no layer {quantity!r}, only {examples(offered, 9)}. Choose one with "
+            "--per-file FILE quantity=NAME."
+        )
+    data = data.raw.to_adata() if quantity == "raw" and "raw" not in layers else data
+    values = data.to_df(quantity if quantity in layers else None).to_numpy(np.float64)
     names = data.var_names
     if settings.id_column:
         names = data.var.iloc[:, place_of(settings.id_column, list(data.var.columns), path)]
     samples, features = (pd.Index(cell_texts(axis)) for axis in (data.obs_names, names))
     loaded = Loaded(Matrix(values, samples, features, str(path)), "h5ad", oriented=True)
-    if layers:
+    if len(offered) > 1:
         loaded.quantity = quantity
-        loaded.notes.append(f"{quantity} was read; --quantity offers X, {', '.join(layers)}.")
+        loaded.notes.append(f"{quantity} was read; --quantity offers {', '.join(offered)}.")
     return loaded

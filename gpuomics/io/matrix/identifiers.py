@@ -11,9 +11,16 @@ from gpuomics.errors import InputError
 from gpuomics.io.settings import Loaded, Settings
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.duplicates import merge_duplicates
-from gpuomics.tables.names import examples, unversioned
+from gpuomics.tables.names import examples, split_site, unversioned, with_site
 
-_FASTA = re.compile(r"(?:sp|tr)\|([\w-]+)\|\w+")
+_COMPOSITE = re.compile(
+    r"""
+    (?:sp|tr)\|([\w-]+)\|\w+  # a FASTA header
+    | ([A-Z][\w.\-]*)[\w.\- ]*\|[^|]+  # the gene or genes, and an antibody or another identifier
+    | ([^\s|]+)\ \((?:\d+|ENSG\d+)\)  # DepMap: the gene, and its identifier
+    """,
+    re.VERBOSE,
+)
 _ISOFORM = re.compile(r"([A-Z]\d[A-Z\d]{3}\d(?:[A-Z][A-Z\d]{2}\d)?)-\d+")
 _MONTH = "(Jan|Feb|Mar|Mrz|Apr|May|Jun|Jul|Aug|Sep|Sept|Oct|Okt|Nov|Dec|Dez)"
 _DATE = re.compile(
@@ -21,7 +28,7 @@ _DATE = re.compile(
     r"|\d\d?[/.]\d\d?[/.]\d{2,4}|\d\.\d+E\+\d\d"
 )
 _DATE_SERIALS = range(36526, 51136)  # the years 2000 to 2039
-_SUMMARY = re.compile(
+SUMMARY = re.compile(
     r"(?i:(grand )?totals?:?|sum)|__(no_feature|ambiguous|too_low_aQual|not_aligned"
     r"|alignment_not_unique)|N_(unmapped|multimapping|noFeature|ambiguous)"
 )
@@ -35,27 +42,33 @@ class IdMap:
         self._unversioned = {unversioned(old): new for old, new in sorted(self.pairs.items())}
 
     def get(self, name: str) -> str | None:
-        """The new name, if there is one."""
-        if not self.pairs:
-            return None
-        isoform = _ISOFORM.fullmatch(name)
-        general = isoform[1] if isoform else unversioned(name)
-        return self.pairs.get(name) or self._unversioned.get(general)
+        """The new name, if there is one. A site follows its protein."""
+        if not self.pairs or name in self.pairs:
+            return self.pairs.get(name)
+        protein, site = split_site(name)
+        isoform = _ISOFORM.fullmatch(protein)
+        general = isoform[1] if isoform else unversioned(protein)
+        new = self.pairs.get(protein) or self._unversioned.get(general)
+        return new and with_site(new, site)
 
 
 def feature_name(label: str, id_map: IdMap, protein_groups: str | None) -> str | None:
     """What a row or list entry is called from now on; None for a group that is to be dropped."""
-    if ";" not in label and "|" not in label:
+    if label in id_map.pairs or not (";" in label or "|" in label or "(" in label):
         return id_map.get(label) or label
-    members = [part.strip() for part in label.split(";") if part.strip()] or [label]
-    members = [match[1] if (match := _FASTA.fullmatch(name)) else name for name in members]
+    members = [_simplified(part.strip()) for part in label.split(";") if part.strip()] or [label]
     known = [new for name in members if (new := id_map.get(name))]
     distinct = list(dict.fromkeys(known or members))
-    if whole := id_map.pairs.get(label):
-        return whole
     if protein_groups == "keep":
         return ";".join(distinct) if known else label
     return None if protein_groups == "drop" and len(distinct) > 1 else distinct[0]
+
+
+def _simplified(name: str) -> str:
+    """A composite name as its gene or accession, with its site if it has one."""
+    protein, site = split_site(name)
+    match = _COMPOSITE.fullmatch(protein)
+    return with_site(match[match.lastindex or 0], site) if match else name
 
 
 def spreadsheet_dates(names: list[str]) -> list[str]:
@@ -65,11 +78,6 @@ def spreadsheet_dates(names: list[str]) -> list[str]:
     serials = {n for n in numbers if few_numbers and len(n) == 5 and int(n) in _DATE_SERIALS}
     dates = serials.union(filter(_DATE.fullmatch, names))
     return list(dict.fromkeys(filter(dates.__contains__, names)))
-
-
-def without_total(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of text, without the row of totals that a spreadsheet may have at its end."""
-    return table[:-1] if len(table) and _SUMMARY.fullmatch(table.iat[-1, 0]) else table
 
 
 def name_features(loaded: Loaded, settings: Settings, id_map: IdMap) -> None:
@@ -82,7 +90,7 @@ def name_features(loaded: Loaded, settings: Settings, id_map: IdMap) -> None:
 
     unnamed = np.flatnonzero(labels == "")
     measured = unnamed[loaded.matrix.take_features(unnamed).observed() > 0]
-    summaries = np.array(list(map(_SUMMARY.fullmatch, labels)), bool)
+    summaries = np.array(list(map(SUMMARY.fullmatch, labels)), bool)
     dates = spreadsheet_dates(list(names))
     # MARC1 and MARCH1 both become 1-Mar.
     index = pd.Index(names, dtype=object)
@@ -110,8 +118,8 @@ def _note_renaming(loaded: Loaded, labels: np.ndarray, names: np.ndarray, id_map
         rule = "by the identifier map, or " if id_map.pairs else ""
         old, new = min(changed, key=lambda pair: (len(pair[0]), pair))
         loaded.notes.append(
-            f"{len(changed):,} of {len(labels):,} features were renamed {rule}after their leading "
-            f"protein (--protein-groups), such as {old!r} to {new!r}."
+            f"{len(changed):,} of {len(labels):,} features were renamed {rule}after their gene or "
+            f"leading protein (--protein-groups), such as {old!r} to {new!r}."
         )
     elif id_map.pairs:
         loaded.notes.append("The identifier map renames none of its features.")

@@ -9,6 +9,7 @@ from gpuomics.io.settings import Loaded, Settings
 from gpuomics.io.sources import InMemory
 from gpuomics.io.text.table import cell_texts
 from gpuomics.tables.matrix import Matrix, numbers_of, row_names
+from gpuomics.tables.names import by_first_level
 
 
 def from_memory(source: InMemory, settings: Settings) -> Loaded:
@@ -22,8 +23,7 @@ def from_memory(source: InMemory, settings: Settings) -> Loaded:
         raise InputError(f"{source} must be a path, or a table of samples x features.")
     values, named = numbers_of(data, str(source)), hasattr(data, "columns")
     axes = (row_names(data), data.columns) if named else map(pd.RangeIndex, values.shape)
-    # The cptac package labels a column with its gene and then its accession.
-    samples, features = (axis.get_level_values(0) for axis in axes)
+    samples, features = map(by_first_level, axes)
     # Numbers cannot say which side holds the samples.
     numbered = samples.dtype.kind in "iu" and features.dtype.kind in "iu"
     samples, features = (pd.Index(cell_texts(axis)) for axis in (samples, features))

@@ -1,20 +1,22 @@
-"""Which columns of each program's table are names, samples and annotation."""
+"""How each program lays out its table. This file holds data only; `recognition.py` applies it."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from gpuomics.io.text.headings import heading_key, heads_features
-
 
 @dataclass(frozen=True)
 class Layout:
-    """Headings are given as `heading_key` leaves them."""
+    """Headings are given in lower case and without punctuation, as `heading_key` leaves them.
+
+    A table has a layout if it has one of its marks, one of its names and one of its quantities.
+    The samples of a layout without quantities are found by the rule in `plain.py`.
+    """
 
     name: str
-    marks: tuple[str, ...] = ()  # any of these headings identifies it
-    names: tuple[str, ...] = ()  # by preference; a row that lacks one takes the next
-    quantities: Mapping[str, str] = field(default_factory=dict)  # by preference: column patterns
+    marks: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # of the features, by preference; a row without one takes the next
+    quantities: Mapping[str, str] = field(default_factory=dict)  # a pattern's group is the sample
     flags: tuple[tuple[str, str, str], ...] = ()  # rows to drop: heading, pattern, reason
     runs: tuple[str, ...] = ()  # a long table has a column of samples
     raw_scale: str | None = None
@@ -22,7 +24,32 @@ class Layout:
 
 _CONTAMINANT, _DECOY = "a contaminant", "a decoy"
 _FRAGPIPE_SAMPLE = r"(?!combined |summarized )(.+?)(?<! maxlfq)(?<! unique)(?<! total)(?<! razor)"
+_MAXQUANT_QUANTITIES = {
+    # A table of sites splits each sample by multiplicity too, in columns that end in ___1 to ___3.
+    "lfq": r"lfq[ .]intensity[ .](.+)",
+    "reporter": r"reporter[ .]intensity[ .]corrected[ .](.+)(?<!___\d)",
+    "ratio": r"ratio h/l normalized (?!by protein)(.+)(?<!___\d)",
+    "intensity": r"intensity[ .](.+)(?<!___\d)",
+    "ibaq": r"ibaq[ .](?!peptides$)(.+)",
+    "spectral-count": r"ms[/.]ms[ .]count[ .](.+)",
+}
+_MAXQUANT_FLAGS = (
+    ("reverse", r"\+", _DECOY),
+    ("decoy", r"\+", _DECOY),
+    ("proteinids", "REV__", _DECOY),
+    ("potentialcontaminant", r"\+", _CONTAMINANT),
+    ("contaminant", r"\+", _CONTAMINANT),
+    ("proteinids", "CON__", _CONTAMINANT),
+    ("onlyidentifiedbysite", r"\+", "only identified by a modified site"),
+)
 
+PLAIN = Layout("")
+PERSEUS = Layout(  # recognised by the line of types below its header
+    "Perseus",
+    names=("genenames", "genes", "gene", "majorityproteinids", "proteinids", "uniprot", "protein"),
+    quantities={**_MAXQUANT_QUANTITIES, "main": "(.+)"},
+    flags=_MAXQUANT_FLAGS,
+)
 LAYOUTS = (
     Layout(
         "Spectronaut long report",
@@ -53,26 +80,33 @@ LAYOUTS = (
         raw_scale="intensities",
     ),
     Layout(
+        "Olink long",
+        marks=("olinkid",),
+        names=("assay", "olinkid"),
+        quantities={"npx": "npx", "pc-normalized": "pcnormalizednpx", "count": "count"},
+        flags=(("assaytype", r"\w+_ctrl$", "a control assay"),),
+        runs=("sampleid",),
+    ),
+    Layout(
+        "Perseus",  # saved with each column's type before its heading
+        marks=("tgenenames", "tmajorityproteinids", "tproteinids"),
+        names=("tgenenames", "tmajorityproteinids", "tproteinids"),
+        quantities={"main": r"(?![cntm]: )(?:lfq intensity )?(.+)"},
+    ),
+    Layout(
         "MaxQuant",
         marks=("majorityproteinids", "proteinids"),
         names=("genenames", "majorityproteinids", "proteinids"),
-        quantities={
-            "lfq": r"lfq[ .]intensity[ .](.+)",
-            "reporter": r"reporter[ .]intensity[ .]corrected[ .](.+)",
-            "ratio": r"ratio h/l normalized (.+)",
-            "intensity": r"intensity[ .](.+)",
-            "ibaq": r"ibaq[ .](?!peptides$)(.+)",
-            "spectral-count": r"ms[/.]ms[ .]count[ .](.+)",
-        },
-        flags=(
-            ("reverse", r"\+", _DECOY),
-            ("decoy", r"\+", _DECOY),
-            ("proteinids", "REV__", _DECOY),
-            ("potentialcontaminant", r"\+", _CONTAMINANT),
-            ("contaminant", r"\+", _CONTAMINANT),
-            ("proteinids", "CON__", _CONTAMINANT),
-            ("onlyidentifiedbysite", r"\+", "only identified by a modified site"),
-        ),
+        quantities=_MAXQUANT_QUANTITIES,
+        flags=_MAXQUANT_FLAGS,
+        raw_scale="intensities",
+    ),
+    Layout(
+        "MaxQuant sites",
+        marks=("localizationprob",),
+        names=("genenames", "protein", "proteins"),
+        quantities=_MAXQUANT_QUANTITIES,
+        flags=_MAXQUANT_FLAGS,
         raw_scale="intensities",
     ),
     Layout(
@@ -89,6 +123,33 @@ LAYOUTS = (
         raw_scale="intensities",
     ),
     Layout(
+        "Proteome Discoverer",
+        marks=("aas", "numberofaas", "sumpepscore", "calcpi", "master"),
+        names=("genesymbol", "accession"),
+        quantities={  # "R-friendly" headings have spaces or dots in place of brackets and colons
+            "normalized": r"abundances?[ .(]+normalized[ .):]+(.+)",
+            "abundance": r"abundance[ .:]+(?![ .:]|ratio)(.+)",
+            "scaled": r"abundances?[ .(]+scaled[ .):]+(.+)",
+            "area": r"area:? (.+)|(\w+): area",
+            "ratio": r"(\w+: \d+\w?/\d+\w?)",
+        },
+        flags=(("contaminant", "(?i:true)$", _CONTAMINANT),),
+        raw_scale="intensities",
+    ),
+    Layout(
+        "PDC/CDAP",
+        marks=("ncbigeneid", "authority", "organism"),
+        names=("gene", "phosphosite"),
+        quantities={
+            "log-ratio": r"(.+)(?<! unshared) log ratio",
+            "unshared-log-ratio": r"(.+) unshared log ratio",
+            "area": r"(?!total )(.+)(?<! unshared) area",
+            "spectral-count": r"(?!total )(.+) spectral counts",
+        },
+        flags=(("gene", "(Mean|Median|StdDev)$", "a summary, not a gene"),),
+    ),
+    Layout("GEO", marks=("idref",), names=("idref",), quantities={"value": r"(gsm\d+)"}),
+    Layout(
         "DIA-NN",
         marks=("firstproteindescription", "proteingroup", "nproteotypicsequences"),
         names=("precursorid", "genes", "proteingroup"),
@@ -101,63 +162,60 @@ LAYOUTS = (
     Layout("LinkedOmics", marks=("attribname",), names=("attribname",)),
 )
 
-_ANNOTATION = re.compile(
+RAW_SCALES = {
+    **dict.fromkeys(("lfq", "reporter", "intensity", "ibaq", "area"), "intensities"),
+    "spectral-count": "counts",
+    "ratio": "ratios",
+}
+"""What a quantity holds in any layout."""
+
+SITE_COLUMNS = (("aminoacid", "position"), ("phosphosite",), ("site",))
+"""Columns that together say which site of its gene a row is about."""
+
+SET_COLUMNS = (("complexname", "subunitsgenename"), ("gsname", "genesymbol"))
+"""The set and its members, in the tables of CORUM and of msigdbr."""
+
+ANNOTATION = re.compile(
     r"""
-    entrez(id)? | ncbigeneid | (gene|protein)?description | (gene|transcript)?(bio)?type | taxid
+    entrez(id)? | ncbigeneid | (gene|(first)?protein)?description | (gene|transcript)?(bio)?type
     | chr(om|omosome)?(name)? | seqnames? | (start|end|stop)(position)? | strand | cytoband | width
     | (gene|protein|sequence|transcript|effective)?lengths? | gccontent | numberofproteins
     | (n|no|num|number|numberof|total)?(razor)?(unique)?(psm|peptide|spectrum|spectral)s?
       (counts?|number)?
     | n(proteotypic)?sequences | proteotypic | precursorcharge | maxpepprob | referenceintensity
     | (unique)?(razor)?(sequence)?coverage | (mw|molweight|molecularweight)(kda)? | calcpi
-    | score | [pq]val(ue)? | fdr | padj | (protein|toppeptide)probability
+    | taxid | score | (protein|toppeptide)probability | position | site
     | id | index | ibaqpeptides | (note|comment|remark|annotation)s?
     """,
     re.VERBOSE,
 )
-_OVERALL = ("intensity", "ibaq", "msmscount", "total", "sum", "mean", "average")
-_RUN_FILE = re.compile(r"(?:.*[\\/])?(.+?)\.(?:bam|sam|cram|raw|d|dia|mzml|wiff|htrms)", re.I)
+"""Whole headings of columns that describe features, even if they do so in numbers."""
 
+OVERALL = ("intensity", "ibaq", "msmscount", "total", "sum", "mean", "average")
+"""Whole headings of columns that sum up the samples beside them."""
 
-def is_annotation(heading: str) -> bool:
-    """Whether a column describes features, even if it does so in numbers."""
-    key = heading_key(heading)
-    return _ANNOTATION.fullmatch(key) is not None or heads_features(heading) or key in _OVERALL
+MEASURE = re.compile(
+    r"""
+    [#](?=\ ?[a-z]) | (?<![\d ])\ ?% | ^(min|max|sd|se|cv|rt|fc|pi|m/z|-10lgp)$
+    | (?<![a-z])(
+    scores? | peptides? | proteins? | psms? | spectr(a|al|um) | counts? | coverage | length | aas
+    | mass | mw | weight | kda | charge | position | prob(ability)? | [pq]val(ue)?s? | values?
+    | padj | adj | fdr | pep | fold | log(2|10)?(fc|cpm)? | mean | average | avg | ave | median
+    | std | stdev | variance | ratios? | intensit(y|ies) | abundances? | area | ibaq | lfq | empai
+    | quantity | tpm | fpkm | rpkm | cpm | reads | (un)?stranded | rank | num(ber)? | unique | razor
+    | percent | significance | stat(istic)? | retention | detection | signal | lod | freq(uency)?
+    )(?![a-z])
+    """,
+    re.VERBOSE,
+)
+"""Words in a heading that say what a column measures."""
 
+KNOWN_GENE = re.compile(
+    r"A1BG|A2M|AAAS|AACS|AAK1|ACTB|AKT1|ALDOA|B2M|CDK1|CTNNB1|EEF2|EGFR|ENO1|GAPDH|HPRT1|HSPA8|LDHA"
+    r"|MAPK1|MTOR|NPM1|PCNA|PGK1|PKM|PTEN|RPL13A|RPS6|STAT3|TP53|TUBB|VIM|YWHAZ|ENS[A-Z]*\d{11}.*",
+    re.IGNORECASE,
+)
+"""Symbols that nearly every table has, and Ensembl's identifiers."""
 
-def lone_quantity(header: list[str]) -> dict[int, str]:
-    """A column such as iBAQ sums up the samples beside it. Where there are none, it is one."""
-    found = {place: name for place, name in enumerate(header) if heading_key(name) in _OVERALL}
-    return found if len(found) == 1 else {}
-
-
-def layout_of(header: list[str]) -> Layout | None:
-    """The program that wrote a table with this header, if it is a known one."""
-    keys = set(map(heading_key, header))
-    for layout in LAYOUTS:
-        marked = keys.intersection(layout.marks) and keys.intersection(layout.names)
-        if marked and (not layout.quantities or quantities_in(header, layout)):
-            return layout
-    return None
-
-
-def quantities_in(header: list[str], layout: Layout) -> dict[str, dict[int, str]]:
-    """For each quantity that the table has, its columns' places and their samples."""
-    found = {}
-    for quantity, pattern in layout.quantities.items():
-        matches = enumerate(re.fullmatch(pattern, heading, re.I) for heading in header)
-        columns = {place: match[match.lastindex or 0] for place, match in matches if match}
-        if quantity == "reporter":  # bare channels are sums over the experiments, if there are any
-            columns = {k: name for k, name in columns.items() if not name.isdigit()} or columns
-        if columns:
-            found[quantity] = columns
-    return found
-
-
-def run_names(headings: list[str]) -> list[str]:
-    """Samples that are named by their files lose folder and extension, if they stay distinct."""
-    matches = list(map(_RUN_FILE.fullmatch, headings))
-    if sum(map(bool, matches)) < sum(map(bool, headings)):  # P1.D beside P1.C is no file
-        return headings
-    short = [match[1] if match else name for match, name in zip(matches, headings, strict=True)]
-    return short if len(set(short)) == len(set(headings)) else headings
+KNOWN_SAMPLE = re.compile(r"ACH-\d{6}|TCGA[-.]\w\w[-.]\w{4}.*|C3[LN][-.]\d{5}.*|GSM\d+|[SED]RR\d+")
+"""The identifiers of DepMap, TCGA, CPTAC, GEO and the sequence archives."""

@@ -1,38 +1,29 @@
-"""From a file in any known layout to a matrix, with its names as they were written."""
+"""From a file in any layout to a matrix, with its names as they were written."""
 
 import re
 from dataclasses import replace
-from pathlib import Path
-from typing import TypeAlias
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.matrix.columns import Columns, ParquetColumns, TextColumns
+from gpuomics.io.matrix import plain
 from gpuomics.io.matrix.h5ad import read_h5ad
 from gpuomics.io.matrix.in_memory import from_memory
-from gpuomics.io.matrix.layouts import (
-    Layout,
-    is_annotation,
-    layout_of,
-    lone_quantity,
-    quantities_in,
-    run_names,
-)
-from gpuomics.io.matrix.orientation import is_known_gene
+from gpuomics.io.matrix.layouts import OVERALL, PERSEUS, RAW_SCALES, SITE_COLUMNS, Layout
+from gpuomics.io.matrix.recognition import layout_of, name_column, quantities_in, row_labels
+from gpuomics.io.matrix.somascan import read_adat
 from gpuomics.io.settings import Loaded, Settings
 from gpuomics.io.sources import InMemory, Source
-from gpuomics.io.text.cells import is_numeral, is_row_count, is_word
+from gpuomics.io.text.columns import Columns, read_columns
 from gpuomics.io.text.files import require_few_cells
-from gpuomics.io.text.headings import heading_key, heads_features, heads_names, place_of
+from gpuomics.io.text.headings import heading_key, heads_samples, place_of, places_of
+from gpuomics.io.text.sheet import Sheet
+from gpuomics.io.text.table import Typed, open_table
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import examples
-
-FileColumns: TypeAlias = TextColumns | ParquetColumns
-
-_RAW_SCALES = {"spectral-count": "counts", "ratio": "ratios"}
+from gpuomics.tables.names import by_first_level, examples
 
 
 def parse_matrix(path: Source, settings: Settings, on_gpu: bool = False) -> Loaded:
@@ -41,10 +32,20 @@ def parse_matrix(path: Source, settings: Settings, on_gpu: bool = False) -> Load
         loaded = from_memory(path, settings)
     elif path.suffix.lower() == ".h5ad":
         loaded = read_h5ad(path, settings)
-    elif path.suffix.lower() == ".parquet":
-        loaded = _from_columns(path, ParquetColumns(path, on_gpu), settings)
+    elif ".adat" in path.suffixes:
+        loaded = read_adat(path, settings)
     else:
-        loaded = _from_text(path, settings)
+        table = open_table(path, settings.sheet, on_gpu)
+        others = table.file.sheets[1:] if isinstance(table, Sheet) and not settings.sheet else []
+        notes = [
+            f"The first sheet was read. For another ({examples(others)}), use --per-file FILE "
+            "sheet=NAME."
+        ] * bool(others)
+        try:
+            loaded = _from_table(table, settings)
+        except InputError as error:
+            raise InputError(" ".join([str(error), *notes])) from error
+        loaded.notes += notes
     zeros = settings.zeros or (
         "missing" if loaded.raw_scale in ("intensities", "ratios") else "values"
     )
@@ -56,178 +57,189 @@ def parse_matrix(path: Source, settings: Settings, on_gpu: bool = False) -> Load
     return loaded
 
 
-def _from_text(path: Path, settings: Settings) -> Loaded:
-    source = TextColumns(path, settings)
-    others = source.sheet.file.other_sheets if settings.sheet is None else []
-    notes = [
-        f"The first sheet was read. For another ({examples(others)}), use --per-file FILE "
-        "sheet=NAME."
-    ] * bool(others)
-    try:
-        loaded = _from_columns(path, source, settings)
-    except InputError as error:
-        raise InputError(" ".join([str(error), *notes])) from error
-    loaded.notes += notes
-    return loaded
-
-
-def _from_columns(path: Path, source: FileColumns, settings: Settings) -> Loaded:
-    header, layout = source.header, layout_of(source.header)
-    keys = {heading_key(heading): place for place, heading in reversed(list(enumerate(header)))}
-    if "variantclassification" in keys:
+def _from_table(table: Sheet | Typed, settings: Settings) -> Loaded:
+    path = table.path
+    if places_of(["variantclassification"], table.header):
         raise InputError(f"{path} is a table of mutations (MAF), not a matrix of abundances.")
-    gct = _gct_shape(source)
-    if gct:
-        layout, names = Layout(f"GCT {gct[0]}"), [0]
-    elif layout:
-        names = [keys[key] for key in layout.names if key in keys]
-    else:
-        layout, names = Layout(""), [] if settings.id_column else [_name_column(path, source)]
-    chosen = [place_of(settings.id_column, header, path)] if settings.id_column else names
-    flags = [(keys[key], pattern, why) for key, pattern, why in layout.flags if key in keys]
-    runs = [keys[key] for key in layout.runs if key in keys][:1]
-    texts = list(dict.fromkeys([*chosen, *names, *(flag[0] for flag in flags), *runs]))
+    layout, allowed, n_rows = _layout(table, settings)
+    header = table.header
+    own = places_of(layout.names, header)
+    names = [place_of(settings.id_column, header, path)] if settings.id_column else own
+    runs = places_of(layout.runs, header)[:1]
+    marks = [*(flag[0] for flag in layout.flags), *(key for keys in SITE_COLUMNS for key in keys)]
+    texts = {*names, *own, *runs, *places_of(marks, header)}
 
-    quantity, samples, notes = _sample_columns(path, header, layout, settings)
-    ignored = {place_of(c.strip(), header, path) for c in (settings.ignore or "").split(",") if c}
-    ignored |= {*texts, *range(gct[3] + 1 if gct else not header[0])}
-    if not any(any(map(is_numeral, source.first_cells(k))) for k in samples.keys() - ignored):
-        samples = dict(sorted((samples | lone_quantity(header)).items()))
-    if isinstance(source, TextColumns):
-        source.trimmed_rows = bool(layout.quantities)  # as some versions of MaxQuant write them
-    columns = source.read(texts, [place for place in samples if place not in ignored])
-    headings = [samples[place] for place in columns.numbers]
-    features = _first_given([columns.texts[place] for place in chosen])
-    if not (headings and features):
+    allowed -= texts | _matching(settings.ignore, header, path)
+    quantity, samples, notes = _sample_columns(table, layout, allowed, settings)
+    by_rule = not (layout.quantities or settings.samples)
+    if by_rule:
+        plain.require_header(path, header)
+    if not names:  # any of these may turn out to name the rows
+        texts |= {0} - (samples.keys() if header[0] and not by_rule else set())
+    texts |= {k for k in allowed if (by_rule or not names) and plain.is_annotation(header[k])}
+    candidates = sorted(samples.keys() - texts)
+    if isinstance(table, Typed):
+        columns = table.read(sorted(texts), candidates)
+    else:  # MaxQuant may leave out the empty cells at the end of a row
+        least = max([*texts, *candidates]) + 1 if layout.quantities else table.reach
+        columns = read_columns(table, sorted(texts), candidates, least, settings.decimal)
+    columns = _without_overall(header, columns) if by_rule else columns
+    if not columns.values.size:
         raise InputError(
             f"{path} holds no values. It needs a header of sample names, and a row of numbers per "
             f"feature. Its header was read as {examples(header, 5)}."
         )
-    if gct and (len(features), sum(map(bool, headings))) != gct[1:3] and not settings.ignore:
+    if not names:
+        words = columns.texts or {0: [""] * columns.values.shape[1]}
+        names = [name_column(path, header, words)]
+        if not settings.duplicates:
+            plain.require_row_per_name(path, header, words, names[0])
+    features = pd.Index(row_labels(header, columns.texts, names))
+    if n_rows not in (None, len(features)):
         raise InputError(
-            f"{path} announces {gct[1]:,} rows of {gct[2]:,} samples, but has {len(features):,} of "
-            f"{len(headings):,}. If it is truncated, copy it again; otherwise correct its line 2."
+            f"{path} announces {n_rows:,} rows, but has {len(features):,}. If it is truncated, "
+            "copy it again; otherwise correct its line 2."
         )
     loaded = Loaded(
-        Matrix(columns.values, pd.Index(run_names(headings)), pd.Index(features), str(path)),
-        f"{layout.name} ({source.format})" if layout.name else source.format,
-        corner=header[chosen[0]],
-        oriented=bool(layout.quantities or gct),
+        Matrix(
+            columns.values, pd.Index([samples[k] for k in columns.numbers]), features, str(path)
+        ),
+        f"{layout.name} ({table.format})" if layout.name else table.format,
+        corner=header[names[0]],
+        oriented=bool(layout.quantities),
+        doubt=plain.doubt_about(path, header, columns) if by_rule else "",
         quantity=quantity,
-        raw_scale=_RAW_SCALES.get(quantity or "", layout.raw_scale),
+        raw_scale=RAW_SCALES.get(quantity or "", layout.raw_scale),
         notes=notes,
     )
     # What a known layout declares as annotation is no news.
-    unused = samples.keys() - ignored if layout.name else set(range(len(header))) - set(chosen)
-    annotation = [header[k] for k in sorted(unused - set(columns.numbers)) if header[k]]
-    loaded.drop("column", annotation, "annotation, not a sample")
-    kept = _unflagged(loaded, columns, flags)
+    unused = set(candidates if layout.name else range(len(header))) - {*names, *columns.numbers}
+    loaded.drop(
+        "column", [header[k] for k in sorted(unused) if header[k]], "annotation, not a sample"
+    )
+    kept = _unflagged(loaded, layout, header, columns)
     if runs:
-        proteins = columns.texts[names[-1]]  # the accessions, since a gene may have several groups
-        loaded.matrix = _widened(loaded.matrix, kept, columns.texts[runs[0]], proteins)
+        keys = columns.texts[own[-1]] if own else list(features)  # a gene may have several groups
+        loaded.matrix = _widened(loaded.matrix, kept, columns.texts[runs[0]], keys)
     elif not kept.all():
         loaded.matrix = loaded.matrix.take_features(np.flatnonzero(kept))
     return loaded
 
 
-def _gct_shape(source: FileColumns) -> tuple[str, int, int, int] | None:
-    """Version, rows, samples and columns of annotation. Rows of annotation are passed over."""
-    if not isinstance(source, TextColumns) or len(source.sheet.above) < 2:
-        return None
-    version, sizes = (row.cells for row in source.sheet.above[-2:])
-    sizes = " ".join(sizes).split()
-    if (
-        version[0] not in ("#1.2", "#1.3")
-        or len(sizes) not in (2, 4)
-        or not "".join(sizes).isdigit()
-    ):
-        return None
-    rows, samples, row_notes, sample_notes = map(int, [*sizes, "1", "0"][:4])
-    require_few_cells(source.sheet.path, rows * samples)
-    source.sheet.skip(sample_notes)
-    return version[0][1:], rows, samples, row_notes
+def _layout(table: Sheet | Typed, settings: Settings) -> tuple[Layout, set[int], int | None]:
+    """The layout, the columns that may be samples, and the number of rows if the file gives it."""
+    header, every = table.header, set(range(len(table.header)))
+    if settings.sample_column:
+        if not (settings.id_column and settings.quantity):
+            raise InputError(f"For {table.path}, sample-column needs id-column and quantity too.")
+        runs, values = (
+            place_of(c, header, table.path) for c in (settings.sample_column, settings.quantity)
+        )
+        quantities = {settings.quantity.lower(): re.escape(header[values])}
+        return (
+            Layout("long table", quantities=quantities, runs=(heading_key(header[runs]),)),
+            every,
+            None,
+        )
+    if isinstance(table, Typed):
+        return layout_of(header), every, None
+    if table.types and table.types[0].startswith("#!{Type}"):
+        return PERSEUS, {k for k, kind in enumerate(table.types) if kind.endswith("E")}, None
+    above = "\n".join(" ".join(row.cells).strip() for row in table.above[-2:])
+    if gct := re.fullmatch(r"#(1\.[23])\n(\d+) +(\d+)(?: +(\d+) +(\d+))?", above):
+        n_rows, n_samples, row_notes, sample_notes = map(
+            int, [*gct.groups("")[1:3], gct[4] or 1, gct[5] or 0]
+        )
+        require_few_cells(table.path, n_rows * n_samples)
+        if table.reach != 1 + row_notes + n_samples:
+            raise InputError(
+                f"{table.path} announces {n_samples:,} samples, but its header differs."
+            )
+        for _ in range(sample_notes):
+            table.skip()
+        layout = Layout(
+            f"GCT {gct[1]}", names=(heading_key(header[0]),), quantities={"value": "(.+)"}
+        )
+        return layout, set(range(row_notes + 1, table.reach)), n_rows
+    # pandas saves the cptac package's tables with a header line for each level of their columns.
+    for depth, (_, cells) in enumerate(table.head[:5]):
+        if header[0] == "Name" and heads_samples(cells[0]) and not any(cells[1:]):
+            levels = [header, *(row.cells for row in table.head[:depth])]
+            index = pd.MultiIndex.from_arrays([k[1:] for k in levels], names=[k[0] for k in levels])
+            table.header = [cells[0], *by_first_level(index)]
+            for _ in range(depth + 1):
+                table.skip()
+    return layout_of(header), every, None
 
 
-def _name_column(path: Path, source: FileColumns) -> int:
-    """The first, unless it holds row numbers or measurements."""
-    header, first = source.header, list(source.first_cells(0))
-    if heads_names(header[0]):
-        return 0
-    numerals = [cell for cell in header[1:] if is_numeral(cell)]
-    fractions = sum(not cell.isdigit() for cell in numerals)
-    only_numbers = header[0] and numerals and not any(map(is_word, header[1:]))
-    if only_numbers and (fractions or is_known_gene(header[0])):
-        raise InputError(
-            f"{path} starts with values, not with a header: {examples(header)}. Add a line of "
-            "sample names, with 'gene' above the names of the features."
-        )
-    if any(map(is_word, first)):
-        return 0
-    named = [place for place, heading in enumerate(header) if heads_names(heading)]
-    if not named and not header[0] and is_row_count(first):
-        worded = (k for k in range(1, len(header)) if all(map(is_word, source.first_cells(k))))
-        return next(worded, 0)
-    if not named and any(is_numeral(cell) and not cell.isdigit() for cell in first) and header[0]:
-        raise InputError(
-            f"The first column of {path}, {header[0]!r}, holds values such as {examples(first)}, "
-            "not names. Add a column of names, or choose it with --id-column."
-        )
-    return next((place for place in named if heads_features(header[place])), [*named, 0][0])
+def _matching(patterns: str | None, header: list[str], path: object) -> set[int]:
+    """The columns that a setting lists. A heading may itself hold commas and brackets."""
+    places = set()
+    for pattern in [patterns] if patterns in header else (patterns or "").split(","):
+        if pattern := (pattern or "").strip():
+            wild = pattern.replace("[", "[[]")
+            found = {place for place, heading in enumerate(header) if fnmatchcase(heading, wild)}
+            places |= found or {place_of(pattern, header, path)}
+    return places
 
 
 def _sample_columns(
-    path: Path, header: list[str], layout: Layout, settings: Settings
+    table: Sheet | Typed, layout: Layout, allowed: set[int], settings: Settings
 ) -> tuple[str | None, dict[int, str], list[str]]:
     """The quantity, the places and names of what may be samples, and a note on the choice."""
-    if not layout.quantities:
-        return None, {k: name for k, name in enumerate(header) if not is_annotation(name)}, []
-    found = quantities_in(header, layout)
+    if settings.samples and not layout.runs:
+        allowed &= _matching(settings.samples, table.header, table.path)
+    if not layout.quantities or (settings.samples and not layout.runs):
+        return None, {place: table.header[place] for place in allowed}, []
+    found = quantities_in([name * (k in allowed) for k, name in enumerate(table.header)], layout)
+    if list(layout.quantities) == ["value"] or not found:  # there is nothing to choose
+        return None, found.get("value", {}), []
     quantity = (settings.quantity or next(iter(found))).lower()
     if quantity not in found:
         raise InputError(
-            f"{path} has no {quantity!r} columns. Use --quantity with one of: {', '.join(found)}."
+            f"{table.path} has no {quantity!r} columns. Use --quantity with one of: "
+            f"{', '.join(found)}."
         )
     others = ", ".join(name for name in found if name != quantity)
     note = f"The quantity is {quantity}; --quantity also offers {others}."
     return quantity, found[quantity], [note] if others else []
 
 
-def _first_given(columns: list[list[str]]) -> list[str]:
-    """Each row's name: its gene if it has one, or else its accession."""
-    if len(columns) == 1:
-        return columns[0]
-    return [
-        next((name for name in names if name not in ("", "NA", "NaN")), "")
-        for names in zip(*columns, strict=True)
-    ]
+def _without_overall(header: list[str], columns: Columns) -> Columns:
+    """A column such as iBAQ sums up the samples beside it. Where there are none, it is one."""
+    rows = [row for row, k in enumerate(columns.numbers) if heading_key(header[k]) not in OVERALL]
+    if len(rows) in (0, len(columns.numbers)):
+        return columns
+    return Columns(columns.texts, [columns.numbers[row] for row in rows], columns.values[rows])
 
 
-def _unflagged(loaded: Loaded, columns: Columns, flags: list[tuple[int, str, str]]) -> np.ndarray:
+def _unflagged(loaded: Loaded, layout: Layout, header: list[str], columns: Columns) -> np.ndarray:
     features = loaded.matrix.features
     reasons = np.full(len(features), "", object)
-    for place, pattern, reason in reversed(flags):
-        reasons[[re.match(pattern, cell) is not None for cell in columns.texts[place]]] = reason
+    for key, pattern, reason in reversed(layout.flags):
+        for place in places_of([key], header):
+            reasons[[re.match(pattern, cell) is not None for cell in columns.texts[place]]] = reason
     for reason in sorted(set(reasons) - {""}):
         loaded.drop("feature", features[reasons == reason].unique(), reason)
     return np.asarray(reasons == "")
 
 
-def _widened(long: Matrix, kept: np.ndarray, runs: list[str], proteins: list[str]) -> Matrix:
-    """A long table repeats a protein's quantity on the row of each peptide or fragment."""
+def _widened(long: Matrix, kept: np.ndarray, runs: list[str], keys: list[str]) -> Matrix:
+    """A long table may repeat a protein's quantity on the row of each peptide or fragment."""
     table = pd.DataFrame(
-        {"run": runs, "protein": proteins, "name": long.features, "value": to_host(long.values)[0]}
+        {"run": runs, "key": keys, "name": long.features, "value": to_host(long.values)[0]}
     )
     table = table[kept & (table["run"] != "")]
-    known = table.dropna().drop_duplicates(["run", "protein", "value"])
-    repeated = known[known.duplicated(["run", "protein"])]
+    known = table.dropna().drop_duplicates(["run", "key", "value"])
+    repeated = known[known.duplicated(["run", "key"])]
     if len(repeated):
-        run, protein, *_ = repeated.iloc[0]
+        run, key, *_ = repeated.iloc[0]
         raise InputError(
-            f"{long.source} gives several values for {protein!r} in the run {run!r}. Export one "
-            "quantity per protein and run."
+            f"{long.source} gives several values for {key!r} in the run {run!r}. Export one "
+            "quantity per feature and run, and give each run a name of its own."
         )
-    names = table.groupby("protein", sort=False)["name"].first()
-    wide = known.pivot(index="run", columns="protein", values="value")
+    names = table.groupby("key", sort=False)["name"].first()
+    wide = known.pivot(index="run", columns="key", values="value")
     wide = wide.reindex(index=table["run"].unique(), columns=names.index)
-    samples = pd.Index(run_names(list(wide.index)))
+    samples = pd.Index(list(wide.index))
     return Matrix(wide.to_numpy(np.float64), samples, pd.Index(list(names)), long.source)

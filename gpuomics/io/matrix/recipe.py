@@ -6,6 +6,7 @@ from gpuomics.errors import InputError
 from gpuomics.io.matrix.identifiers import IdMap
 from gpuomics.io.settings import Loaded, Settings
 from gpuomics.tables.logarithms import HIGHEST_LOG, TRANSFORMS, scale_of, take_logarithms
+from gpuomics.tables.names import split_site
 
 _INHERITED = ("quantity", "duplicates", "protein_groups", "zeros")
 _OPTION = "--scale log, counts, linear or intensities (for one file, --per-file FILE scale=...)"
@@ -28,6 +29,8 @@ class Recipe:
         settings = replace(settings, quantity=loaded.quantity)
         chosen = {name: getattr(settings, name) for name in _INHERITED if getattr(settings, name)}
         features = set(loaded.matrix.features.tolist())
+        if id_map.pairs:  # a site follows its protein
+            features |= {split_site(name)[0] for name in features}
         pairs = sorted([old, new] for old, new in id_map.pairs.items() if new in features)
         return cls(role, scale, chosen, pairs)
 

@@ -2,16 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
-
-import pyarrow as pa
-import pyarrow.compute as pc
 
 MISSING = [
     *("", ".", "NA", "N/A", "n/a", "na", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NAN", "#N/A"),
     *("NULL", "null", "None", "Filtered", "missing", "[Not Available]", "[Not Applicable]"),
     *("[Not Evaluated]", "[Unknown]", "[Discrepancy]", "[Pending]", "#NV", "#NUM!", "#DIV/0!"),
-    *("#VALUE!", "#REF!"),
+    *("#VALUE!", "#REF!", "not available", "not applicable"),
 ]
 NO_NAME = frozenset(map(str.lower, MISSING))
 MISSING_NUMBER = [
@@ -43,16 +41,14 @@ def is_word(cell: str) -> bool:
     return not is_numeral(cell) and not is_missing(cell)
 
 
-def is_row_count(cells: list[str]) -> bool:
+def is_row_count(cells: Iterable[str]) -> bool:
     """Whether a column only counts the rows, as R and pandas write it."""
-    return any(cells == [str(k + first) for k in range(len(cells))] for first in (0, 1))
+    return any(all(cell == str(k) for k, cell in enumerate(cells, first)) for first in (0, 1))
 
 
-def plain(cell: str) -> str:
-    """A cell on one line, and if it is a number, unguarded and with the ordinary minus."""
-    if ("\N{MINUS SIGN}" in cell or cell.startswith("'")) and is_numeral(clean_name(cell)):
-        return clean_name(cell).replace("\N{MINUS SIGN}", "-")
-    return " ".join(cell.splitlines())
+def is_comment(cells: list[str]) -> bool:
+    """GEO and SomaScan start their remarks with ! and ^. Spreadsheets' errors are no comments."""
+    return re.match(r"[!^]|#(?!N/A$|[A-Z/0]+[!?]$)", cells[0]) is not None
 
 
 def guard(name: Any) -> Any:
@@ -73,11 +69,3 @@ def clean_row(cells: list[str]) -> list[str]:
     whole = "".join(cells)
     ordinary = whole.isascii() and "'" not in whole and "\0" not in whole
     return list(map(str.strip if ordinary else clean_name, cells))
-
-
-def clean_column(column: pa.ChunkedArray) -> pa.Array:
-    """`clean_name` of each cell. Most need nothing."""
-    cells = column.combine_chunks()
-    odd = pc.match_substring_regex(cells, r"^[' ]| $|[^ -~]")
-    cleaned = pa.array(map(clean_name, cells.filter(odd).to_pylist()), cells.type)
-    return pc.replace_with_mask(cells, odd, cleaned)

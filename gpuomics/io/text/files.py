@@ -6,10 +6,11 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from pandas.io.common import get_handle, infer_compression
 
 from gpuomics.errors import InputError
@@ -18,9 +19,8 @@ MOST_CELLS = 2 * 10**9
 MOST_TEXT_BYTES = 32 * 2**30
 MOST_WORKBOOK_BYTES = 2 * 2**30
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+OPENING_BYTES = 2**20  # how a file is written is judged from this much of it
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
-_HEAD_BYTES = 2**20
-_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 csv.field_size_limit(2**31 - 1)  # MaxQuant's lists of evidence exceed the default
 
@@ -31,7 +31,7 @@ def require_file(path: Path) -> None:
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
 
 
-def require_few_cells(path: Path, cells: float) -> None:
+def require_few_cells(path: object, cells: float) -> None:
     """Refuse a table that is far larger than any cohort."""
     if cells > MOST_CELLS:
         raise InputError(
@@ -61,17 +61,19 @@ class TextFile:
     """A text file, packed or not, or a workbook's sheet as TSV. It can be opened many times."""
 
     def __init__(self, path: Path, sheet: str | None = None) -> None:
+        import chardet
+
         require_file(path)
-        self.path = path
-        self.sheet: str | None = None
-        self.other_sheets: list[str] = []
-        self.share_read = 1.0  # of the file as stored, by the latest `open`
-        self.declared_size = 0  # what a zip archive says that it unpacks to
-        if zipfile.is_zipfile(path):
-            with reading_as("a zip archive", path), zipfile.ZipFile(path) as archive:
-                self.declared_size = sum(member.file_size for member in archive.infolist())
-        self._content = self._sheet_as_tsv(sheet) if path.suffix.lower() in WORKBOOKS else None
-        self.encoding = "utf-8" if self.sheet else self._encoding()
+        self.path, self.sheets = path, list[str]()
+        self.size = 0.0  # in bytes once unpacked, projected from as much as has been read
+        self._packing = "gzip" if path.suffix == ".bgz" else infer_compression(path, "infer")
+        self._tsv = self._sheet_as_tsv(sheet) if path.suffix.lower() in WORKBOOKS else b""
+        with self._unpacked() as stream:
+            opening = stream.read(OPENING_BYTES)
+        found = chardet.detect(opening, max_bytes=OPENING_BYTES, include_encodings=_ENCODINGS)
+        known = found["encoding"] not in (None, "ascii") and not self.sheets
+        self.encoding = str(found["encoding"]).lower() if known else "utf-8"
+        self.opening = opening.decode(self.encoding, "ignore")
 
     @contextmanager
     def open(self) -> Iterator[io.TextIOWrapper]:
@@ -86,46 +88,44 @@ class TextFile:
                 "as TSV or CSV in UTF-8."
             ) from error
 
-    def _encoding(self) -> str:
-        import chardet
+    def for_arrow(self) -> pa.NativeFile:
+        """The text in UTF-8, in a file or in memory that Arrow owns.
 
-        with self._unpacked() as stream:
-            head = stream.read(_HEAD_BYTES)
-        found = chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)
-        return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"]).lower()
+        Arrow's threads may let go of their input while Python shuts down. If Python owns that
+        input, the process aborts.
+        """
+        if self.encoding.startswith("utf-8") and not (self._packing or self.sheets):
+            return pa.OSFile(str(self.path))
+        copy = pa.BufferOutputStream()
+        with self.open() as text:
+            while block := text.read(OPENING_BYTES):
+                copy.write(block.encode())
+        return pa.BufferReader(copy.getvalue())
 
     @contextmanager
     def _unpacked(self) -> Iterator[io.BufferedReader]:
-        with ExitStack() as stack:
-            stored = stack.enter_context(
-                self.path.open("rb") if self._content is None else io.BytesIO(self._content)
-            )
+        with io.BytesIO(self._tsv) if self.sheets else self.path.open("rb") as stored:
             with reading_as("an archive of one table", self.path):
-                packing = infer_compression(self.path, "infer")
-                handles = get_handle(stored, "rb", compression=packing, is_text=False)
-            size = self.path.stat().st_size if self._content is None else len(self._content)
+                handles = get_handle(stored, "rb", compression=self._packing, is_text=False)
+                declared = len(self._tsv) or _declared_size(self.path)
             try:
-                yield io.BufferedReader(
-                    _Meter(self, stored, size, stack.enter_context(handles).handle), 2**16
-                )
-            except _DAMAGE as error:
+                with handles:
+                    yield io.BufferedReader(_Meter(self, declared, stored, handles.handle), 2**16)
+            except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
                 raise InputError(
                     f"Cannot read {self.path}: it is truncated or damaged ({error}). Copy it again."
                 ) from error
 
     def _sheet_as_tsv(self, sheet: str | None) -> bytes:
-        with reading_as("a workbook", self.path):
+        with reading_as("a workbook", self.path), self.path.open("rb") as file:
             from python_calamine import CalamineWorkbook
 
-            _require_few_bytes(self.path, self.declared_size, MOST_WORKBOOK_BYTES)
-            with self.path.open("rb") as file:
-                workbook = CalamineWorkbook.from_filelike(file)
-            names = workbook.sheet_names
-            if sheet is not None and sheet not in names:
-                raise InputError(f"{self.path} has no sheet {sheet!r}, only {names}.")
-            self.sheet = names[0] if sheet is None else sheet
-            self.other_sheets = [name for name in names if name != self.sheet]
-            rows = workbook.get_sheet_by_name(self.sheet, load_merged_cells=False).to_python()
+            _require_few_bytes(self.path, _declared_size(self.path), MOST_WORKBOOK_BYTES)
+            workbook = CalamineWorkbook.from_filelike(file)
+            if sheet not in (None, *workbook.sheet_names):
+                raise InputError(f"{self.path} has no sheet {sheet!r}: {workbook.sheet_names}.")
+            self.sheets = sorted(workbook.sheet_names, key=lambda name: name != sheet)  # ours first
+            rows = workbook.get_sheet_by_name(self.sheets[0], load_merged_cells=False).to_python()
         text = io.StringIO()
         csv.writer(text, delimiter="\t").writerows(map(as_written, row) for row in rows)
         return text.getvalue().encode()
@@ -139,9 +139,9 @@ def as_written(cell: Any) -> str:
 class _Meter(io.RawIOBase):
     """Projects the unpacked size from what has been read, so that a refusal comes at once."""
 
-    def __init__(self, file: TextFile, stored: Any, size: int, unpacked: Any) -> None:
-        self._file, self._stored, self._size, self._unpacked = file, stored, size, unpacked
-        self._count = 0
+    def __init__(self, file: TextFile, declared: int, stored: Any, unpacked: Any) -> None:
+        self._file, self._declared, self._stored, self._unpacked = file, declared, stored, unpacked
+        self._count, self._stored_size = 0, file.path.stat().st_size
 
     def readable(self) -> bool:
         return True
@@ -149,12 +149,18 @@ class _Meter(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count: int = self._unpacked.readinto(buffer)
         self._count += count
-        file, share = self._file, self._stored.tell() / max(self._size, 1)
-        if file.declared_size and not file.sheet:  # zipfile reads far ahead
-            share = self._count / file.declared_size
-        file.share_read = share or 1.0
-        _require_few_bytes(file.path, self._count / file.share_read, MOST_TEXT_BYTES)
+        projected = self._count * self._stored_size / max(self._stored.tell(), 1)
+        self._file.size = self._declared or projected
+        _require_few_bytes(self._file.path, self._file.size, MOST_TEXT_BYTES)
         return count
+
+
+def _declared_size(path: Path) -> int:
+    """What a zip archive says that it unpacks to; 0 for any other file."""
+    if not zipfile.is_zipfile(path):
+        return 0
+    with zipfile.ZipFile(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
 
 
 def _require_few_bytes(path: Path, size: float, most: int) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from gpuomics.errors import InputError
 from gpuomics.tables.names import examples
 
+_PUNCTUATION = re.compile(r"[\W_]")
 _SAMPLE_HEADING = re.compile(r"(sample|patient|case|subject|specimen)s?(id|ids|name|barcode)?")
 _FEATURE_HEADING = re.compile(
     r"(ensembl|entrez|hugo|hgnc)?(gene|protein|feature|probe|transcript|symbol|uniprot|accession)"
@@ -18,7 +19,7 @@ _FEATURE_HEADING = re.compile(
 
 def heading_key(heading: str) -> str:
     """Programs change the case and punctuation of headings."""
-    return re.sub(r"[\W_]", "", heading.lower())
+    return _PUNCTUATION.sub("", heading.lower())
 
 
 def heads_samples(heading: str) -> bool:
@@ -33,7 +34,7 @@ def heads_features(heading: str) -> bool:
 
 def heads_names(heading: str) -> bool:
     """Whether a heading announces names of any kind."""
-    general = heading_key(heading) in ("id", "name", "attribname")
+    general = heading_key(heading) in ("id", "name", "attribname", "idref")
     return general or heads_samples(heading) or heads_features(heading)
 
 
@@ -48,6 +49,12 @@ def place_of(column: str, header: list[str], path: object) -> int:
         nearest = difflib.get_close_matches(column, header, 3, 0)
         raise InputError(f"{path} has no column {column!r}. The nearest are {examples(nearest)}.")
     return places[0]
+
+
+def places_of(keys: Iterable[str], header: list[str]) -> list[int]:
+    """Where the headings with these keys stand, in the order of `keys`. Some may be absent."""
+    own = list(map(heading_key, header))
+    return [own.index(key) for key in keys if key in own]
 
 
 def respelled(table: pd.DataFrame, known: Iterable[str]) -> pd.DataFrame:

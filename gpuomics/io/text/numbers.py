@@ -25,7 +25,7 @@ _JUDGED_ROWS = 100
 
 
 class NotANumber(ValueError):
-    """Its argument is the first such cell."""
+    """Its arguments are the first such cell, and its place."""
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -43,30 +43,30 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def as_numbers(cells: Any, mark: str) -> np.ndarray:
     """An Arrow column of text, with NaN where it is missing."""
-    known = pc.utf8_lower(pc.if_else(pc.is_in(cells, pa.array(NO_NUMBER)), None, cells))
+    known = pc.if_else(pc.is_in(cells, pa.array(NO_NUMBER)), None, cells)
+    known = pc.replace_substring(pc.utf8_lower(known), "\N{MINUS SIGN}", "-")
     valid = pc.match_substring_regex(known, _NUMBER.format(re.escape(mark)))
     if (first := pc.index(valid, False).as_py()) >= 0:
-        raise NotANumber(cells[first].as_py())
+        raise NotANumber(cells[first].as_py(), first)
     return np.asarray(pc.replace_substring(known, ",", ".").cast(pa.float64()))
 
 
 def numbers_in(table: pd.DataFrame, path: object, whole: bool = False) -> pd.DataFrame:
     """A table of text as numbers. In `whole` ones, 1.300 would be a misread thousand."""
-    columns = [cells for _, cells in table.astype(str).fillna("").items()]
-    first = (cell for cells in columns for cell in cells[:_JUDGED_ROWS].tolist())
-    mark = decimal_mark(first) or "."
-    numbers = np.empty(table.shape[::-1])
-    for row, cells in zip(numbers, columns, strict=True):
-        try:
-            row[:] = as_numbers(pa.array(cells), mark)
-            if whole and (row % 1 > 0).any():
-                raise NotANumber(next(iter(cells[row % 1 > 0])))
-        except NotANumber as error:
-            raise InputError(
-                f"In {path}, the column {cells.name!r} must hold {'whole ' * whole}numbers, but "
-                f"has {error.args[0]!r}. Write them plainly, without thousands separators or units."
-            ) from None
-    return pd.DataFrame(numbers.T, table.index, table.columns, copy=False)
+    cells = table.to_numpy(object, na_value="").ravel()
+    try:
+        mark = decimal_mark(cells[: _JUDGED_ROWS * table.shape[1]]) or "."
+        numbers = as_numbers(pa.array(cells, pa.large_string()), mark)
+        if whole and len(places := np.flatnonzero(numbers % 1 > 0)):
+            raise NotANumber(cells[places[0]], places[0])
+    except NotANumber as error:
+        cell, place = error.args
+        raise InputError(
+            f"In {path}, the column {table.columns[place % table.shape[1]]!r} must hold "
+            f"{'whole ' * whole}numbers, but has {cell!r}. Write them plainly, without thousands "
+            "separators or units."
+        ) from None
+    return pd.DataFrame(numbers.reshape(table.shape), table.index, table.columns, copy=True)
 
 
 def with_points(cells: pd.Series) -> pd.Series | None:

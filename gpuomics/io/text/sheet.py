@@ -2,19 +2,20 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gpuomics.errors import InputError
-from gpuomics.io.text.cells import clean_row, is_numeral, is_word
-from gpuomics.io.text.files import TextFile
+from gpuomics.io.text.cells import clean_row, is_comment, is_numeral, is_word
+from gpuomics.io.text.files import TextFile, require_few_cells
 from gpuomics.io.text.headings import heads_names
 
 _DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", " ": "space"}
-_HEAD_ROWS, _HEAD_CELLS, _SNIFFED_CHARACTERS = 100, 20_000, 5_000
+_HEAD_ROWS, _HEAD_CELLS, _SNIFFED_CHARACTERS = 100, 5_000, 2_000
+_TABLE_LINE = re.compile(r"[^\r\n]+")
+_R_QUOTES = re.compile(r'\A"?x"?\s*\n\S+ |^"[^"\n]+" \S', re.MULTILINE)
 
 
 class Row(NamedTuple):
@@ -24,110 +25,80 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-@lru_cache(maxsize=16)  # a table of labels is opened for each of its columns
-def delimiter_of(text: str, among: str = "\t,;") -> str:
-    """What separates the cells of some lines. A single column counts as tab-separated."""
-    import clevercsv
+class Sheet:
+    """The table in a delimited file or a workbook's sheet, below any title and comments.
 
-    dialect = clevercsv.Detector().detect(text.replace("\0", ""), list(among), method="consistency")
-    return str(getattr(dialect, "delimiter", "") or "\t")
+    Names may hold spaces, so with `spaces=False` those separate cells only as R writes them.
+    """
 
-
-def is_comment(cells: list[str]) -> bool:
-    """Spreadsheets' errors, such as #N/A, are not comments."""
-    return re.match(r"#(?!N/A$|[A-Z/0]+[!?]$)", cells[0]) is not None
-
-
-class Lines:
-    """The rows of a delimited file or of a workbook's sheet."""
-
-    def __init__(self, path: Path, sheet: str | None = None, among: str = "\t,; ") -> None:
+    def __init__(self, path: Path, sheet: str | None = None, spaces: bool = True) -> None:
         self.path, self.file = path, TextFile(path, sheet)
-        self.delimiter = "\t" if self.file.sheet else delimiter_of(self._opening(), among)
-
-    @property
-    def format(self) -> str:
-        """In words."""
-        if self.file.sheet:
-            return f"workbook, sheet {self.file.sheet!r}"
-        return f"{_DELIMITERS[self.delimiter]}-separated {self.file.encoding}"
+        if self.file.sheets:
+            self.delimiter, self.format = "\t", f"workbook, sheet {self.file.sheets[0]!r}"
+        else:
+            self.delimiter = _delimiter(self.file.opening, spaces)
+            self.format = f"{_DELIMITERS[self.delimiter]}-separated {self.file.encoding}"
+        rows = self._first_rows()
+        if all(is_comment(row.cells) for row in rows):
+            raise InputError(f"{path} is empty. It needs a header, and rows below it.")
+        place = _header_place(rows)
+        self.above, self.head = rows[:place], rows[place + 1 :]
+        self.start, self.header = rows[place]  # the rows of the table lie below line `start`
+        self.types: list[str] = []  # the line below the header that gives each column's type
+        while self.head and self.head[0].cells[0].startswith(("#!", "#q2:")):  # Perseus, QIIME
+            self.types = self.types or self.head[0].cells
+            self.skip()
+        # R's write.table leaves out the cell above the row names.
+        top = [row.cells for row in self.head[:5]]
+        if top and all(len(cells) > len(self.header) for cells in top):
+            self.header = [""] * (max(map(_reach, top)) > _reach(self.header)) + self.header
+        self.reach = _reach(self.header)  # empty columns may follow
+        share = min(len(self.file.opening) / self.file.size, 1)
+        require_few_cells(path, self.file.opening.count(self.delimiter) / share)
 
     def rows(self, after: int = 0) -> Iterator[Row]:
         """Those below line `after` that are not empty."""
         with self.file.open() as text:
-            yield from (row for row in self.split(text) if row.line > after)
+            padded = self.delimiter != " "
+            reader = csv.reader(text, delimiter=self.delimiter, skipinitialspace=padded)
+            for cells in map(clean_row, reader):
+                if reader.line_num > after and any(cells):
+                    yield Row(reader.line_num, cells)
 
-    def split(self, lines: Iterable[str]) -> Iterator[Row]:
-        """The rows that are not empty among some `lines` of this file."""
-        reader = self.csv_reader(lines)
-        for cells in reader:
-            cells = clean_row(cells)
-            if any(cells):
-                yield Row(reader.line_num, cells)
+    def body(self, least: int) -> Iterator[Row]:
+        """The rows below the header, as wide as it is. They may end after `least` cells.
 
-    def first_rows(self, after: int = 0) -> list[Row]:
+        Some programs leave out the empty cells at the end of a row, but not in the last row alone.
+        """
+        width, short = len(self.header), []
+        for row in self.rows(self.start):
+            if len(row.cells) < width and is_comment(row.cells):
+                continue
+            if len(row.cells) < least or any(row.cells[width:]):
+                raise self._ragged(row)
+            if len(row.cells) < self.reach:
+                short.append(row.line)
+            yield Row(row.line, (row.cells + [""] * width)[:width])
+        if len(self.head) > 2 and short == [row.line]:
+            raise self._ragged(row)
+
+    def skip(self) -> None:
+        """Leave out the first row below the header."""
+        self.start = self.head.pop(0).line
+        self.head = self.head or self._first_rows(self.start)
+
+    def _first_rows(self, after: int = 0) -> list[Row]:
         """Enough rows to see what the table is like."""
-        rows: list[Row] = []
-        counted = cells = 0
+        rows, widths = [], []
         for row in self.rows(after):
             rows.append(row)
-            counted, cells = counted + (not is_comment(row.cells)), cells + len(row.cells)
-            if counted >= _HEAD_ROWS or (counted > 4 and cells > _HEAD_CELLS):
+            if not is_comment(row.cells):
+                widths.append(len(row.cells))
+            if len(widths) >= _HEAD_ROWS or (len(widths) > 6 and sum(widths) > _HEAD_CELLS):
                 break
         return rows
 
-    def csv_reader(self, lines: Iterable[str]) -> Any:
-        """Their cells as written."""
-        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.delimiter != " ")
-
-    def _opening(self) -> str:
-        opening = ""
-        with self.file.open() as text:
-            lines = (line.rstrip("\r\n") for line in text if line.strip() and line[0] != "#")
-            for number, line in enumerate(islice(lines, _HEAD_ROWS)):
-                opening += f"{line}\n"
-                if number > 2 and len(opening) > _SNIFFED_CHARACTERS:
-                    break
-        return opening
-
-
-class Sheet(Lines):
-    """A table with a header, below any title and comments."""
-
-    def __init__(self, path: Path, sheet: str | None = None) -> None:
-        super().__init__(path, sheet)
-        rows = self.first_rows()
-        if all(is_comment(row.cells) for row in rows):
-            raise InputError(f"{path} is empty. It needs a header, and rows below it.")
-        place = _header_place(rows)
-        self.above = rows[:place]
-        self.start, header = rows[place]  # the rows of the table lie below line `start`
-        self.head = rows[place + 1 :]
-        while self.head and self.head[0].cells[0].startswith(("#!", "#q2:")):  # Perseus, QIIME
-            self.start = self.head.pop(0).line
-        # R's write.table leaves out the cell above the row names.
-        top = [row.cells for row in self.head[:5]]
-        if top and all(len(cells) > len(header) for cells in top):
-            header = [""] * any(any(cells[_reach(header) :]) for cells in top) + header
-        self.header = header
-        self.least_width = _reach(header)  # empty columns may follow
-
-    def body(self) -> Iterator[Row]:
-        """The rows below the header."""
-        return (row for row in self.rows(self.start) if not self.is_remark(row.cells))
-
-    def is_remark(self, cells: list[str]) -> bool:
-        """A comment among the rows."""
-        return is_comment(cells) and len(cells) < len(self.header)
-
-    def skip(self, count: int) -> None:
-        """Leave out the first rows below the header."""
-        for row in islice(self.rows(self.start), count):
-            self.start = row.line
-        self.head = self.first_rows(self.start)
-
-    def ragged(self, row: Row) -> InputError:
-        """The error for a row that does not fit the header."""
+    def _ragged(self, row: Row) -> InputError:
         fix = (
             "If the file is truncated, copy it again; if the line is a note, remove it."
             if len(row.cells) < len(self.header)
@@ -137,6 +108,21 @@ class Sheet(Lines):
             f"Line {row.line} of {self.path}, which starts with {row.cells[0][:40]!r}, has "
             f"{len(row.cells)} cell(s), but the header has {len(self.header)}. {fix}"
         )
+
+
+def _delimiter(opening: str, spaces: bool) -> str:
+    """What separates the cells. A single column counts as tab-separated."""
+    import clevercsv
+
+    text = ""
+    lines = (line[0] for line in _TABLE_LINE.finditer(opening) if not is_comment([line[0]]))
+    for number, line in enumerate(islice(filter(str.strip, lines), _HEAD_ROWS)):
+        text += line.replace("\0", "") + "\n"
+        if number > 2 and len(text) > _SNIFFED_CHARACTERS:
+            break
+    among = list(_DELIMITERS if spaces or _R_QUOTES.search(text) else "\t,;")
+    dialect = clevercsv.Detector().detect(text, among, method="consistency")
+    return str(getattr(dialect, "delimiter", "") or "\t")
 
 
 def _header_place(rows: list[Row]) -> int:

@@ -1,0 +1,94 @@
+"""The one rule for a table of no known layout: a column of names, and then samples.
+
+Columns of text, and those under the usual headings of annotation, may lie before and after the
+samples. The checks here say why a table does not follow the rule.
+"""
+
+import re
+
+import numpy as np
+
+from gpuomics.errors import InputError
+from gpuomics.io.matrix.layouts import ANNOTATION, KNOWN_GENE, MEASURE
+from gpuomics.io.matrix.recognition import Texts
+from gpuomics.io.text.cells import is_numeral, is_word
+from gpuomics.io.text.columns import Columns
+from gpuomics.io.text.headings import heading_key, heads_features, heads_names, heads_samples
+from gpuomics.tables.align import run_name
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.names import examples
+
+_JUDGED_ROWS, _ENOUGH_VALUES = 500, 10
+_SECOND_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+def is_annotation(heading: str) -> bool:
+    """Whether a column describes features, even if it does so in numbers."""
+    return ANNOTATION.fullmatch(heading_key(heading)) is not None or heads_names(heading)
+
+
+def require_header(path: object, header: list[str]) -> None:
+    """Refuse a first line of values. Samples may be numbered, though."""
+    numerals = [cell for cell in header[1:] if is_numeral(cell)]
+    only_numbers = header[0] and numerals and not any(map(is_word, header[1:]))
+    fractions = not all(map(str.isdigit, numerals))
+    if only_numbers and not heads_names(header[0]) and (fractions or KNOWN_GENE.match(header[0])):
+        raise InputError(
+            f"{path} starts with values, not with a header: {examples(header)}. Add a line of "
+            "sample names, with 'gene' above the names of the features."
+        )
+
+
+def require_row_per_name(path: object, header: list[str], texts: Texts, place: int) -> None:
+    """Refuse a long table, and one whose column at `place` does not name its rows."""
+    names, distinct = texts[place], len(set(texts[place]) - {""})
+    both = [next((h for h in header if test(h)), "") for test in (heads_samples, heads_features)]
+    repeats = len(names) >= 2 * distinct and len(names) > 3
+    for other, cells in texts.items() if repeats and not all(both) else ():
+        # In a long table, the pairs of a name and a sample fill much of a grid, once each.
+        kinds, pairs = len(set(cells)), len(set(zip(names, cells, strict=True)))
+        if pairs == len(names) and 2 * kinds <= pairs >= distinct * kinds / 3:
+            both = [header[other], header[place]]
+    if all(both):
+        raise InputError(
+            f"{path} seems to be a long table, with a row for each {both[0]!r} and {both[1]!r}. "
+            "Name its three columns with --per-file FILE sample-column=COLUMN, and likewise "
+            "id-column=COLUMN and quantity=COLUMN."
+        )
+    counts = not any(map(is_word, names)) and distinct < len(names)
+    if (repeats or counts) and not heads_features(header[place]) and header[place]:
+        raise InputError(
+            f"The column {header[place]!r} of {path} does not seem to name its rows: it has "
+            f"{distinct:,} different cell(s) in {len(names):,} rows, such as {examples(names)}. "
+            "Choose the column of names with --id-column."
+        )
+
+
+def doubt_about(path: object, header: list[str], columns: Columns) -> str:
+    """The refusal for a table whose columns of numbers are not plainly all samples, or nothing."""
+    top = to_host(columns.values[:, :_JUDGED_ROWS])
+    filled = (~np.isnan(top) & (top != 0)).sum(axis=1)
+    fractions = (np.floor(top) < top).sum(axis=1)
+    places = [k for k, count in zip(columns.numbers, filled, strict=True) if count]
+    by_measure = {_measure(header[place]): header[place] for place in reversed(places)}
+    between = (k for k in columns.texts if places and places[0] < k < places[-1])
+    whole = np.flatnonzero((fractions == 0) & (filled >= _ENOUGH_VALUES))
+    if len(by_measure) > 1:
+        cause = f"{examples(reversed(by_measure.values()), 4)} seem to measure different things"
+    elif mixed := [header[k] for k in between if any(columns.texts[k])]:
+        cause = f"annotation, such as {examples(mixed)}, lies among its columns of numbers"
+    elif len(whole) and 2 * fractions.sum() > filled.sum():
+        cause = f"only {examples(header[columns.numbers[k]] for k in whole)} hold(s) whole numbers"
+    else:
+        return ""
+    return (
+        f"{path} is in no known layout, and it is unclear which of its columns are samples: "
+        f"{cause}. Name them with --per-file FILE 'samples=A,B' (* stands for any text), or give "
+        "--labels that name them. A file for each sample must first be merged into one table."
+    )
+
+
+def _measure(heading: str) -> frozenset[str]:
+    """The words that say what a column measures. Samples' headings all have the same, or none."""
+    words = _SECOND_WORD.sub(" ", heading).lower() if run_name(heading) == heading else ""
+    return frozenset(match[0] for match in MEASURE.finditer(words))
