@@ -83,7 +83,7 @@ FORMATS = {
     " 7 1 1 1\n 0 2 8 0\n 1 2 3 4\nURL x\n",
     "meme, both matrices": "MEME version 5\nMOTIF M1 HuR\nlog-odds matrix: alength= 4 w= 3\n"
     "149 -132 -132 -132\n-900 -32 168 -900\n-132 -32 26 68\n\n"
-    "letter-probability matrix: alength= 4 w= 3\n\n7 1 1 1\r\n0 2 8 0\r\n1 2 3 4\r\n",
+    "letter-probability matrix: alength= 4 w= 3\n\n7 1 1 1\r\n\r\n0 2 8 0\r\n1 2 3 4\r\n",
     "meme's own report": "MEME version 5.5.0\nMOTIF M1 HuR\twidth =   3  sites =  10\n-----\n"
     "\tMotif M1 HuR Description\nSimplified A 7:1\n bits 2.0\n 1.8 *\n>seq1 pos 20\nAGU\n"
     "\tMotif M1 HuR position-specific probability matrix\n-----\n"

@@ -84,7 +84,7 @@ def _rescaled(scores: np.ndarray) -> np.ndarray:
     """
     sizes = abs(scores) / abs(scores).max()
     weights = np.maximum(sizes * (_TOTAL_WEIGHT / sizes.sum()), 1)
-    return np.where(scores < 0, -weights, weights)
+    return np.asarray(np.where(scores < 0, -weights, weights))
 
 
 def _test_tiles(

@@ -31,7 +31,7 @@ def read_motifs(paths: Sequence[Path]) -> tuple[dict[str, np.ndarray], dict[str,
     descriptions: dict[str, set[str]] = {}
     for path in paths:
         with open_text(path) as file:
-            text = "\n".join(file.read().splitlines())
+            text = "\n".join(map(str.strip, file))
         is_meme = re.search("^(letter-probability|log-odds) matrix", text, re.MULTILINE)
         records = list(_meme_records(text, path) if is_meme else _records(text, path))
         if not any(record.positions or record.by_base for record in records):
@@ -52,10 +52,10 @@ def read_motifs(paths: Sequence[Path]) -> tuple[dict[str, np.ndarray], dict[str,
 def _meme_records(text: str, path: Path) -> Iterator[_Record]:
     """MEME writes each motif as probabilities and as log-odds, among other tables of numbers."""
     for block in re.split("^MOTIF", text, flags=re.MULTILINE)[1:]:
-        name, other_name, *_ = *block.partition("\n")[0].split(), "", ""
+        name, other_name, *_ = [*block.partition("\n")[0].split(), "", ""]
         kind = "letter-probability" if "letter-probability matrix" in block else "log-odds"
         heading, _, rest = block.partition(f"{kind} matrix")[2].partition("\n")
-        rows = list(takewhile(bool, (_numbers(row.split()) for row in rest.strip().split("\n"))))
+        rows = list(takewhile(bool, (_numbers(row.split()) for row in rest.split("\n") if row)))
         if (width := re.search(r"\bw= *(\d+)", heading)) and int(width[1]) != len(rows):
             raise InputError(f"In {path}, motif {name!r} does not have its {width[1]} rows.")
         yield _Record(name, other_name, _ALPHABET, positions=rows)
@@ -63,7 +63,7 @@ def _meme_records(text: str, path: Path) -> Iterator[_Record]:
 
 def _records(text: str, path: Path) -> Iterator[_Record]:
     record, named, protein = _Record(path.name.split(".txt")[0]), False, ""
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         words = re.sub(r"[\[\]|]", " ", line).split()
         letters = "".join(words).upper().replace("U", "T").removeprefix("POS")
         if not words:
