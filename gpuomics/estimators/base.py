@@ -1,5 +1,6 @@
 """What all estimators share: reading their inputs, labelling their outputs, and being stored."""
 
+import traceback
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from gpuomics.errors import InputError
 from gpuomics.stats.metrics import mean_of_known, r_squared
-from gpuomics.tables.align import join_samples
+from gpuomics.tables.align import join_samples, match_samples
 from gpuomics.tables.arrays import on_device, to_host
 from gpuomics.tables.matrix import Matrix, as_matrix
-from gpuomics.tables.names import as_text, examples, to_json
+from gpuomics.tables.names import as_text, examples, positions, to_json
 
 _OF_THIS_MACHINE = ("backend", "n_jobs")
 
@@ -124,19 +125,9 @@ class LabelledModel(Model):
     def _training_classes(self, X: Any, y: Any) -> tuple[Matrix, np.ndarray]:
         """`X`, and each of its samples' place in `classes_`. A series is joined by name."""
         self._require_y(y)
-        y = y.to_pandas() if hasattr(y, "to_pandas") else y
-        labels = column_or_1d(y.get() if on_device(y) else y, warn=True)
-        if pd.isna(labels).any():
-            raise InputError("y has missing (NaN) labels. Leave those samples out.")
+        x, labels = joined_labels(as_matrix(X, "X"), y)
         check_classification_targets(labels)
-        places = np.arange(len(labels), dtype=float)[:, None]
-        named = isinstance(y, pd.Series | pd.DataFrame)
-        x, order = joined(
-            as_matrix(X, "X"), as_matrix(pd.DataFrame(places, y.index) if named else places, "y")
-        )
-        self.classes_, codes = np.unique(
-            labels[order.values[:, 0].astype(int)], return_inverse=True
-        )
+        self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError(f"y has only one class, {examples(self.classes_)}. Two are needed.")
         self._remember(x.features, x.labelled)
@@ -146,13 +137,14 @@ class LabelledModel(Model):
 class ManyTargetRegressor(RegressorMixin, Model):  # type: ignore[misc]
     """Predicts many targets, each of which may be missing in some samples."""
 
-    def score(self, X: Any, y: Any) -> float:
-        """R squared per target over its observed samples, averaged."""
-        predicted = as_matrix(self._as_columns(self.predict(X)), "the prediction")
-        predicted, observed = joined(predicted, as_matrix(self._as_columns(y), "y"))
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared per target over its observed samples, averaged. Tables are joined by name."""
+        everyone = as_matrix(self._as_columns(self.predict(X)), "the prediction")
+        predicted, observed = joined(everyone, as_matrix(self._as_columns(y), "y"))
         if predicted.labelled and observed.labelled and not self.one_target_:
             observed = observed.with_features(predicted.features)
-        return mean_of_known(r_squared(to_host(observed.values), predicted.values))
+        weights = weights_of(sample_weight, everyone, predicted)
+        return mean_of_known(r_squared(to_host(observed.values), predicted.values, weights))
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"one_target": self.one_target_}
@@ -229,6 +221,7 @@ def _unpacked(stored: Any, kind: Any) -> Any:
 
 def joined(left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:
     """The samples that both have, with a warning that names any others."""
+    _refuse_if_split_by_position(left, right)
     both = join_samples(left, right)
     unmatched = [*both.only_left, *both.only_right]
     if unmatched:
@@ -238,6 +231,51 @@ def joined(left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:
             stacklevel=4,
         )
     return both.left, both.right
+
+
+def joined_labels(x: Matrix, y: Any) -> tuple[Matrix, np.ndarray]:
+    """The samples of `x` that `y` has, and their labels. A series is joined by name."""
+    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    labels = column_or_1d(y.get() if on_device(y) else y, warn=True)
+    if pd.isna(labels).any():
+        raise InputError("y has missing (NaN) labels. Leave those samples out.")
+    places = np.arange(len(labels), dtype=float)[:, None]
+    named = isinstance(y, pd.Series | pd.DataFrame)
+    x, order = joined(x, as_matrix(pd.DataFrame(places, y.index) if named else places, "y"))
+    return x, labels[order.values[:, 0].astype(int)]
+
+
+def weights_of(sample_weight: Any, given: Matrix, kept: Matrix) -> np.ndarray | None:
+    """A weight for each sample that a join `kept`: by name from a series, else as in `given`."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, float)
+    named = isinstance(sample_weight, pd.Series) and given.labelled
+    names = sample_weight.index if named else given.samples
+    places = np.arange(len(names)) if names.equals(kept.samples) else positions(kept.samples, names)
+    if weights.shape != (len(names),) or (places < 0).any():
+        raise InputError("sample_weight needs one value for each sample of X.")
+    return np.asarray(weights[places])
+
+
+def _refuse_if_split_by_position(left: Matrix, right: Matrix) -> None:
+    """scikit-learn's model selection pairs rows by position, and gpuomics by name.
+
+    If the two disagree, either y was shuffled on purpose and a join would undo that, or y was in
+    another order and the folds have already mixed it up. Only the caller shows that it is so.
+    """
+    if not (left.labelled and right.labelled) or left.samples.equals(right.samples):
+        return
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    if not any(name.startswith("sklearn.model_selection") for name in callers):
+        return
+    places = match_samples(left.samples, right.samples).places
+    if not np.array_equal(places, np.arange(len(right.samples))):
+        raise InputError(
+            f"scikit-learn pairs the rows of {left.source} and {right.source} by position, but "
+            "their names differ, as they do after permutation_test_score's shuffle. Put y in the "
+            "order of X and give it without names: y.loc[X.index].to_numpy()."
+        )
 
 
 def seed_of(random_state: Any) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
+from gpuomics.estimators.classifier import led_by
 from gpuomics.estimators.ktsp.pair_search import comparisons_of
 
 UNCLASSIFIED = "unclassified"
@@ -43,6 +44,23 @@ def svm_calls(margins: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarr
     leading = votes == votes.max(axis=1, keepdims=True)
     surest = np.where(leading, margins @ (later - earlier), -np.inf).argmax(axis=1)
     return np.where(calls >= 0, calls, surest), votes
+
+
+def narrowest_margins(margins: np.ndarray, n_classes: int) -> np.ndarray:
+    """Samples x classes: each class's margin in its worst comparison.
+
+    That is positive only for a class that wins them all. Unlike votes, it shows how close it was.
+    """
+    narrowest = np.full((len(margins), n_classes), np.inf)
+    for margin, (earlier, later) in zip(margins.T, comparisons_of(n_classes), strict=True):
+        narrowest[:, earlier] = np.minimum(narrowest[:, earlier], -margin)
+        narrowest[:, later] = np.minimum(narrowest[:, later], margin)
+    return narrowest
+
+
+def svm_scores(margins: np.ndarray, n_classes: int) -> np.ndarray:
+    """Samples x classes, highest for the class that `svm_calls` gives."""
+    return led_by(svm_calls(margins, n_classes)[0], narrowest_margins(margins, n_classes))
 
 
 def called_labels(calls: np.ndarray, classes: np.ndarray) -> np.ndarray:

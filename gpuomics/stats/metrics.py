@@ -24,11 +24,16 @@ def nrmse(observed: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return np.asarray(np.sqrt(_sum((observed - predicted) ** 2) / np.maximum(count, 1)) / extent)
 
 
-def r_squared(observed: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """The share of variance explained; NaN where there is none to explain."""
-    observed, predicted, count = _paired(observed, predicted)
-    spread = _sum(_centred(observed, count) ** 2)
-    return np.asarray(1 - _sum((observed - predicted) ** 2) / np.where(spread > 0, spread, np.nan))
+def r_squared(
+    observed: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The share of variance explained, with a weight per sample; NaN where there is none."""
+    weights = np.ones(len(observed)) if weights is None else weights
+    observed, predicted, _ = _paired(observed, predicted)
+    total = _sum(~np.isnan(observed) * weights)
+    spread = _sum(weights * _centred(observed, total, weights) ** 2)
+    error = _sum(weights * (observed - predicted) ** 2)
+    return np.asarray(1 - error / np.where(spread > 0, spread, np.nan))
 
 
 def mean_of_known(values: np.ndarray) -> float:
@@ -48,6 +53,6 @@ def _sum(rows: np.ndarray) -> np.ndarray:
     return np.asarray(np.nansum(rows, axis=1))
 
 
-def _centred(rows: np.ndarray, count: np.ndarray) -> np.ndarray:
+def _centred(rows: np.ndarray, count: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
     rows = rows - np.fmin.reduce(rows, axis=1)[:, None]  # a constant becomes exactly zero
-    return np.asarray(rows - (_sum(rows) / np.maximum(count, 1))[:, None])
+    return np.asarray(rows - (_sum(weights * rows) / np.where(count > 0, count, 1))[:, None])

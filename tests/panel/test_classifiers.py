@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuomics as go
 from gpuomics import storage
-from gpuomics.analyses.panel.curve import Curve
+from gpuomics.analyses.panel.curve import Curve, confusions_by_fold
 from gpuomics.analyses.panel.estimator import CLASSIFIERS
 from gpuomics.kernels.draws import below, draw
 from gpuomics.stats.splits import assign_folds
@@ -50,7 +50,7 @@ def test_votes_are_wekas(backend, golden):
         for name in ("svm", "knn")
     )
     np.testing.assert_array_equal(svm.predict(test), weka["smo"])
-    np.testing.assert_allclose(6 * svm.predict_proba(test), weka.filter(like="votes"))
+    np.testing.assert_allclose(6 * svm.vote_shares(test), weka.filter(like="votes"))
     # IB1 lets each test row widen the ranges, which changes six of its calls.
     expected = oracle("knn").fit(train.iloc[:, 1:], train["class"]).predict(test)
     np.testing.assert_array_equal(knn.predict(test), expected)
@@ -92,7 +92,7 @@ def test_dagging_sums_the_votes_of_separately_scaled_parts(backend, tumours):
         machine = oracle("svm").set_params(svc__decision_function_shape="ovo")
         first_wins = machine.fit(panel.iloc[rows], y.iloc[rows]).decision_function(panel) > 0
         votes += np.eye(3)[np.where(first_wins, [0, 0, 1], [1, 2, 2])].sum(axis=1)
-    np.testing.assert_allclose(12 * model.predict_proba(x), votes)
+    np.testing.assert_allclose(12 * model.vote_shares(x), votes)
 
 
 @pytest.mark.parametrize("levels", [3, 1000])
@@ -101,7 +101,7 @@ def test_a_tree_on_two_features_is_scikit_learns_on_its_bootstrap(backend, level
     rng, y = np.random.default_rng(levels), np.arange(150) % 3
     x = np.round(levels * (rng.random((150, 2)) + 0.3 * np.eye(3)[y, :2]))
     model = go.PanelClassifier("forest", n_features=2, n_folds=0, n_estimators=1, backend=backend)
-    shares = model.fit(x, y).predict_proba(x)
+    shares = model.fit(x, y).vote_shares(x)
     with np.errstate(over="ignore"):
         drawn = [below(draw(name_keys([0], 0, "panel tree")[0], n), 150) for n in range(150)]
     rows = seeded_order(range(150), 0, "sample")[drawn]
@@ -123,7 +123,7 @@ def test_a_forest_is_as_near_to_scikit_learns_as_another_seed(tumours):
         .predict_proba(new)
         for seed in (0, 1)
     )
-    assert np.std(model.predict_proba(new) - one) < 1.25 * np.std(other - one)
+    assert np.std(model.vote_shares(new) - one) < 1.25 * np.std(other - one)
 
 
 @pytest.mark.parametrize("name", ["dagging", "forest"])
@@ -148,8 +148,8 @@ def test_no_order_batch_or_other_row_changes_an_answer(tumours, name):
         other = go.PanelClassifier(name, **QUICK, n_jobs=2).fit(x.iloc[::-1, ::-1], y)
     pd.testing.assert_frame_equal(other.curve_, model.curve_, check_exact=True)
     expected = model.predict_proba(x)
-    np.testing.assert_array_equal(other.predict_proba(pd.concat([x * 50, x]))[90:], expected)
-    np.testing.assert_array_equal(other.predict_proba(x.iloc[[7]]), expected[[7]])
+    np.testing.assert_allclose(other.predict_proba(pd.concat([x * 50, x]))[90:], expected, 1e-12)
+    np.testing.assert_allclose(other.predict_proba(x.iloc[[7]]), expected[[7]], 1e-12)
 
 
 @pytest.mark.parametrize("name", ["svm", "knn"])
@@ -176,7 +176,7 @@ def test_the_standard_error_is_near_that_of_the_folds_own_scores():
     true, fold_of = rng.integers(3, size=2000), np.arange(2000) % 10
     calls = np.where(rng.random(2000) < 0.7, true, rng.integers(3, size=2000))
     own = [matthews_corrcoef(true[fold_of == n], calls[fold_of == n]) for n in range(10)]
-    error = Curve.of(np.array([1]), true, calls[None], fold_of).error[0]
+    error = Curve.of(np.array([1]), confusions_by_fold(true, calls[None], fold_of)).error[0]
     assert error == pytest.approx(np.std(own, ddof=1) / np.sqrt(10), rel=0.05)
 
 

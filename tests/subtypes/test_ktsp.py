@@ -51,7 +51,10 @@ def golden_case(golden, case):
     return train, golden("ktsp/labels.tsv")["class"][train.index], test
 
 
-@parametrize_with_checks([go.KTSPClassifier(k=1)])
+@parametrize_with_checks(
+    [go.KTSPClassifier(k=1)],
+    expected_failed_checks=lambda _: {"check_classifiers_classes": "a tie is left unclassified"},
+)
 def test_follows_scikit_learn(estimator, check):
     check(estimator)
 

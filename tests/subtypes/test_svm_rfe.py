@@ -127,7 +127,7 @@ def test_another_platform_is_z_scored_on_itself(cohorts):
     assert model.score(other, y) > 0.95
     assert_array_equal(model.predict(other), model.predict(x))
     with pytest.raises(go.InputError, match=r"needs 20 samples.*k-TSP"):
-        model.predict(x[:19])
+        model.predict(other[:19])
     with pytest.raises(go.InputError, match="cannot be estimated"):
         model.set_params(mix="estimate").predict(other)
     assert model.set_params(mix=None, scaling="training").predict(x[:1]) == y.iloc[0]
@@ -142,7 +142,9 @@ def test_another_mix_distorts_calls_and_is_refused_or_corrected(cohorts, centred
     x = x - centred * x.mean()
     assert model.set_params(mix="training").score(x, y) < 0.6
     with pytest.raises(go.InputError, match="mix of classes"):
-        model.set_params(mix=None).predict(x)
+        model.set_params(mix=None, scaling="auto" if centred else "cohort").predict(x)
+    if not centred:
+        assert model.set_params(scaling="auto").score(x, y) > 0.95
     assert model.set_params(mix="a=1").score(x, y) > 0.95
     model.set_params(mix="estimate")
     if centred:
@@ -152,6 +154,21 @@ def test_another_mix_distorts_calls_and_is_refused_or_corrected(cohorts, centred
         assert model.score(x, y) > 0.95
     with pytest.raises(go.InputError, match="The classes are 'a', 'b', 'c'"):
         model.set_params(mix="d=1").predict(x)
+
+
+@pytest.mark.parametrize("size", [1, 5, 19, 60])
+def test_samples_measured_with_the_training_cohort_get_its_scale(cohorts, size):
+    state, x, _ = cohorts
+    model = go.SubtypeSVM.from_state(state)
+    found = model.decision_function(x[:size])
+    assert_array_equal(found, model.set_params(scaling="training").decision_function(x[:size]))
+
+
+def test_a_few_samples_that_were_centred_on_themselves_are_refused(cohorts):
+    _, x, y = cohorts
+    model, few = go.SubtypeSVM(40).fit(x - x.mean(), y), x[y == "a"][:10]
+    with pytest.raises(go.InputError, match="needs 20 samples"):
+        model.predict(few - few.mean())
 
 
 def test_coverage(cohorts):

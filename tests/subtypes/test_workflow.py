@@ -45,7 +45,7 @@ def test_train_and_predict(backend, files, tumours, tmp_path, method):
         assert gpuomics("predict", tmp_path / "fit" / model, *words) == 0
         calls = table(tmp_path / model / "predictions.tsv")
         assert (calls["class"] == tumours[1][60:]).mean() > 0.45  # chance is a third
-        assert calls.equals(table(tmp_path / "model.npz/predictions.tsv"))
+        assert calls.equals(table(tmp_path / "model.npz/predictions.tsv")[calls.columns])
 
 
 def test_pairs_learned_on_logarithms_classify_one_raw_sample(files, tumours, tmp_path):

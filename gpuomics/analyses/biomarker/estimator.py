@@ -6,15 +6,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gpuomics import engine
-from gpuomics.analyses.biomarker.job import fitting_job, inner_folds, scoring_job
+from gpuomics.analyses.biomarker.job import HELD_OUT, fitting_job, inner_folds, scoring_job
+from gpuomics.analyses.biomarker.signature import KINDS_OF, choose_genes, held_out_evidence, summed
 from gpuomics.errors import InputError
-from gpuomics.estimators.base import LabelledModel, joined, one_of, positive_integer, seed_of
+from gpuomics.estimators.base import joined, one_of, positive_integer, seed_of
+from gpuomics.estimators.classifier import Classifier, training_sets, two_sided
 from gpuomics.estimators.new_cohort import require_coverage, scores_of_new
-from gpuomics.kernels.trend.likelihood import KINDS, GeneModels
+from gpuomics.kernels.trend.likelihood import KINDS, LEAST_VALUES, GeneModels
 from gpuomics.stats.paired import Paired, pair_layers, shared_genes
 from gpuomics.tables.align import join_samples
 from gpuomics.tables.arrays import namespace, to_host
@@ -22,23 +23,17 @@ from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.tables.names import examples, to_json
 from gpuomics.tables.scale import Scale
 
-KINDS_OF = {
-    "rna": ("rna",),
-    "protein": ("protein",),
-    "both": ("rna", "protein"),
-    "integrative": ("rna", "coupling"),
-}
 LAYERS = ("rna", "protein")
-SHARE_OF_BEST = 0.5
 
 
 @dataclass(eq=False, repr=False)
-class IntegrativeBiomarker(ClassifierMixin, LabelledModel):  # type: ignore[misc]
-    """Sharpnack et al.'s (2018) classifier of two classes, from each gene's RNA and protein.
+class IntegrativeBiomarker(Classifier):
+    """A classifier of two classes, from each gene's RNA and protein.
 
     Per gene and class, protein is a trend-filtered function of RNA. A gene gives log odds from the
     residuals (its "coupling") or from its RNA alone, whichever predicts held-out training samples
     better. The chosen genes' log odds are summed, with equal priors. Missing values add nothing.
+    The method is from Sharpnack et al. (2018, doi:10.1016/j.jtho.2018.06.025).
 
     `X` is a pair `(rna, protein)` of samples x genes, or one table with the column levels of
     `pd.concat({"rna": rna, "protein": protein}, axis=1)`, which scikit-learn can split. With
@@ -59,6 +54,13 @@ class IntegrativeBiomarker(ClassifierMixin, LabelledModel):  # type: ignore[misc
         signature_: A row per chosen gene, best first: its kind, and its held-out skill (1 - Brier
             score / a coin's) and accuracy, with the classes weighted equally.
         skill_: Every gene's skill of each kind; NaN if it is constant or has too few values.
+
+    Example:
+        >>> import gpuomics as go
+        >>> rna, protein, labels, _ = go.simulate_cohort(40, 60, n_subtypes=2)
+        >>> model = go.IntegrativeBiomarker().fit((rna[:30], protein[:30]), labels["subtype"][:30])
+        >>> model.predict_proba((rna[30:], protein[30:])).shape
+        (10, 2)
     """
 
     layers: str = "integrative"
@@ -92,12 +94,21 @@ class IntegrativeBiomarker(ClassifierMixin, LabelledModel):  # type: ignore[misc
         codes = pairs.per_sample(pd.Series(codes, rna.samples), "y").to_numpy()
         if groups is not None:
             groups = replace(pairs, given_samples=given).per_sample(groups, "groups")
-        roles = inner_folds(
-            pairs.samples, codes, groups, self.inner_folds, seed_of(self.random_state)
-        )
-        job = fitting_job(pairs, codes, roles[None], self.layers == "integrative")
-        self._keep(pairs, engine.run(job, self.backend, self.n_jobs))
+        everyone = np.zeros((1, len(codes)), int)
+        self._keep(pairs, self.learn(pairs, codes, everyone, groups, self.layers == "integrative"))
+        self._calibrate_later(lambda twin: twin._held_out_scores(pairs, codes, groups), codes)
         return self
+
+    def learn(
+        self, pairs: Paired, codes: np.ndarray, roles: np.ndarray, groups: Any, coupled: bool
+    ) -> engine.Arrays:
+        """The results of `fitting_job` for `roles`, splits x samples, with 0 for training."""
+        roles, seed = roles.copy(), seed_of(self.random_state)
+        for role in roles:
+            own = role >= 0
+            grouped = None if groups is None else groups[own]
+            role[own] = inner_folds(pairs.samples[own], codes[own], grouped, self.inner_folds, seed)
+        return engine.run(fitting_job(pairs, codes, roles, coupled), self.backend, self.n_jobs)
 
     def gene_log_odds(self, X: Any) -> pd.DataFrame:
         """Samples x the signature's rows: each one's log odds of `classes_[1]`, or NaN."""
@@ -115,17 +126,16 @@ class IntegrativeBiomarker(ClassifierMixin, LabelledModel):  # type: ignore[misc
         )
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The summed log odds of `classes_[1]`; zero for a sample without any evidence."""
-        return np.asarray(np.nansum(np.ascontiguousarray(self.gene_log_odds(X)), axis=1))
+        """The summed log odds of `classes_[1]`; zero for a sample without any evidence.
+
+        Genes count as independent, so these overstate certainty. `predict_proba` does not.
+        """
+        return np.nan_to_num(summed(self.gene_log_odds(X).to_numpy()))
 
     def predict(self, X: Any) -> np.ndarray:
         """Each sample's likelier class."""
         second = self.decision_function(X) > 0
         return np.asarray(self.classes_[second.astype(int)])
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Samples x classes. Genes count as independent, so these are too near 0 and 1."""
-        return np.asarray(expit(self.decision_function(X)[:, None] * [-1, 1]))
 
     def required_genes(self, layer: str) -> pd.Index:
         """The signature's genes whose "rna" or "protein" is used."""
@@ -147,6 +157,26 @@ class IntegrativeBiomarker(ClassifierMixin, LabelledModel):  # type: ignore[misc
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        """Per gene, since the folds that calibrate them have signatures of other sizes."""
+        return two_sided(self.decision_function(X) / len(self.signature_))
+
+    def _samples_of(self, X: Any) -> Matrix:
+        return self._layers(X)[0]
+
+    def _uncalibrated(self, X: Any) -> np.ndarray:
+        """What 0.2.0 gave."""
+        return np.asarray(expit(two_sided(self.decision_function(X))))
+
+    def _held_out_scores(self, pairs: Paired, codes: np.ndarray, groups: Any) -> np.ndarray:
+        training = training_sets(pairs.samples, codes, groups, self.random_state, LEAST_VALUES[0])
+        if not len(training):
+            return np.full((len(codes), 2), np.nan)
+        roles = np.where(training, 0, HELD_OUT)
+        found = self.learn(pairs, codes, roles, groups, self.layers == "integrative")
+        evidence = held_out_evidence(found, roles, self.layers, self.select, self.n_genes)
+        return two_sided(evidence.per_gene)
 
     def _layers(self, X: Any) -> tuple[Matrix, Matrix]:
         """A layer that is not needed may be absent, and is then all NaN."""
@@ -191,22 +221,6 @@ class IntegrativeBiomarker(ClassifierMixin, LabelledModel):  # type: ignore[misc
             if self.rescale:
                 table = replace(scores, values=scale.restore(to_host(scores.values)))
         return to_host(table.with_features(self.signature_.index).values).T
-
-
-def choose_genes(
-    skill: np.ndarray, layers: str, select: bool, n_genes: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and columns of `skill` (genes x kinds) that form the signature, best first."""
-    skill = np.where(np.isin(KINDS, KINDS_OF[layers]) & ~np.isnan(skill), skill, -np.inf)
-    offered = np.isfinite(skill)
-    if layers == "integrative":
-        offered &= np.arange(len(KINDS)) == skill.argmax(axis=1)[:, None]
-    genes, kinds = np.nonzero(offered)
-    order = np.argsort(-skill[genes, kinds], kind="stable")
-    if select and len(order):
-        ranked = skill[genes, kinds][order]
-        order = order[: n_genes or max(1, int((ranked >= SHARE_OF_BEST * ranked[0]).sum()))]
-    return genes[order], kinds[order]
 
 
 def _is_table(value: Any) -> bool:

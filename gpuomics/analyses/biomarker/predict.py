@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.analyses.biomarker.estimator import LAYERS, IntegrativeBiomarker
+from gpuomics.analyses.biomarker.signature import summed
 from gpuomics.errors import InputError
+from gpuomics.estimators.classifier import two_sided
 from gpuomics.estimators.cohorts import Cohort
 from gpuomics.preparation.new_samples import coverage
 from gpuomics.preparation.samples import with_both_layers
@@ -26,8 +28,10 @@ def predict(model: IntegrativeBiomarker, tables: dict[str, Matrix]) -> Result:
         cohort = Cohort(tables[needed[0]], tables[needed[0]])  # the model ignores the other
     terms = model.gene_log_odds(tuple(cohort))
     used = terms.notna().sum(axis=1).to_numpy()
-    odds = np.where(used > 0, np.nansum(np.ascontiguousarray(terms), axis=1), np.nan)
+    odds = summed(terms.to_numpy())
     predictions = calls_table(model, odds, terms.index).assign(n_genes=used)
+    probabilities = model.probability_table(two_sided(odds / terms.shape[1]), predictions.index)
+    predictions = pd.concat([predictions, probabilities], axis=1)
     covered = terms.notna().any().to_numpy()
     covers = coverage(
         terms.columns,
@@ -61,7 +65,8 @@ def predict(model: IntegrativeBiomarker, tables: dict[str, Matrix]) -> Result:
         plots=[
             Histogram(
                 "Evidence per sample",
-                "Genes count as independent, so log odds overstate certainty.",
+                "Genes count as independent, so log odds overstate certainty. Quote the "
+                "probabilities instead.",
                 f"log odds of {model.classes_[1]}",
                 "samples",
                 {"log odds": odds},

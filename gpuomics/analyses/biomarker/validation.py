@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuomics import engine
-from gpuomics.analyses.biomarker.estimator import KINDS_OF, IntegrativeBiomarker, choose_genes
-from gpuomics.analyses.biomarker.job import HELD_OUT, UNUSED, fitting_job, inner_folds
+from gpuomics.analyses.biomarker.estimator import IntegrativeBiomarker
+from gpuomics.analyses.biomarker.job import HELD_OUT, UNUSED
+from gpuomics.analyses.biomarker.signature import KINDS_OF, held_out_evidence
 from gpuomics.estimators.base import seed_of
 from gpuomics.stats.paired import Paired
 from gpuomics.stats.splits import assign_folds
@@ -19,6 +19,7 @@ class Validation(NamedTuple):
 
     roles: np.ndarray  # splits x samples
     log_odds: dict[tuple[str, bool], np.ndarray]  # by layers and select; NaN without evidence
+    per_gene: np.ndarray  # the model's own log odds, over the size of the split's signature
     chosen: np.ndarray  # genes x kinds: the share of splits in which the model itself chose it
 
 
@@ -40,28 +41,15 @@ def cross_validate(
     else:
         folds = assign_folds(pairs.samples, n_folds, seed, groups, codes)
         roles = np.where(folds == np.unique(folds)[:, None], HELD_OUT, 0)
-    for role in roles:
-        own = role >= 0
-        grouped = None if groups is None else groups[own]
-        role[own] = inner_folds(pairs.samples[own], codes[own], grouped, model.inner_folds, seed)
-    found = engine.run(fitting_job(pairs, codes, roles, True), model.backend, model.n_jobs)
-    scores = {
-        (layers, select): np.full(len(codes), np.nan)
+    found = model.learn(pairs, codes, roles, groups, coupled=True)
+    variants = {
+        (layers, select): held_out_evidence(found, roles, layers, select, model.n_genes)
         for layers in KINDS_OF
         for select in (False, True)
     }
-    chosen = np.zeros((len(pairs.genes), 3))
-    for number, role in enumerate(roles):
-        held_out = np.flatnonzero(role == HELD_OUT)
-        odds = found["log_odds"][:, :, held_out]
-        for (layers, select), summed in scores.items():
-            signature = choose_genes(found["skill"][:, number], layers, select, model.n_genes)
-            terms = np.ascontiguousarray(odds[signature].T)
-            summed[held_out] = np.where(
-                np.isnan(terms).all(axis=1), np.nan, np.nansum(terms, axis=1)
-            )
-            chosen[signature] += (layers, select) == (model.layers, model.select)
-    return Validation(roles, scores, chosen / len(roles))
+    own = variants[model.layers, model.select]
+    log_odds = {variant: evidence.log_odds for variant, evidence in variants.items()}
+    return Validation(roles, log_odds, own.per_gene, own.chosen)
 
 
 def leave_one_out(codes: np.ndarray, units: np.ndarray, seed: int) -> np.ndarray:

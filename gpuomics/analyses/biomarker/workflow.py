@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from gpuomics.analyses.biomarker.estimator import KINDS_OF, IntegrativeBiomarker
+from gpuomics.analyses.biomarker.estimator import IntegrativeBiomarker
 from gpuomics.analyses.biomarker.job import HELD_OUT
 from gpuomics.analyses.biomarker.predict import calls_table
+from gpuomics.analyses.biomarker.signature import KINDS_OF
 from gpuomics.analyses.biomarker.text import describe
 from gpuomics.analyses.biomarker.validation import Validation, cross_validate
 from gpuomics.engine import Stages
+from gpuomics.estimators.classifier import two_sided
 from gpuomics.estimators.cohorts import Cohort
 from gpuomics.kernels.trend.likelihood import KINDS
 from gpuomics.preparation.samples import for_every_sample, with_both_layers
@@ -50,6 +52,11 @@ def biomarker(
     predictions = calls_table(model, odds, pairs.samples)
     predictions.insert(0, "label", classes.to_numpy())
     predictions["split"] = (validation.roles == HELD_OUT).argmax(axis=0) + 1
+    scores, places = two_sided(validation.per_gene), np.arange(len(codes))
+    own_groups = None if groups is None else pairs.per_sample(groups, "groups")
+    predictions = predictions.join(
+        model.calibrate_on_splits(scores, places, pairs.samples, codes, own_groups)
+    )
     chosen = pd.DataFrame(validation.chosen, pairs.genes.rename("gene"), list(KINDS))
     signature = model.signature_.assign(
         chosen=[chosen.at[gene, kind] for gene, kind in model.signature_["kind"].items()]

@@ -10,6 +10,12 @@ from gpuomics.stats.classification import accuracy, class_mcc, confusion_matrix,
 RULES = ("one-se", "best", "reach")
 
 
+def confusions_by_fold(codes: np.ndarray, calls: np.ndarray, fold_of: np.ndarray) -> np.ndarray:
+    """Folds x sizes x classes x classes, from the held-out calls, sizes x samples."""
+    folds = (fold_of == fold for fold in range(fold_of.max() + 1))
+    return np.array([confusion_matrix(codes[own], calls[:, own], codes.max() + 1) for own in folds])
+
+
 class Curve(NamedTuple):
     """A row per size."""
 
@@ -18,17 +24,15 @@ class Curve(NamedTuple):
     error: np.ndarray  # the MCC's standard error
 
     @classmethod
-    def of(
-        cls, sizes: np.ndarray, codes: np.ndarray, calls: np.ndarray, fold_of: np.ndarray
-    ) -> "Curve":
-        """The error is a jackknife over folds: a small fold has no MCC of its own."""
-        n_classes, n_folds = codes.max() + 1, fold_of.max() + 1
-        pooled = confusion_matrix(codes, calls, n_classes)
-        folds = (fold_of == fold for fold in range(n_folds))
-        without = [
-            mcc(pooled - confusion_matrix(codes[own], calls[:, own], n_classes)) for own in folds
-        ]
-        return cls(sizes, pooled, np.std(without, axis=0) * np.sqrt(n_folds - 1))
+    def of(cls, sizes: np.ndarray, confusions: np.ndarray) -> "Curve":
+        """From `confusions_by_fold`.
+
+        The error is a jackknife over folds, since a small fold has no MCC of its own.
+        """
+        pooled = confusions.sum(axis=0)
+        return cls(
+            sizes, pooled, mcc(pooled - confusions).std(axis=0) * np.sqrt(len(confusions) - 1)
+        )
 
     def choose(self, rule: str, target: float) -> int:
         """A size. A `target` that is never reached gives the best."""

@@ -7,24 +7,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from gpuomics import engine
-from gpuomics.analyses.panel.curve import RULES, Curve
+from gpuomics.analyses.panel.curve import RULES, Curve, confusions_by_fold
 from gpuomics.analyses.panel.folds import Folds, Learner, UnitScale
 from gpuomics.analyses.panel.forest import Forest
 from gpuomics.analyses.panel.neighbour import Neighbour
 from gpuomics.analyses.panel.voting import Voting
 from gpuomics.errors import InputError
 from gpuomics.estimators.base import (
-    LabelledModel,
     one_of,
     positive_integer,
     positive_number,
     seed_of,
 )
+from gpuomics.estimators.classifier import CALIBRATION_FOLDS, Classifier, led_by
 from gpuomics.estimators.mrmr.job import Recipe, rank_features
 from gpuomics.estimators.new_cohort import require_coverage
 from gpuomics.stats.case_bootstrap import groups_of
@@ -38,12 +37,13 @@ MOST_PARTS = 255
 
 
 @dataclass(eq=False, repr=False)
-class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
-    """Incremental feature selection (Zhang et al. 2015), and a classifier on the chosen panel.
+class PanelClassifier(Classifier):
+    """Incremental feature selection, and a classifier on the chosen panel.
 
     Every prefix of an mRMR ranking is cross-validated. Each fold has its own discretisation,
     ranking, mean imputation and min-max scaling. The curve chooses a size, so its value there is
-    optimistic: score the model on other samples.
+    optimistic: score the model on other samples. The method is from Zhang et al. (2015,
+    doi:10.1371/journal.pone.0123147).
 
     Args:
         classifier: "svm" (one-vs-one, linear), "knn" (one neighbour), "dagging" or "forest".
@@ -107,7 +107,9 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         seed = seed_of(self.random_state)
         learner = self._learner(seed)
         self._check_choice()
-        fold_of = self._folds(x, codes, groups_of(x, groups), seed)
+        groups = groups_of(x, groups)
+        fold_of = self._folds(x, codes, groups, seed, self.n_folds)
+        self.n_folds_ = int(fold_of.max() + 1)
         stages = engine.Stages([1, 2 * self.n_folds_, 1])
         with stages.next():
             rankings = self._rank(x, codes, fold_of)
@@ -117,6 +119,7 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         codes, fold_of, n_classes = codes[order], fold_of[order], len(self.classes_)
         length = len(self.ranking_)
         size, self._curve = min(self.n_features or length, length), None
+        fold_sizes = [size] * self.n_folds_
         with stages.next("cross-validation"):
             if self.n_folds_:
                 sizes = np.union1d(np.arange(1, length, self.step), [size, length])
@@ -124,10 +127,18 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
                 for fold, ranking in enumerate(rankings):
                     scaled[fold] = _scaled(x, ranking, order, fold_of != fold)[1]
                 calls = learner.cross_validate(Folds(scaled, fold_of, codes, n_classes, sizes))
-                self._curve = Curve.of(sizes, codes, calls, fold_of)
+                confusions = confusions_by_fold(codes, calls, fold_of)
+                self._curve = Curve.of(sizes, confusions)
                 if self.n_features is None:
                     size = self._curve.choose(self.rule, self.target_mcc)
+                    fold_sizes = self._sizes_without_each_fold(sizes, confusions)
 
+        if self.n_folds_:
+            panels = [ranking[:own] for ranking, own in zip(rankings, fold_sizes, strict=True)]
+            self._calibrate_on_folds(x, order, codes, fold_of, panels, seed)
+        else:
+            groups = None if groups is None else groups[order]
+            self._calibrate_on_new_folds(x.take_samples(order), codes, groups, size, seed)
         self.selected_, nobody = self.ranking_[:size], np.full(len(codes), -1)
         self.scale_, scaled = _scaled(x, self.selected_, order, nobody < 0)
         with stages.next("the panel"):
@@ -140,15 +151,12 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
 
     def predict(self, X: Any) -> np.ndarray:
         """Each sample's class, which depends on no other row of `X`."""
-        support = self.predict_proba(X)
-        return np.asarray(self.classes_[support.argmax(axis=1)])
+        calls = self.vote_shares(X).argmax(axis=1)
+        return np.asarray(self.classes_[calls])
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's share of the votes, samples x classes. These are not calibrated."""
-        x = self._new_samples(X, "X")
-        if (positions(self.panel_, x.features) < 0).any():
-            require_coverage(x, self.panel_, self.min_coverage)
-        scaled = self.scale_.apply(x.with_features(self.panel_).values.T)
+    def vote_shares(self, X: Any) -> np.ndarray:
+        """Each class's share of the votes, samples x classes."""
+        scaled = self._scaled_panel(X)
         return self._learner(0).support(self.fitted_, scaled, len(self.classes_))
 
     @property
@@ -177,6 +185,55 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         model._learner(0).check(model.fitted_, size, len(model.classes_))
         return model
 
+    def _scaled_panel(self, X: Any) -> Array:
+        """The panel x new samples, on the training scale."""
+        x = self._new_samples(X, "X")
+        if (positions(self.panel_, x.features) < 0).any():
+            require_coverage(x, self.panel_, self.min_coverage)
+        return self.scale_.apply(x.with_features(self.panel_).values.T)
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        scaled = self._scaled_panel(X)
+        return _scores(self._learner(0), self.fitted_, scaled, len(self.classes_))
+
+    def _uncalibrated(self, X: Any) -> np.ndarray:
+        """What 0.2.0 gave."""
+        return self.vote_shares(X)
+
+    def _sizes_without_each_fold(self, sizes: np.ndarray, confusions: np.ndarray) -> list[int]:
+        """A fold calibrates at the size that the others choose, or its luck would count twice."""
+        others = (np.delete(confusions, fold, axis=0) for fold in range(len(confusions)))
+        return [Curve.of(sizes, rest).choose(self.rule, self.target_mcc) for rest in others]
+
+    def _calibrate_on_folds(
+        self,
+        x: Matrix,
+        order: np.ndarray,
+        codes: np.ndarray,
+        fold_of: np.ndarray,
+        panels: list[np.ndarray],
+        seed: int,
+    ) -> None:
+        """The curve's folds and rankings serve again, so only their panels' columns are kept."""
+        used = np.unique(np.concatenate(panels))
+        kept, panels = (
+            x.take_features(used).take_samples(order),
+            [np.searchsorted(used, panel) for panel in panels],
+        )
+        self._calibrate_later(
+            lambda twin: _held_out_scores(twin._learner(seed), kept, codes, fold_of, panels), codes
+        )
+
+    def _calibrate_on_new_folds(
+        self, x: Matrix, codes: np.ndarray, groups: Any, size: int, seed: int
+    ) -> None:
+        def held_out_scores(twin: Self) -> np.ndarray:
+            fold_of = twin._folds(x, codes, groups, seed, CALIBRATION_FOLDS)
+            rankings = twin._rankings(x, codes, fold_of, size)["selected"][:-1]
+            return _held_out_scores(twin._learner(seed), x, codes, fold_of, list(rankings))
+
+        self._calibrate_later(held_out_scores, codes)
+
     def _learner(self, seed: int) -> Learner:
         one_of("classifier", self.classifier, CLASSIFIERS)
         compute = (self.backend, self.n_jobs)
@@ -200,29 +257,33 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         elif self.n_folds == 0:
             raise InputError("Without folds there is no curve to choose from. Set n_features.")
 
-    def _folds(self, x: Matrix, codes: np.ndarray, groups: Any, seed: int) -> np.ndarray:
-        if self.n_folds == 0:
-            self.n_folds_ = 0
+    @staticmethod
+    def _folds(x: Matrix, codes: np.ndarray, groups: Any, seed: int, n_folds: int) -> np.ndarray:
+        if n_folds == 0:
             return np.full(len(codes), -1)
         units = as_text(x.samples if groups is None else groups).nunique()
-        wanted = min(positive_integer("n_folds", self.n_folds), max(2, units))
+        wanted = min(positive_integer("n_folds", n_folds), max(2, units))
         folds = assign_folds(x.samples, wanted, seed, groups, codes)
-        used, fold_of = np.unique(folds, return_inverse=True)
-        self.n_folds_ = len(used)
-        return fold_of
+        return np.unique(folds, return_inverse=True)[1]
+
+    def _rankings(
+        self, x: Matrix, codes: np.ndarray, fold_of: np.ndarray, length: int
+    ) -> engine.Arrays:
+        """A ranking without each fold, and last one on all samples."""
+        return rank_features(
+            x,
+            codes,
+            lambda start, stop: 1 * (fold_of != np.arange(start, stop)[:, None]),
+            int(fold_of.max()) + 2,
+            Recipe.of(self),
+            min(length, len(x.features)),
+            (self.backend, self.n_jobs),
+        )
 
     def _rank(self, x: Matrix, codes: np.ndarray, fold_of: np.ndarray) -> np.ndarray:
         """Rank on all samples, and return the ranking of each fold."""
         wanted = max(self.max_features if self.n_folds_ else 0, self.n_features or 0)
-        found = rank_features(
-            x,
-            codes,
-            lambda start, stop: 1 * (fold_of != np.arange(start, stop)[:, None]),
-            self.n_folds_ + 1,  # no sample is in the last
-            Recipe.of(self),
-            min(wanted, len(x.features)),
-            (self.backend, self.n_jobs),
-        )
+        found = self._rankings(x, codes, fold_of, wanted)
         self.constant_ = ~found["varies"][-1]
         if self.constant_.all():
             raise InputError(
@@ -232,6 +293,33 @@ class PanelClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         rankings = found["selected"][:, : (~self.constant_).sum()]
         self.ranking_ = rankings[-1]
         return np.asarray(rankings[:-1])
+
+
+def _scores(learner: Learner, fitted: dict[str, Any], x: Array, n_classes: int) -> np.ndarray:
+    """Samples x classes, highest for the class that the votes give."""
+    votes = learner.support(fitted, x, n_classes)
+    if isinstance(learner, Neighbour) or (isinstance(learner, Voting) and learner.n_parts == 1):
+        # One neighbour, or one SVM for two classes, is all or nothing and shows no close call.
+        return led_by(votes.argmax(axis=1), learner.scores(fitted, x, n_classes))
+    return votes
+
+
+def _held_out_scores(
+    learner: Learner, x: Matrix, codes: np.ndarray, fold_of: np.ndarray, panels: list[np.ndarray]
+) -> np.ndarray:
+    """Each fold's samples, scored by a classifier that was fitted without them on its panel."""
+    xp, n_classes = namespace(x.values), int(codes.max()) + 1
+    scores = np.full((len(codes), n_classes), np.nan)
+    for fold, panel in enumerate(panels):
+        training = fold_of != fold
+        scaled = _scaled(x, panel, np.arange(len(codes)), training)[1]
+        known, new = (
+            scaled.take(xp.asarray(np.flatnonzero(side)), axis=1) for side in (training, ~training)
+        )
+        nobody = np.full(training.sum(), -1)
+        rest = Folds(known[None], nobody, codes[training], n_classes, np.array([len(panel)]))
+        scores[~training] = _scores(learner, learner.fit(rest, x.features[panel]), new, n_classes)
+    return scores
 
 
 def _scaled(

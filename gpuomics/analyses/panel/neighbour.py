@@ -28,16 +28,32 @@ class Neighbour:
         return {"x": to_host(folds.x[0]), "codes": folds.codes}
 
     def support(self, fitted: dict[str, Any], x: Array, n_classes: int) -> np.ndarray:
-        xp, count = namespace(x), len(fitted["codes"])
-        both = xp.concatenate([xp.asarray(fitted["x"]), x], axis=1)[None]
-        samples = np.arange(both.shape[2])[None]
-        nearest = self._run(both, samples < count, samples[:, count:], np.array([len(x)]))
-        return np.asarray(np.eye(n_classes)[fitted["codes"][nearest[0, 0]]])
+        return np.asarray(np.eye(n_classes)[fitted["codes"][self._nearest(fitted["x"], x)]])
+
+    def scores(self, fitted: dict[str, Any], x: Array, n_classes: int) -> np.ndarray:
+        """Minus the distance to each class's nearest sample, relative to the classes' mean."""
+        new, distances = to_host(x), np.full((x.shape[1], n_classes), np.nan)
+        for code in np.unique(fitted["codes"]):
+            members = fitted["x"][:, fitted["codes"] == code]
+            gaps = members[:, self._nearest(members, x)] - new
+            distances[:, code] = np.linalg.norm(np.ascontiguousarray(gaps.T), axis=1)
+        # A fold may have no training sample of a rare class.
+        distances = np.where(np.isnan(distances), np.nanmax(distances, axis=1)[:, None], distances)
+        typical = distances.mean(axis=1, keepdims=True)
+        return np.asarray(-distances / np.where(typical > 0, typical, 1))
 
     def check(self, fitted: dict[str, Any], n_features: int, n_classes: int) -> None:
         codes = fitted["codes"]
         if fitted["x"].shape != (n_features, len(codes)) or set(codes) != set(range(n_classes)):
             raise ValueError("its training samples are inconsistent")
+
+    def _nearest(self, known: np.ndarray, x: Array) -> np.ndarray:
+        """For each sample of `x`, the nearest of `known`. Both are features x samples."""
+        xp, count = namespace(x), known.shape[1]
+        both = xp.concatenate([xp.asarray(known), x], axis=1)[None]
+        samples = np.arange(both.shape[2])[None]
+        nearest = self._run(both, samples < count, samples[:, count:], np.array([len(x)]))
+        return np.asarray(nearest[0, 0])
 
     def _run(self, x: Array, known: np.ndarray, asked: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         job = engine.Job(

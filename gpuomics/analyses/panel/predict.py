@@ -63,14 +63,16 @@ def predict(model: PanelClassifier, tables: dict[str, Matrix]) -> Result:
 
 
 def calls_table(model: PanelClassifier, data: Matrix) -> pd.DataFrame:
-    """Each sample's class, the share of the panel that it has, and each class's votes."""
-    support = model.predict_proba(data)
+    """Each sample's class, the share of the panel that it has, votes and probabilities."""
+    support = model.vote_shares(data)
     columns = {
         "predicted": model.classes_[support.argmax(axis=1)].astype(object),
         "coverage": _panel_of(model, data).observed(axis=1) / len(model.panel_),
     }
     columns |= zip((f"votes_{name}" for name in model.classes_), support.T, strict=True)
-    return pd.DataFrame(columns, data.samples.rename("sample"))
+    calls = pd.DataFrame(columns, data.samples.rename("sample"))
+    probabilities = model.probability_table(model._class_scores(data), calls.index)
+    return pd.concat([calls, probabilities], axis=1)
 
 
 def _panel_of(model: PanelClassifier, data: Matrix) -> Matrix:

@@ -10,6 +10,7 @@ from gpuomics import engine
 from gpuomics.analyses.panel.folds import Compute, Folds, UnitScale
 from gpuomics.backend import Backend
 from gpuomics.engine.job import TEAM_THREADS
+from gpuomics.estimators.votes import narrowest_margins
 from gpuomics.kernels.panel import machines
 from gpuomics.tables.arrays import Array, namespace, to_host
 
@@ -45,6 +46,11 @@ class Voting:
         ]
         votes = _tally(np.array(ayes), fitted["voters"], n_classes).T
         return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+
+    def scores(self, fitted: dict[str, Any], x: Array, n_classes: int) -> np.ndarray:
+        """Each class's narrowest margin, for machines that were fitted on one part."""
+        products = to_host(namespace(x).asarray(fitted["weights"][:, 0]) @ x)
+        return narrowest_margins((products + fitted["intercept"]).T, n_classes)
 
     def check(self, fitted: dict[str, Any], n_features: int, n_classes: int) -> None:
         pairs, parts = n_classes * (n_classes - 1) // 2, fitted["intercept"].shape[-1]

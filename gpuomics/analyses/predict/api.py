@@ -44,8 +44,11 @@ def predict(
         ),
     ] = None,
     scaling: Annotated[
-        Literal["cohort", "training"] | None,
-        Option(help="Subtype SVMs: z-score on this cohort (the default), or as in training."),
+        Literal["auto", "cohort", "training"] | None,
+        Option(
+            help="Subtype SVMs: z-score on this cohort, or as in training. By default, as in "
+            "training if the samples look measured with the training cohort."
+        ),
     ] = None,
     mix: Annotated[
         str | None,

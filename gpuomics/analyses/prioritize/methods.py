@@ -173,7 +173,7 @@ class Scorer:
             found.scores,
             np.ones(training.shape[1], bool),
             blind=found.out_of_bag,
-            model=clone(self.svm).adopt(self.x, found, (0, 1)),
+            model=clone(self.svm).adopt(self.x, found, training[0]),
             unconverged=(~found.bags.converged).sum(axis=1),
         )
 

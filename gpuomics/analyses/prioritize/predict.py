@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from gpuomics.estimators.classifier import two_sided
 from gpuomics.estimators.svm.bagged import BaggedLinearSVC
 from gpuomics.preparation.new_samples import only_table
 from gpuomics.results.plots import Histogram
@@ -25,6 +26,7 @@ def predict(model: BaggedLinearSVC, tables: dict[str, Matrix]) -> Result:
     score = model.decision_function(x)
     predicted = model.classes_[(score > 0).astype(int)]
     table = pd.DataFrame({"score": score, "predicted": predicted}).rename_axis(kind)
+    table = pd.concat([table, model.probability_table(two_sided(score), table.index)], axis=1)
     return Result(
         title="Scores from bagged SVMs",
         answer=f"Scored {len(table):,} {kind}s, of which {(score > 0).sum():,} are above zero.",

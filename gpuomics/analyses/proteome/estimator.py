@@ -36,7 +36,8 @@ class ProteomePredictor(ManyTargetRegressor):
     - "stack": that, a forest, and terms from the proteins that behave alike, with weights that are
       learned inside the training samples.
     - "paper": 0.25 x the own transcript + 0.75 x a forest, which further cohorts share with a
-      pooled forest (Li et al., BMC Biology, 2019). "rna" and "forest" are its terms alone.
+      pooled forest (Li et al., 2019, doi:10.1186/s12915-019-0730-9). "rna" and "forest" are its
+      terms alone.
 
     Args:
         model: One of the above.
@@ -54,6 +55,12 @@ class ProteomePredictor(ManyTargetRegressor):
     Attributes:
         required_features_: The transcripts that the model draws on.
         cross_validated_r_: Per protein, if `gpuomics proteome` measured it; else None.
+
+    Example:
+        >>> import gpuomics as go
+        >>> rna, protein, _, _ = go.simulate_cohort(40, 150, n_proteins=20)
+        >>> go.ProteomePredictor("ridge").fit(rna[:30], protein[:30]).predict(rna[30:]).shape
+        (10, 20)
     """
 
     model: str = "stack"
@@ -113,8 +120,14 @@ class ProteomePredictor(ManyTargetRegressor):
         return width * spread.reindex(scale.features) * scale.deviation
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
-        """The lower and upper ends of each prediction's interval."""
+        """The lower and upper ends of each prediction's interval.
+
+        They are NaN for a protein whose own transcript `X` lacks, since its errors are then larger
+        than any that were measured.
+        """
         predictions, half = self.predict(X), self.half_widths(level).to_numpy()
+        lacking = self.transcripts_lacking(self._new_samples(X, "the RNA table"))
+        half = np.where(lacking, np.nan, half)
         half = half[0] if self.one_target_ else half
         return predictions - half, predictions + half
 
@@ -127,9 +140,10 @@ class ProteomePredictor(ManyTargetRegressor):
         return {name: self.protein_scale_.restore(scores) for name, scores in terms.items()}
 
     def transcripts_lacking(self, rna: Matrix) -> np.ndarray:
-        """Which proteins had their own transcript in training, but have none in `rna`."""
-        own = rna.with_features(self.protein_scale_.features).observed() > 0
-        return np.asarray((self.own_transcripts() >= 0) & ~own)
+        """Which proteins were learned with their own transcript, but have none in `rna`."""
+        proteins = self.protein_scale_.features
+        used = (self.own_transcripts() >= 0) & (positions(proteins, self.required_features_) >= 0)
+        return np.asarray(used & (rna.with_features(proteins).observed() == 0))
 
     def own_transcripts(self) -> np.ndarray:
         """Each protein's transcript, as a position in `rna_scale_`; -1 if it has none."""

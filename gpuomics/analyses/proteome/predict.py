@@ -31,6 +31,7 @@ def predict(model: Any, tables: dict[str, Matrix]) -> Result:
     dropped.add(
         "sample", data.samples[unpredicted], "not predicted: too few of its features have values"
     )
+    reliability, trust = {}, ""
     if is_proteome:
         unfitted = np.isnan(model.protein_scale_.mean)
         dropped.add(
@@ -38,12 +39,12 @@ def predict(model: Any, tables: dict[str, Matrix]) -> Result:
             predictions.columns[unfitted],
             f"not fitted: fewer than {LEAST_VALUES} values",
         )
-        if model.model != "forest":
-            outcome = "not predicted" if model.model == "rna" else "predicted less well"
-            lacking = predictions.columns[model.transcripts_lacking(data)]
-            dropped.add(
-                "protein", lacking, f"{outcome}: its own transcript is not in {data.source}"
-            )
+        lacking = model.transcripts_lacking(model._new_samples(data, data.source))
+        outcome = "not predicted" if model.model == "rna" else "predicted with unknown accuracy"
+        reason = f"{outcome}: its own transcript is not in {data.source}"
+        dropped.add("protein", predictions.columns[lacking], reason)
+        reliability = _reliability(model, predictions, lacking)
+        trust = _trust(model, reliability["proteins"], lacking)
     summary = {
         "n_samples": int((~unpredicted).sum()),
         "n_targets": int(predictions.notna().any().sum()),
@@ -66,13 +67,13 @@ def predict(model: Any, tables: dict[str, Matrix]) -> Result:
         answer=(
             f"Predicted {summary['n_targets']:,} targets for {summary['n_samples']:,} samples. "
             f"The file covers {covered.sum():,} of the model's {len(required):,} features "
-            f"({covered.mean():.1%})." + (_trust(model.cross_validated_r_) if is_proteome else "")
+            f"({covered.mean():.1%}).{trust}"
         ),
         summary=summary,
         tables={
             "predictions": predictions.T.rename_axis("protein" if is_proteome else "target"),
             "coverage": pd.DataFrame({"coverage": by_sample}, data.samples.rename("sample")),
-            **(_reliability(model, predictions) if is_proteome else {}),
+            **reliability,
         },
         methods=f"{fitted} {scaling}",
         dropped=dropped,
@@ -89,20 +90,34 @@ def predict(model: Any, tables: dict[str, Matrix]) -> Result:
     )
 
 
-def _reliability(model: ProteomePredictor, predictions: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Which predictions to trust, and how far."""
+def _reliability(
+    model: ProteomePredictor, predictions: pd.DataFrame, lacking: np.ndarray
+) -> dict[str, pd.DataFrame]:
+    """Which predictions to trust, and how far.
+
+    Training says nothing of that for a protein that is now `lacking` its own transcript.
+    """
     r = np.nan if model.cross_validated_r_ is None else model.cross_validated_r_
-    proteins = pd.DataFrame({"cross_validated_r": r}, predictions.columns.rename("protein"))
+    proteins = pd.DataFrame(
+        {"cross_validated_r": np.where(lacking, np.nan, r)}, predictions.columns.rename("protein")
+    )
     if model.calibration_ is None:
         return {"proteins": proteins}
-    half = proteins["half_width_90"] = model.half_widths().to_numpy()
+    half = proteins["half_width_90"] = np.where(lacking, np.nan, model.half_widths())
     ends = {"lower": predictions - half, "upper": predictions + half}
     return {"proteins": proteins} | {
         name: end.T.rename_axis("protein") for name, end in ends.items()
     }
 
 
-def _trust(r: np.ndarray | None) -> str:
-    if r is None:
-        return " The model was not cross-validated, so its accuracy is unknown."
-    return f" {(r >= 0.5).sum():,} proteins had a cross-validated r of 0.5 or more (proteins.tsv)."
+def _trust(model: ProteomePredictor, proteins: pd.DataFrame, lacking: np.ndarray) -> str:
+    good = (proteins["cross_validated_r"] >= 0.5).sum()
+    text = f" {good:,} proteins had a cross-validated r of 0.5 or more (proteins.tsv)."
+    if model.cross_validated_r_ is None:
+        text = " The model was not cross-validated, so its accuracy is unknown."
+    if lacking.any():
+        text += (
+            f" The file lacks the own transcript of {lacking.sum():,} proteins, which therefore "
+            "have no r and no interval."
+        )
+    return text

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.special import chdtr, chdtrc
 
 from gpuomics.errors import InputError
 from gpuomics.tables.names import as_text, examples
@@ -17,6 +18,7 @@ LEAST_SPREAD = 2 / 3
 SMALLEST_CHECKED = 0.1  # a rarer class hardly moves a z-score
 FARTHEST_MEANS = 1.0  # in training deviations, beyond which two cohorts share no scale
 MARKERS_PER_CLASS = 4
+MOST_INDEPENDENT = 12  # markers are correlated, so even hundreds vary like this many
 
 
 class ClassProfiles(NamedTuple):
@@ -64,6 +66,26 @@ class ClassProfiles(NamedTuple):
         equations = np.vstack([columns.T, np.full(len(columns), heavy)])
         mix, residual = nnls(equations[:, 1:], equations[:, 0])
         return mix / mix.sum() if residual <= FARTHEST_MEANS * np.sqrt(len(unit)) else None
+
+    def sampling_tails(self, scores: np.ndarray, n_training: int) -> tuple[float, float]:
+        """The chances that samples of the training cohort have means as near, and as far, as these.
+
+        `scores` are on the training scale. What another mix of classes explains is set aside.
+        """
+        counts = (~np.isnan(scores)).sum(axis=0)
+        known = counts > 0
+        within = np.maximum(self.shares @ (self.squares - self.means**2), 0)[known]
+        error = np.sqrt(within * (1 / counts[known] + 1 / n_training))
+        means, varies = np.nansum(scores, axis=0)[known] / counts[known], error > 1e-9
+        free = int(varies.sum()) - len(self.shares) + 1
+        if free < 1:
+            return 1.0, 1.0
+        classes = self.means[:, known][:, varies].T / error[varies, None]
+        gaps = means[varies] / error[varies]
+        gaps -= classes @ np.linalg.lstsq(classes, gaps)[0]
+        degrees = min(free, MOST_INDEPENDENT)
+        statistic = degrees * float(gaps @ gaps) / free
+        return float(chdtr(degrees, statistic)), float(chdtrc(degrees, statistic))
 
     def spread(self, scores: np.ndarray, mix: np.ndarray) -> np.ndarray:
         """How much each signature varies in `scores`, over what `mix` predicts; NaN if unchecked.

@@ -1,11 +1,11 @@
 """`SubtypeSVM`."""
 
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin
 
 from gpuomics.analyses.subtype.class_mix import (
     LEAST_SPREAD,
@@ -24,6 +24,7 @@ from gpuomics.estimators.votes import (
     called_labels,
     refuse_reserved,
     svm_calls,
+    svm_scores,
 )
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
@@ -33,6 +34,7 @@ from gpuomics.tables.scale import Scale
 LEAST_SAMPLES = 20
 LEAST_VALUES = 5  # for a marker's z-scores in a new cohort
 LEAST_SAMPLE_COVERAGE = 0.5
+RAREST_SAMPLING = 1e-3  # a p-value, below which sampling does not explain the markers' means
 
 
 class Scaled(NamedTuple):
@@ -46,16 +48,18 @@ class Scaled(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
-    """A cohort classifier: z-scores, mean imputation and SVM-RFE, as in Lehtiö et al. (2021).
+class SubtypeSVM(Eliminator):
+    """A classifier of subtypes: z-scores, mean imputation and SVM-RFE.
 
-    A new cohort is z-scored on itself, so it may come from another platform. That needs 20
-    samples and the training cohort's mix of classes, and `predict` refuses where it sees
+    The method is from Lehtiö et al. (2021, doi:10.1038/s43018-021-00259-9). Samples that were
+    measured with the training cohort, such as a cross-validation's folds, get the training
+    z-scores. Any other cohort is z-scored on itself, so it may come from another platform. That
+    needs 20 samples and the training cohort's mix of classes, and `predict` refuses where it sees
     otherwise. A sample with under half the markers is "unclassified".
 
     Args:
         n_features_to_select, step, C, cv, tune_every_step: As in `SVMRFE`.
-        scaling: "cohort", or "training" for any number of samples on the training scale.
+        scaling: "auto" chooses as above; "training" and "cohort" settle it.
         mix: The new cohort's classes, to correct its z-scores: shares by class, or "estimate" to
             infer them from the markers' means. "training" assumes the training mix, unchecked.
         min_coverage: The share of the markers that a new cohort must have.
@@ -64,18 +68,26 @@ class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
     Attributes:
         markers_: The features kept.
         coef_, intercept_, ranking_, support_, path_, C_: As in `SVMRFE`, on z-scores.
+
+    Example:
+        >>> import gpuomics as go
+        >>> _, protein, labels, _ = go.simulate_cohort(40, 150, n_subtypes=2)
+        >>> model = go.SubtypeSVM(20, step=0.2).fit(protein[:30], labels["subtype"][:30])
+        >>> model.predict_proba(protein[30:]).shape
+        (10, 2)
     """
 
     _standardises = True
 
     _: KW_ONLY
     C: Any = "auto"
-    scaling: str = "cohort"
+    scaling: str = "auto"
     mix: Any = None
     min_coverage: float = 0.7
 
     _takes_missing = True
     _stored: ClassVar = Eliminator._stored | {"scale": Scale, "profiles": ClassProfiles}
+    _added_in_format_2: ClassVar = {"n_training_samples": None}
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit on samples x features, in which NaN is missing, and a class per sample."""
@@ -84,7 +96,7 @@ class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
         self._eliminate(x, codes, groups)
         rows = name_order(x.samples, x.labelled)
         markers = x.take_features(np.flatnonzero(self.support_)).take_samples(rows)
-        self.scale_ = Scale.of(markers)
+        self.scale_, self.n_training_samples_ = Scale.of(markers), len(codes)
         scores = to_host(self.scale_.standardise(markers).values)
         self.profiles_ = ClassProfiles.of(scores, codes[rows])
         return self
@@ -112,11 +124,15 @@ class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
 
     def scaled(self, x: Matrix) -> Scaled:
         """`x` on the model's scale, or an error if its calls would mislead."""
-        one_of("scaling", self.scaling, ("cohort", "training"))
+        one_of("scaling", self.scaling, ("auto", "cohort", "training"))
         require_coverage(x, self.markers_, self.min_coverage)
         x = x.with_features(self.markers_)
         x = replace(x, values=to_host(x.values))
         coverage = x.observed(axis=1) / len(self.markers_)
+        usable = np.flatnonzero(coverage >= LEAST_SAMPLE_COVERAGE)
+        if self.scaling == "auto" and self.mix is None and self._measured_with_training(x, usable):
+            with suppress(InputError):  # another scale after all, so z-score the cohort itself
+                return Scaled(scores_of_new(x, self.scale_, rescale=False).values, coverage)
         if self.scaling == "training":
             if self.mix is not None:
                 raise InputError("A mix corrects a cohort's own z-scores: use cohort scaling.")
@@ -126,11 +142,11 @@ class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
                 cause = str(error).partition(". Apply")[0]
                 raise InputError(f"{cause}. Use cohort scaling, or k-TSP.") from error
 
-        usable = np.flatnonzero(coverage >= LEAST_SAMPLE_COVERAGE)
         if len(usable) < LEAST_SAMPLES:
             raise InputError(
-                f"The SVM z-scores a cohort on itself, which needs {LEAST_SAMPLES} samples with "
-                f"half the markers, and {x.source} has {len(usable)}. k-TSP classifies single "
+                "The SVM z-scores a cohort that is not on the training scale on itself, which "
+                f"needs {LEAST_SAMPLES} samples with half the markers, and {x.source} has "
+                f"{len(usable)}. k-TSP classifies single "
                 "samples: train with --method ktsp (KTSPClassifier). For samples measured and "
                 "normalised with the training cohort, use --scaling training."
             )
@@ -150,6 +166,25 @@ class SubtypeSVM(ClassifierMixin, Eliminator):  # type: ignore[misc]
         ):
             self._refuse_other_mix(scaled, x.source)
         return scaled
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        ballot = self.ballot(self.scaled(self._new_samples(X, "X")))
+        return svm_scores(ballot.margins, len(self.classes_))
+
+    def _measured_with_training(self, x: Matrix, usable: np.ndarray) -> bool:
+        """Whether the markers' means differ from the training means only as sampling makes them.
+
+        Those of another platform differ more, and those of a cohort centred on itself less.
+        """
+        trained, few = self.n_training_samples_, len(usable) < LEAST_SAMPLES
+        if trained is None or not len(usable):
+            return trained is not None
+        scores = self.scale_.standardise(x.take_samples(usable)).values
+        low, high = self.profiles_.sampling_tails(scores, trained)
+        # The training samples themselves have the training means, too.
+        centred = low < RAREST_SAMPLING and not (few and 2 * len(usable) >= trained)
+        # A few samples cannot be z-scored on themselves, so the check of their scale decides.
+        return not centred and (few or high >= RAREST_SAMPLING)
 
     def _assumed_mix(self, estimate: np.ndarray | None, source: str) -> np.ndarray:
         if self.mix in (None, "training"):

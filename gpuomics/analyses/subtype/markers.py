@@ -9,9 +9,10 @@ from sklearn.base import clone
 from gpuomics.analyses.subtype.estimator import SubtypeSVM
 from gpuomics.engine import Stages
 from gpuomics.errors import InputError
+from gpuomics.estimators.classifier import Classifier
 from gpuomics.estimators.ktsp.estimator import PAIR_COLUMNS, KTSPClassifier
 from gpuomics.estimators.ktsp.pair_search import comparisons_of
-from gpuomics.estimators.votes import svm_calls
+from gpuomics.estimators.votes import svm_calls, svm_scores
 from gpuomics.kernels.pairs.scores import Pairs
 from gpuomics.preparation.design import Labelled
 from gpuomics.stats.differential import comparison_names
@@ -23,6 +24,7 @@ class MarkerSelection(NamedTuple):
 
     method: str
     calls: np.ndarray  # splits x samples; -1 for unclassified
+    probabilities: pd.DataFrame  # per sample, over the splits that hold it out
     per_split: dict[str, np.ndarray]
     tables: dict[str, pd.DataFrame]  # "markers" at least
     model: Any
@@ -55,6 +57,7 @@ def learn_svm(
     with stages.next("final model"):
         model = clone(classifier).fit(final, classes[codes], groups)
 
+    scores = [svm_scores(margins, len(classes)) for margins in found.margins]
     rules = classifier.rules()
     step = f"{rules.step:g}" if rules.step >= 1 else f"{rules.step:.0%} of those left"
     cost = f"C was {rules.grid[0]:g}"
@@ -67,6 +70,7 @@ def learn_svm(
     return MarkerSelection(
         "svm-rfe",
         np.array([svm_calls(margins, len(classes))[0] for margins in found.margins]),
+        _calibrate(model, cohort, training, scores, groups),
         {"n_markers": real.sum(axis=1), "C": found.costs[np.arange(len(last)), last]},
         {"markers": markers, "weights": weights},
         model,
@@ -84,14 +88,16 @@ def learn_ktsp(
     training: np.ndarray,
     kept: np.ndarray,
     disjoint: bool,
+    groups: Any,
 ) -> MarkerSelection:
     """A comparison keeps its usual number of pairs. Equally frequent ones go by mean score."""
     data, classes, codes = cohort
     found, values = classifier.learn(data, codes, training, kept), to_host(data.values)
-    calls = [
-        classifier.tally(values, Pairs(*rules), len(classes)).calls
-        for rules in zip(*found, strict=True)
-    ]
+    calls, scores = [], []
+    for rules in map(Pairs, *found):
+        ballot = classifier.tally(values, rules, len(classes))
+        calls.append(ballot.calls)
+        scores.append(classifier.ballot_scores(ballot, rules))
     real, parts = found.high >= 0, []
     for place, sides in enumerate(classes[comparisons_of(len(classes))]):
         if not real[:, place].any():
@@ -127,6 +133,7 @@ def learn_ktsp(
     return MarkerSelection(
         "ktsp",
         np.array(calls),
+        _calibrate(model, cohort, training, scores, groups),
         {"n_markers": used[:, :-1].sum(axis=1), "n_pairs": real.sum(axis=(1, 2))},
         {"markers": _most_frequent_first(markers, "selected"), "pairs": pairs},
         model,
@@ -135,6 +142,15 @@ def learn_ktsp(
         f"al. (2021). {missing[classifier.missing]} The final model has "
         f"each comparison's most frequent {'disjoint ' * disjoint}pairs.",
     )
+
+
+def _calibrate(
+    model: Classifier, cohort: Labelled, training: np.ndarray, scores: list[np.ndarray], groups: Any
+) -> pd.DataFrame:
+    """The final model's markers have seen every sample, so only the splits can calibrate it."""
+    held_out = np.concatenate([own[~rows] for own, rows in zip(scores, training, strict=True)])
+    places = np.nonzero(~training)[1]
+    return model.calibrate_on_splits(held_out, places, cohort.data.samples, cohort.codes, groups)
 
 
 def _most_frequent_first(table: pd.DataFrame, then: str) -> pd.DataFrame:

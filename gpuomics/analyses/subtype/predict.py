@@ -9,7 +9,7 @@ import pandas as pd
 from gpuomics.analyses.subtype.estimator import LEAST_SAMPLE_COVERAGE, Scaled, SubtypeSVM
 from gpuomics.estimators.ktsp.estimator import KTSPClassifier
 from gpuomics.estimators.ktsp.pair_search import pair_signs
-from gpuomics.estimators.votes import UNCLASSIFIED, ballot_table
+from gpuomics.estimators.votes import UNCLASSIFIED, ballot_table, svm_scores
 from gpuomics.preparation.new_samples import coverage, only_table
 from gpuomics.results.plots import Bars, Histogram
 from gpuomics.results.result import Dropped, Result
@@ -30,7 +30,8 @@ def predict(model: KTSPClassifier | SubtypeSVM, tables: dict[str, Matrix]) -> Re
         scaled = model.scaled(data)
         ballot, least = model.ballot(scaled), LEAST_SAMPLE_COVERAGE
         covered = ~np.isnan(scaled.scores).all(axis=0)
-        methods = _svm_methods(model)
+        scores = svm_scores(ballot.margins, len(model.classes_))
+        methods = _svm_methods(model, scaled)
         if scaled.assumed_mix is not None:
             excerpts["Mix of classes"] = extra["mix"] = _mix_table(model, scaled)
     else:
@@ -39,6 +40,7 @@ def predict(model: KTSPClassifier | SubtypeSVM, tables: dict[str, Matrix]) -> Re
             data = replace(data, values=np.where(values == 0, np.nan, values))
             notes = " The file holds raw intensities, so its zeros count as missing."
         ballot, least = model.ballot(data), model.min_coverage
+        scores = model.ballot_scores(ballot, model.rules_)
         covered = data.with_features(model.markers_).observed() > 0
         gap = "counted as 1" if model.missing == "baseline" else "made its pairs abstain"
         methods = f"Top-scoring pairs voted within each sample. A missing value {gap}."
@@ -54,6 +56,10 @@ def predict(model: KTSPClassifier | SubtypeSVM, tables: dict[str, Matrix]) -> Re
     )
     reasons = [f"coverage under {least:.0%}", "tied votes"]
     predictions["note"] = np.select([sparse, ballot.calls < 0], reasons, "")
+    scores[sparse] = np.nan
+    predictions = pd.concat(
+        [predictions, model.probability_table(scores, predictions.index)], axis=1
+    )
     names = pd.Index([*model.classes_.astype(str), UNCLASSIFIED], name="class")
     counts = predictions["class"].value_counts().reindex(names, fill_value=0)
 
@@ -96,8 +102,8 @@ def predict(model: KTSPClassifier | SubtypeSVM, tables: dict[str, Matrix]) -> Re
     )
 
 
-def _svm_methods(model: SubtypeSVM) -> str:
-    scale = "the training cohort's" if model.scaling == "training" else "the new cohort's own"
+def _svm_methods(model: SubtypeSVM, scaled: Scaled) -> str:
+    scale = "the training cohort's" if scaled.assumed_mix is None else "the new cohort's own"
     corrected = ", corrected for its mix of classes" * (model.mix not in (None, "training"))
     return (
         f"Markers were z-scored on {scale} scale{corrected}, and missing ones set to the training "

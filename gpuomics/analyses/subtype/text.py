@@ -72,6 +72,7 @@ def describe(
         | {f"called_{name}": column for name, column in zip(outcomes, counts.T, strict=True)},
         data.samples.rename("sample"),
     )
+    predictions[learned.probabilities.columns] = learned.probabilities.to_numpy()
     table = pd.DataFrame(total[:-1], pd.Index(classes, name="label"), outcomes)
     per_class = pd.DataFrame(
         {"samples": np.bincount(codes), "recall": recall(total)[:-1]}, table.index

@@ -79,7 +79,7 @@ def subtype(
         if isinstance(classifier, SubtypeSVM):
             learned = learn_svm(classifier, cohort, training, kept, groups)
         else:
-            learned = learn_ktsp(classifier, cohort, training, kept, protocol.disjoint)
+            learned = learn_ktsp(classifier, cohort, training, kept, protocol.disjoint, groups)
     methods = _methods(protocol, side_data, groups)
     result = describe(cohort, Splits(~training, kept, too_few), learned, methods, dropped)
     result.tables |= tables

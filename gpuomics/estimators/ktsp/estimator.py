@@ -6,20 +6,22 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gpuomics.errors import InputError
-from gpuomics.estimators.base import LabelledModel, one_of, positive_integer, seed_of
+from gpuomics.estimators.base import one_of, positive_integer, seed_of
+from gpuomics.estimators.classifier import Classifier, led_by, training_sets
 from gpuomics.estimators.ktsp.pair_search import Search, comparisons_of, learn_pairs, pair_signs
 from gpuomics.estimators.votes import (
     Ballot,
     ballot_table,
     called_labels,
     count_votes,
+    narrowest_margins,
     refuse_reserved,
 )
 from gpuomics.kernels.pairs.scores import Pairs
+from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, name_keys, positions
@@ -32,13 +34,14 @@ PAIR_COLUMNS = ["class_a", "class_b", "gene1", "gene2"]
 
 
 @dataclass(eq=False, repr=False)
-class KTSPClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
+class KTSPClassifier(Classifier):
     """Top-scoring pairs: a single-sample classifier that only compares values within a sample.
 
     For classes A and B, a pair scores (mean_B - mean_A) / 2 of sign(gene1 - gene2), as in
-    switchBox (Afsari et al. 2015). Each two classes get the k best pairs that share no feature.
-    The comparisons then vote as in Lehtiö et al. (2021), which may leave a sample "unclassified"
-    (-1 if the classes are numbers).
+    switchBox (Afsari et al., 2015, doi:10.1093/bioinformatics/btu622). Each two classes get the k
+    best pairs that share no feature. The comparisons then vote as in Lehtiö et al. (2021,
+    doi:10.1038/s43018-021-00259-9), which may leave a sample "unclassified" (-1 if the classes
+    are numbers).
 
     Args:
         k: Pairs per comparison, or "auto" to choose from 2 to `max_k` by the training votes.
@@ -75,15 +78,20 @@ class KTSPClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
     _takes_missing = True
     _stored: ClassVar = {"rules": Pairs}
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit on samples x features, in which NaN is missing, and a class per sample."""
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit on samples x features, in which NaN is missing, and a class per sample.
+
+        Samples with equal `groups` are held out together when probabilities are calibrated.
+        """
         x, codes = self._training_classes(X, y)
         refuse_reserved(self.classes_)
         if len(x.features) < 2:
             raise InputError(f"A pair needs two features, and X has {len(x.features)} feature(s).")
         order = name_order(x.features, x.labelled)
         everything = np.ones((1, len(codes)), bool), np.ones((1, len(order)), bool)
-        high, low, score = self.learn(x.take_features(order), codes, *everything)
+        x, groups = x.take_features(order), groups_of(x, groups)
+        high, low, score = self.learn(x, codes, *everything)
+        self._calibrate_later(lambda twin: twin._held_out_scores(x, codes, groups), codes)
         columns = np.append(order, -1)
         self.rules_ = Pairs(columns[high[0]], columns[low[0]], score[0])
         return self
@@ -145,6 +153,26 @@ class KTSPClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         calls, votes = count_votes(margins, n_classes)
         return Ballot(np.where(coverage >= self.min_coverage, calls, -1), votes, margins, coverage)
 
+    @staticmethod
+    def ballot_scores(ballot: Ballot, rules: Pairs) -> np.ndarray:
+        """Samples x classes: each class's narrowest lead, as a share of that comparison's pairs."""
+        leads = ballot.margins / np.maximum((rules.high >= 0).sum(axis=1), 1)
+        return led_by(ballot.calls, narrowest_margins(leads, ballot.votes.shape[1]))
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        return self.ballot_scores(self.ballot(self._new_samples(X, "X")), self.rules_)
+
+    def _held_out_scores(self, x: Matrix, codes: np.ndarray, groups: Any) -> np.ndarray:
+        training = training_sets(x.samples, codes, groups, self.random_state)
+        scores = np.full((len(codes), codes.max() + 1), np.nan)
+        if len(training):
+            found = self.learn(x, codes, training, np.ones((len(training), len(x.features)), bool))
+            values = to_host(x.values)
+            for rows, rules in zip(training, map(Pairs, *found), strict=True):
+                ballot = self.tally(values[~rows], rules, scores.shape[1])
+                scores[~rows] = self.ballot_scores(ballot, rules)
+        return scores
+
     @property
     def markers_(self) -> pd.Index:
         """The features that are in a pair."""
@@ -182,7 +210,7 @@ class KTSPClassifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         rules.high[real], rules.low[real] = places[rows].T
         if "score" in pairs:
             rules.score[real] = pairs["score"].to_numpy(float)[rows]
-        model.rules_ = rules
+        model.rules_, model.calibrator_ = rules, None
         model._remember(pd.Index(features), True)
         return model if "k" in parameters else model.set_params(k=int(counts.max()))
 

@@ -6,18 +6,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gpuomics.errors import InputError
 from gpuomics.estimators.base import (
-    LabelledModel,
     features_drawn,
     one_of,
     positive_integer,
     positive_number,
     seed_of,
 )
+from gpuomics.estimators.classifier import Classifier, training_sets, two_sided
 from gpuomics.estimators.new_cohort import with_all_features
 from gpuomics.estimators.svm.bagging import (
     NEGATIVE,
@@ -30,20 +29,31 @@ from gpuomics.estimators.svm.bagging import (
 )
 from gpuomics.kernels.bags.fit import Bags
 from gpuomics.kernels.svm.batch import LOSSES
+from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix, as_matrix, refuse_cells
 from gpuomics.tables.names import examples, positions, require_unique
 
 MOST_AUTOMATIC_DRAWS = 2000
+LEAST_OUT_OF_BAG = 5
+"""A score from fewer bags is too much noisier than the ensemble's to calibrate it."""
+
+
+class Scores(pd.Series):  # type: ignore[misc]
+    """A series that scikit-learn's `CalibratedClassifierCV` can reshape, as it would an array."""
+
+    def reshape(self, *shape: int) -> np.ndarray:
+        return np.asarray(self).reshape(*shape)
 
 
 @dataclass(eq=False, repr=False)
-class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
+class BaggedLinearSVC(Classifier):
     """The mean of many linear SVMs for two classes, each on its own samples and features.
 
     Each bag draws equally from both classes, standardises its features, and solves the problem of
     scikit-learn's `LinearSVC` exactly, so the features' units and offsets do not matter. Draws go
-    by seed and name, not by the order of a table's rows or columns.
+    by seed and name, not by the order of a table's rows or columns. This is the model of PROSE
+    (Wong et al., 2023, doi:10.1093/bib/bbad075).
 
     Args:
         n_estimators: Bags.
@@ -79,8 +89,11 @@ class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
     _last_fitted = "coef_"
     _stored: ClassVar = dict.fromkeys(["coef", "intercept"])
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit on samples x features, without missing values, and one of two classes per sample."""
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit on samples x features, without missing values, and one of two classes per sample.
+
+        Samples with equal `groups` are held out together when probabilities are calibrated.
+        """
         x, codes = self._training_classes(_unscanned(X), y)
         if len(self.classes_) > 2:
             raise InputError(
@@ -91,12 +104,14 @@ class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         self.coef_, self.intercept_ = found.weights, found.intercept
         self.bags_ = Bags(*(array[0] for array in found.bags))
         self.oob_decision_function_ = _like(x, np.where(found.out_of_bag, found.scores, np.nan)[0])
+        self._calibrate_on(x, codes, found, groups_of(x, groups))
         return self
 
     def decision_function(self, X: Any) -> Any:
         """The bags' mean decision value, positive for `classes_[1]`: a series for a table."""
         x = with_all_features(self._new_samples(_unscanned(X), "X"), self.features_)
-        return _like(x, decision_values(x, self.coef_, self.intercept_)[0])
+        values = decision_values(x, self.coef_, self.intercept_)[0]
+        return Scores(values, x.samples) if x.labelled else values
 
     def predict(self, X: Any) -> Any:
         """The class that the sign of `decision_function` gives."""
@@ -149,12 +164,48 @@ class BaggedLinearSVC(ClassifierMixin, LabelledModel):  # type: ignore[misc]
         )
         return fit_ensembles(x, labels, settings, self.backend, self.n_jobs)
 
-    def adopt(self, x: Matrix, found: Ensembles, classes: tuple[Any, Any]) -> Self:
-        """Become the first of the ensembles that were fitted on `x`."""
+    def adopt(self, x: Matrix, found: Ensembles, labels: np.ndarray) -> Self:
+        """Become the first of the ensembles that were fitted on `x`, whose list was `labels`.
+
+        Its probabilities then assume that both classes are equally common.
+        """
         self._remember(x.features, x.labelled)
-        self.classes_ = np.array(classes)
+        self.classes_ = np.array([NEGATIVE, POSITIVE])
         self.coef_, self.intercept_ = found.weights[:1], found.intercept[:1]
+        self._calibrate_on(x, labels, found, None, np.full(2, 0.5))
         return self
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        return two_sided(self.decision_function(X))
+
+    def _samples_of(self, X: Any) -> Matrix:
+        return as_matrix(_unscanned(X), "X")
+
+    def _calibrate_on(
+        self, x: Matrix, labels: np.ndarray, found: Ensembles, groups: Any, shares: Any = None
+    ) -> None:
+        """Use the out-of-bag scores, unless a class is so small that most bags draw all of it."""
+        listed = np.flatnonzero(labels != UNLISTED)
+        codes = labels[listed].astype(int)
+        smaller = np.bincount(codes).min()
+        draws = abs(found.bags.counts[0, 0]).sum() / 2
+        if groups is None and self.n_estimators * (1 - 1 / smaller) ** draws >= LEAST_OUT_OF_BAG:
+            scores = np.where(found.out_of_bag[0], found.scores[0], np.nan)[listed]
+            self._calibrate_later(lambda _: two_sided(scores), codes, shares)
+        else:
+            own = x.take_samples(listed)
+            self._calibrate_later(
+                lambda twin: twin._held_out_scores(own, codes, groups), codes, shares
+            )
+
+    def _held_out_scores(self, x: Matrix, codes: np.ndarray, groups: Any) -> np.ndarray:
+        training = training_sets(x.samples, codes, groups, self.random_state)
+        scores = np.full(len(codes), np.nan)
+        if len(training):
+            found = self.ensembles(x, np.where(training, codes, UNLISTED))
+            folds, samples = np.nonzero(~training)
+            scores[samples] = found.scores[folds, samples]
+        return two_sided(scores)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

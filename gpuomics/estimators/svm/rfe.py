@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gpuomics.errors import InputError
-from gpuomics.estimators.base import LabelledModel, one_of, positive_integer, seed_of
+from gpuomics.estimators.base import one_of, positive_integer, seed_of
+from gpuomics.estimators.classifier import Classifier, training_sets
 from gpuomics.estimators.svm.elimination_job import Eliminations, run_eliminations
-from gpuomics.estimators.votes import svm_calls
+from gpuomics.estimators.votes import svm_calls, svm_scores
 from gpuomics.kernels.elimination.path import Rules
 from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.stats.splits import assign_folds
@@ -25,7 +25,7 @@ DEFAULT_GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 
 
 @dataclass(eq=False, repr=False)
-class Eliminator(LabelledModel):
+class Eliminator(Classifier):
     """What the models that eliminate features share: parameters, fitting and storage."""
 
     _standardises = False
@@ -78,11 +78,24 @@ class Eliminator(LabelledModel):
         everything = np.ones((1, len(rows)), bool), np.ones((1, len(columns)), bool)
         groups = None if groups is None else groups[rows]
         ordered = x.take_samples(rows).take_features(columns)
-        found = self.learn(ordered, codes[rows], *everything, groups)
+        codes = codes[rows]
+        found = self.learn(ordered, codes, *everything, groups)
+        self._calibrate_later(lambda twin: twin._held_out_scores(ordered, codes, groups), codes)
         self.order_, self.importance_ = columns[found.order[0]], found.importance[0]
         self.costs_, self.intercept_ = found.costs[0], found.intercepts[0]
         self.coef_ = found.weights[0][:, np.argsort(self.order_[: found.weights.shape[2]])]
         self.sizes_ = np.array(self.rules().sizes(len(columns)))
+
+    def _held_out_scores(self, x: Matrix, codes: np.ndarray, groups: Any) -> np.ndarray:
+        """Each fold repeats the whole elimination, since choosing features fits noise too."""
+        training = training_sets(x.samples, codes, groups, self.random_state)
+        scores = np.full((len(codes), codes.max() + 1), np.nan)
+        if len(training):
+            kept = np.ones((len(training), len(x.features)), bool)
+            found = self.learn(x, codes, training, kept, groups)
+            for rows, margins in zip(training, found.margins, strict=True):
+                scores[~rows] = svm_scores(margins[~rows], scores.shape[1])
+        return scores
 
     @property
     def ranking_(self) -> np.ndarray:
@@ -122,12 +135,13 @@ class Eliminator(LabelledModel):
         return model
 
 
-class SVMRFE(ClassifierMixin, SelectorMixin, Eliminator):  # type: ignore[misc]
-    """Recursive feature elimination with one-versus-one linear SVMs (Guyon et al. 2002).
+class SVMRFE(SelectorMixin, Eliminator):  # type: ignore[misc]
+    """Recursive feature elimination with one-versus-one linear SVMs.
 
     Each step fits an SVM per two classes, and drops the features whose squared weights sum to
-    least, as scikit-learn's `RFE(SVC(kernel="linear"))` does. Features are used as given, so
-    standardise them first, or use `SubtypeSVM`.
+    least (Guyon et al., 2002, doi:10.1023/A:1012487302797), as scikit-learn's
+    `RFE(SVC(kernel="linear"))` does. Features are used as given, so standardise them first, or
+    use `SubtypeSVM`.
 
     Args:
         n_features_to_select: How many to keep.
@@ -160,9 +174,8 @@ class SVMRFE(ClassifierMixin, SelectorMixin, Eliminator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that wins most comparisons."""
-        values = self._selected(X)
-        margins = to_host(values) @ self.coef_.T + self.intercept_
-        return np.asarray(self.classes_[svm_calls(margins, len(self.classes_))[0]])
+        calls = svm_calls(self._margins(X), len(self.classes_))[0]
+        return np.asarray(self.classes_[calls])
 
     def transform(self, X: Any) -> Any:
         """The selected features, by name if there are names, as the kind of table given."""
@@ -170,6 +183,12 @@ class SVMRFE(ClassifierMixin, SelectorMixin, Eliminator):  # type: ignore[misc]
         if isinstance(X, pd.DataFrame):
             return pd.DataFrame(values, X.index, self.features_[self.support_])
         return values
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        return svm_scores(self._margins(X), len(self.classes_))
+
+    def _margins(self, X: Any) -> np.ndarray:
+        return np.asarray(to_host(self._selected(X)) @ self.coef_.T + self.intercept_)
 
     def _selected(self, X: Any) -> Any:
         x = self._new_samples(X, "X")
