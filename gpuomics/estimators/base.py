@@ -18,6 +18,7 @@ from gpuomics.errors import InputError
 from gpuomics.stats.metrics import mean_of_known, r_squared
 from gpuomics.tables.align import join_samples, match_samples
 from gpuomics.tables.arrays import on_device, to_host
+from gpuomics.tables.labels import unknown_as_missing
 from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.tables.names import as_text, examples, positions, to_json
 
@@ -126,7 +127,7 @@ class LabelledModel(Model):
         """`X`, and each of its samples' place in `classes_`. A series is joined by name."""
         self._require_y(y)
         x, labels = joined_labels(as_matrix(X, "X"), y)
-        check_classification_targets(labels)
+        _refuse_measurements(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError(f"y has only one class, {examples(self.classes_)}. Two are needed.")
@@ -242,7 +243,30 @@ def joined_labels(x: Matrix, y: Any) -> tuple[Matrix, np.ndarray]:
     places = np.arange(len(labels), dtype=float)[:, None]
     named = isinstance(y, pd.Series | pd.DataFrame)
     x, order = joined(x, as_matrix(pd.DataFrame(places, y.index) if named else places, "y"))
-    return x, labels[order.values[:, 0].astype(int)]
+    labels = labels[order.values[:, 0].astype(int)]
+    if labels.dtype.kind in "OU":
+        unknown = unknown_as_missing(pd.Series(labels)).isna().to_numpy()
+        if unknown.any():
+            warnings.warn(
+                f"{unknown.sum()} sample(s) have a label such as {labels[unknown][0]!r}, which is "
+                f"no class, and were left out: {examples(x.samples[unknown], most=20)}",
+                stacklevel=4,
+            )
+            x, labels = x.take_samples(np.flatnonzero(~unknown)), labels[~unknown]
+    return x, labels
+
+
+def _refuse_measurements(labels: np.ndarray) -> None:
+    """Ages, doses and identifiers would each become a class."""
+    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == labels.round())).all():
+        raise InputError(
+            f"y looks continuous ({examples(labels)}). Cut it into a few named classes, or use a "
+            "regression such as PerGeneForest."
+        )
+    try:
+        check_classification_targets(labels)
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 def weights_of(sample_weight: Any, given: Matrix, kept: Matrix) -> np.ndarray | None:

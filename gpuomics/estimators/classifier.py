@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from gpuomics.errors import InputError
 from gpuomics.estimators.base import LabelledModel, joined_labels, seed_of, weights_of
 from gpuomics.stats.calibrator import Calibrator, class_shares, cross_calibrated
+from gpuomics.stats.case_bootstrap import groups_of
+from gpuomics.stats.patients import INDEPENDENT
 from gpuomics.stats.splits import assign_folds
 from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.tables.names import as_text
@@ -147,6 +149,14 @@ class _Postponed:
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the calibrator, and never the training data."""
         return Calibrator, tuple(self.result())
+
+
+def stated_groups(x: Matrix, groups: Any) -> Any:
+    """`groups`, checked now, for `groups_of` to take later. The search for patients can wait."""
+    if groups is None:
+        return None
+    values = groups_of(x, groups)
+    return INDEPENDENT if values is None or pd.Index(values).is_unique else values.copy()
 
 
 def _folds(samples: pd.Index, codes: np.ndarray, groups: Any, seed: Any) -> np.ndarray:

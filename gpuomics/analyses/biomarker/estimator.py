@@ -16,6 +16,7 @@ from gpuomics.estimators.base import joined, one_of, positive_integer, seed_of
 from gpuomics.estimators.classifier import Classifier, training_sets, two_sided
 from gpuomics.estimators.new_cohort import require_coverage, scores_of_new
 from gpuomics.kernels.trend.likelihood import KINDS, LEAST_VALUES, GeneModels
+from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.stats.paired import Paired, pair_layers, shared_genes
 from gpuomics.tables.align import join_samples
 from gpuomics.tables.arrays import namespace, to_host
@@ -91,6 +92,10 @@ class IntegrativeBiomarker(Classifier):
                 f"classes: {examples(self.classes_)}. Choose two, or merge some."
             )
         pairs = pair_layers(rna, join_samples(rna, protein).right)
+        if groups is None or isinstance(groups, str):
+            measured = join_samples(rna, protein).right if self.layers == "protein" else rna
+            patients = groups_of(measured, groups, codes)
+            groups = None if patients is None else pd.Series(patients, rna.samples)
         codes = pairs.per_sample(pd.Series(codes, rna.samples), "y").to_numpy()
         if groups is not None:
             groups = replace(pairs, given_samples=given).per_sample(groups, "groups")

@@ -107,7 +107,7 @@ class PanelClassifier(Classifier):
         seed = seed_of(self.random_state)
         learner = self._learner(seed)
         self._check_choice()
-        groups = groups_of(x, groups)
+        groups = groups_of(x, groups, codes)
         fold_of = self._folds(x, codes, groups, seed, self.n_folds)
         self.n_folds_ = int(fold_of.max() + 1)
         stages = engine.Stages([1, 2 * self.n_folds_, 1])

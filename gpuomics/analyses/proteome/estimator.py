@@ -19,6 +19,7 @@ from gpuomics.estimators.forest.estimator import PerGeneForest
 from gpuomics.estimators.forest.trees import FittedForests
 from gpuomics.estimators.new_cohort import require_coverage, scores_of_new
 from gpuomics.kernels.ridge.terms import TERMS
+from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.tables.names import examples, positions
 from gpuomics.tables.scale import Scale, fill_with_mean
@@ -98,7 +99,7 @@ class ProteomePredictor(ManyTargetRegressor):
         Args:
             cohorts: Further (RNA, protein) pairs.
             targets: The proteins to fit. All still inform the fit, so no result changes.
-            groups: Each sample's patient, if some have several samples.
+            groups: Each sample's patient, or "none". By default, what barcodes and profiles show.
             complexes: Members by complex. The stack lets a protein borrow from its partners.
         """
         self._fit(X, y, None, cohorts, targets, groups, complexes)
@@ -296,8 +297,8 @@ class ProteomePredictor(ManyTargetRegressor):
 
 def _in_order(groups: Any, X: Any, joined_rna: Matrix) -> np.ndarray | None:
     """A group for each sample that was kept: by name from a series, else as in `X`."""
-    if groups is None:
-        return None
+    if groups is None or isinstance(groups, str):
+        return groups_of(joined_rna, groups)
     names = groups.index if isinstance(groups, pd.Series) else as_matrix(X, "X").samples
     places = positions(joined_rna.samples, names)
     if len(names) != len(groups) or (places < 0).any():

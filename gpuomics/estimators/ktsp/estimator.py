@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuomics.errors import InputError
 from gpuomics.estimators.base import one_of, positive_integer, seed_of
-from gpuomics.estimators.classifier import Classifier, led_by, training_sets
+from gpuomics.estimators.classifier import Classifier, led_by, stated_groups, training_sets
 from gpuomics.estimators.ktsp.pair_search import Search, comparisons_of, learn_pairs, pair_signs
 from gpuomics.estimators.votes import (
     Ballot,
@@ -89,7 +89,7 @@ class KTSPClassifier(Classifier):
             raise InputError(f"A pair needs two features, and X has {len(x.features)} feature(s).")
         order = name_order(x.features, x.labelled)
         everything = np.ones((1, len(codes)), bool), np.ones((1, len(order)), bool)
-        x, groups = x.take_features(order), groups_of(x, groups)
+        x, groups = x.take_features(order), stated_groups(x, groups)
         high, low, score = self.learn(x, codes, *everything)
         self._calibrate_later(lambda twin: twin._held_out_scores(x, codes, groups), codes)
         columns = np.append(order, -1)
@@ -163,7 +163,7 @@ class KTSPClassifier(Classifier):
         return self.ballot_scores(self.ballot(self._new_samples(X, "X")), self.rules_)
 
     def _held_out_scores(self, x: Matrix, codes: np.ndarray, groups: Any) -> np.ndarray:
-        training = training_sets(x.samples, codes, groups, self.random_state)
+        training = training_sets(x.samples, codes, groups_of(x, groups, codes), self.random_state)
         scores = np.full((len(codes), codes.max() + 1), np.nan)
         if len(training):
             found = self.learn(x, codes, training, np.ones((len(training), len(x.features)), bool))

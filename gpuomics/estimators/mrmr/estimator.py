@@ -22,11 +22,12 @@ _INTEGERS = (np.int8, np.uint8, np.int16, np.int32, np.int64)
 
 @dataclass(eq=False, repr=False)
 class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
-    """Minimum-redundancy maximum-relevance selection (Peng, Long and Ding 2005).
+    """Minimum-redundancy maximum-relevance selection.
 
     Relevance is a feature's mutual information with the class, and redundancy its mean mutual
     information with the features already chosen. Every feature is a candidate at every step.
     Of equal scores the more relevant wins, and then the first by name. Constants come last.
+    The method is from Peng et al. (2005, doi:10.1109/TPAMI.2005.159).
 
     Args:
         n_features_to_select: The length of the ranking; all features if there are fewer.
@@ -88,7 +89,7 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
         self.frequency_ = None
         if resamples:
             seed = seed_of(self.random_state)
-            weights = CaseBootstrap(x.samples, codes, groups_of(x, groups), seed).weights
+            weights = CaseBootstrap(x.samples, codes, groups_of(x, groups, codes), seed).weights
             with stages.next("resamples"):
                 found = rank_features(x, codes, weights, resamples, recipe, top, compute, False)
             chosen = found["selected"][found["selected"] >= 0]

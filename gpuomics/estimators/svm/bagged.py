@@ -16,7 +16,7 @@ from gpuomics.estimators.base import (
     positive_number,
     seed_of,
 )
-from gpuomics.estimators.classifier import Classifier, training_sets, two_sided
+from gpuomics.estimators.classifier import Classifier, stated_groups, training_sets, two_sided
 from gpuomics.estimators.new_cohort import with_all_features
 from gpuomics.estimators.svm.bagging import (
     NEGATIVE,
@@ -30,6 +30,7 @@ from gpuomics.estimators.svm.bagging import (
 from gpuomics.kernels.bags.fit import Bags
 from gpuomics.kernels.svm.batch import LOSSES
 from gpuomics.stats.case_bootstrap import groups_of
+from gpuomics.stats.patients import INDEPENDENT
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix, as_matrix, refuse_cells
 from gpuomics.tables.names import examples, positions, require_unique
@@ -37,6 +38,8 @@ from gpuomics.tables.names import examples, positions, require_unique
 MOST_AUTOMATIC_DRAWS = 2000
 LEAST_OUT_OF_BAG = 5
 """A score from fewer bags is too much noisier than the ensemble's to calibrate it."""
+MOST_SEARCHED = 1000
+"""A longer table is not searched for patients, as keeping a copy would take longer than its fit."""
 
 
 class Scores(pd.Series):  # type: ignore[misc]
@@ -104,7 +107,7 @@ class BaggedLinearSVC(Classifier):
         self.coef_, self.intercept_ = found.weights, found.intercept
         self.bags_ = Bags(*(array[0] for array in found.bags))
         self.oob_decision_function_ = _like(x, np.where(found.out_of_bag, found.scores, np.nan)[0])
-        self._calibrate_on(x, codes, found, groups_of(x, groups))
+        self._calibrate_on(x, codes, found, stated_groups(x, groups))
         return self
 
     def decision_function(self, X: Any) -> Any:
@@ -172,7 +175,7 @@ class BaggedLinearSVC(Classifier):
         self._remember(x.features, x.labelled)
         self.classes_ = np.array([NEGATIVE, POSITIVE])
         self.coef_, self.intercept_ = found.weights[:1], found.intercept[:1]
-        self._calibrate_on(x, labels, found, None, np.full(2, 0.5))
+        self._calibrate_on(x, labels, found, INDEPENDENT, np.full(2, 0.5))
         return self
 
     def _class_scores(self, X: Any) -> np.ndarray:
@@ -184,21 +187,32 @@ class BaggedLinearSVC(Classifier):
     def _calibrate_on(
         self, x: Matrix, labels: np.ndarray, found: Ensembles, groups: Any, shares: Any = None
     ) -> None:
-        """Use the out-of-bag scores, unless a class is so small that most bags draw all of it."""
-        listed = np.flatnonzero(labels != UNLISTED)
-        codes = labels[listed].astype(int)
-        smaller = np.bincount(codes).min()
-        draws = abs(found.bags.counts[0, 0]).sum() / 2
-        if groups is None and self.n_estimators * (1 - 1 / smaller) ** draws >= LEAST_OUT_OF_BAG:
-            scores = np.where(found.out_of_bag[0], found.scores[0], np.nan)[listed]
-            self._calibrate_later(lambda _: two_sided(scores), codes, shares)
-        else:
-            own = x.take_samples(listed)
-            self._calibrate_later(
-                lambda twin: twin._held_out_scores(own, codes, groups), codes, shares
-            )
+        """Use the out-of-bag scores if they are sound, and otherwise cross-validate.
 
-    def _held_out_scores(self, x: Matrix, codes: np.ndarray, groups: Any) -> np.ndarray:
+        They are not if most bags draw all of a small class, or another sample of the same patient.
+        """
+        listed = np.flatnonzero(labels != UNLISTED)
+        codes, scores = (
+            labels[listed].astype(int),
+            np.where(found.out_of_bag[0], found.scores[0], np.nan)[listed],
+        )
+        smaller = np.bincount(codes).min()
+        draws = (
+            min(smaller, MOST_AUTOMATIC_DRAWS) if self.max_samples == "auto" else self.max_samples
+        )
+        enough = self.n_estimators * (1 - 1 / smaller) ** draws >= LEAST_OUT_OF_BAG
+        independent = isinstance(groups, str) or (groups is None and len(codes) > MOST_SEARCHED)
+        own = None if enough and independent else x.take_samples(listed)
+
+        def held_out_scores(twin: Self) -> np.ndarray:
+            patients = None if own is None else groups_of(own, groups, codes)
+            if own is None or (enough and patients is None):
+                return two_sided(scores)
+            return twin._cross_validate(own, codes, patients)
+
+        self._calibrate_later(held_out_scores, codes, shares)
+
+    def _cross_validate(self, x: Matrix, codes: np.ndarray, groups: Any) -> np.ndarray:
         training = training_sets(x.samples, codes, groups, self.random_state)
         scores = np.full(len(codes), np.nan)
         if len(training):

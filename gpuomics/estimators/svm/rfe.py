@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuomics.errors import InputError
 from gpuomics.estimators.base import one_of, positive_integer, seed_of
-from gpuomics.estimators.classifier import Classifier, training_sets
+from gpuomics.estimators.classifier import Classifier, stated_groups, training_sets
 from gpuomics.estimators.svm.elimination_job import Eliminations, run_eliminations
 from gpuomics.estimators.votes import svm_calls, svm_scores
 from gpuomics.kernels.elimination.path import Rules
@@ -73,13 +73,14 @@ class Eliminator(Classifier):
         return Rules(keep, float(step), tuple(np.unique(grid * 1.0).tolist()), self.tune_every_step)
 
     def _eliminate(self, x: Matrix, codes: np.ndarray, groups: Any) -> None:
-        groups = groups_of(x, groups)
+        groups = stated_groups(x, groups)
         rows, columns = (name_order(names, x.labelled) for names in (x.samples, x.features))
         everything = np.ones((1, len(rows)), bool), np.ones((1, len(columns)), bool)
-        groups = None if groups is None else groups[rows]
+        groups = groups[rows] if isinstance(groups, np.ndarray) else groups
         ordered = x.take_samples(rows).take_features(columns)
         codes = codes[rows]
-        found = self.learn(ordered, codes, *everything, groups)
+        patients = groups_of(ordered, groups, codes) if len(self.rules().grid) > 1 else None
+        found = self.learn(ordered, codes, *everything, patients)
         self._calibrate_later(lambda twin: twin._held_out_scores(ordered, codes, groups), codes)
         self.order_, self.importance_ = columns[found.order[0]], found.importance[0]
         self.costs_, self.intercept_ = found.costs[0], found.intercepts[0]
@@ -88,6 +89,7 @@ class Eliminator(Classifier):
 
     def _held_out_scores(self, x: Matrix, codes: np.ndarray, groups: Any) -> np.ndarray:
         """Each fold repeats the whole elimination, since choosing features fits noise too."""
+        groups = groups_of(x, groups, codes)
         training = training_sets(x.samples, codes, groups, self.random_state)
         scores = np.full((len(codes), codes.max() + 1), np.nan)
         if len(training):
