@@ -1,5 +1,7 @@
 """Files as variant callers and annotators write them."""
 
+import gzip
+
 import pytest
 
 import gpuomics as go
@@ -183,6 +185,12 @@ def test_varscans_unnamed_samples_are_not_added_up(vcf):
     record, meta = f"1 1 . C T . . . GT:AD {HAS}", ["##source=VarScan2"]
     paths = [vcf("Sample1", record, meta=meta, name=f"{name}.snp.vcf") for name in "AB"]
     assert burdens(*paths) == {"A": 1, "B": 1}
+
+
+def test_bgzip(vcf, tmp_path):
+    lines = vcf("TUMOR", f"1 1 . C T . . . GT:AD {HAS}").read_bytes().splitlines(keepends=True)
+    (tmp_path / "P1.vcf.bgz").write_bytes(b"".join(map(gzip.compress, [*lines, b""])))
+    assert burdens(tmp_path / "P1.vcf.bgz") == {"P1": 1}
 
 
 def test_lists_match_however_a_variant_is_spelled(vcf, save):

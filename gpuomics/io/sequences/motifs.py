@@ -52,7 +52,8 @@ def read_motifs(paths: Sequence[Path]) -> tuple[dict[str, np.ndarray], dict[str,
 def _meme_records(text: str, path: Path) -> Iterator[_Record]:
     """MEME writes each motif as probabilities and as log-odds, among other tables of numbers."""
     for block in re.split("^MOTIF", text, flags=re.MULTILINE)[1:]:
-        name, other_name, *_ = [*block.partition("\n")[0].split(), "", ""]
+        names = block.partition("\n")[0].split() or [""]
+        name, other_name = names[0], "".join(names[1:2])
         kind = "letter-probability" if "letter-probability matrix" in block else "log-odds"
         heading, _, rest = block.partition(f"{kind} matrix")[2].partition("\n")
         rows = list(takewhile(bool, (_numbers(row.split()) for row in rest.split("\n") if row)))
