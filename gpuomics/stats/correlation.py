@@ -203,7 +203,8 @@ def _study(pairs: Paired, labels: Any, groups: Any, covariates: pd.DataFrame | N
     units, classes, names = pairs.units(groups), np.zeros(len(pairs.samples), int), [""]
     if labels is not None:
         classes, names = class_codes(pairs.per_sample(labels, "labels"))
-    known = to_host(~namespace(pairs.x).isnan(pairs.x))
+    # Without gaps, one row stands for every gene.
+    known = to_host(~namespace(pairs.x).isnan(pairs.x if pairs.has_gaps else pairs.x[:1]))
     counts, enough = [], []
     for code, name in enumerate(names):
         own, size = classes == code, len(np.unique(units[classes == code]))
@@ -212,11 +213,11 @@ def _study(pairs: Paired, labels: Any, groups: Any, covariates: pd.DataFrame | N
                 f"A correlation needs {LEAST_UNITS} {'samples' if groups is None else 'groups'}, "
                 f"and {f'the class {name!r} has' if name else 'the tables share'} {size}."
             )
-        seen = count = known[:, own].sum(axis=1)
+        seen = count = np.count_nonzero(known & own, axis=1)
         if groups is not None:
             seen = (known[:, own] @ np.eye(units.max() + 1)[units[own]] > 0).sum(axis=1)
-        counts.append(count)
-        enough.append(seen >= LEAST_UNITS)
+        counts.append(np.broadcast_to(count, len(pairs.genes)))
+        enough.append(np.broadcast_to(seen >= LEAST_UNITS, len(pairs.genes)))
     kept, usable = np.ones(len(pairs.genes)), np.array(enough)
     if covariates is not None:
         effects, design = np.eye(len(names))[classes], covariate_design(pairs, covariates)

@@ -75,9 +75,10 @@ def _job(
         },
         compute=compute,
         options=options,
-        prepared_bytes=3 * shared["weights"].nbytes,
+        prepared_bytes=24 * samples * columns,
         working_bytes=8 * TILE * (12 * columns + (LANES // 2 + 12) * samples),
         result_bytes=8 * results,
+        operations=5 * TILE * samples * columns,
     )
 
 

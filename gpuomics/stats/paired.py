@@ -2,6 +2,8 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,11 +18,12 @@ from gpuomics.tables.order import name_order
 
 EXPLAINED = 1e-10
 """Residuals below this share of a gene's spread are rounding errors."""
+CELLS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True, eq=False)
 class Paired:
-    """Genes x samples, both sorted by name. Bare arrays keep their order."""
+    """Genes x samples, both sorted by name. Bare arrays keep their order, and are not copied."""
 
     x: Array
     y: Array
@@ -32,11 +35,17 @@ class Paired:
 
     def complete(self) -> "Paired":
         """With NaN in both layers wherever either has one."""
+        if not self.has_gaps:
+            return self
         xp = namespace(self.x)
         gaps = xp.isnan(self.x) | xp.isnan(self.y)
-        if not bool(gaps.any()):
-            return self
         return replace(self, x=xp.where(gaps, np.nan, self.x), y=xp.where(gaps, np.nan, self.y))
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether either layer has a missing value."""
+        xp = namespace(self.x)
+        return any(bool(xp.isnan(layer.max())) for layer in (self.x, self.y) if layer.size)
 
     def per_sample(self, values: Any, name: str) -> pd.Series:
         """`values` in this order: a series by name, and anything else by position."""
@@ -81,14 +90,26 @@ def pair_layers(first: Any, second: Any, names: tuple[str, str] = ("rna", "prote
         require_unique(left.samples, "sample", left.source)
         genes, samples = name_order(left.features[columns]), name_order(left.samples)
     xp = namespace(left.values, right.values)
-    x, y = (
-        move(move(table.values.T, xp).take(xp.asarray(places[genes]), axis=0), xp).take(
-            xp.asarray(samples), axis=1
-        )
-        for table, places in ((left, columns), (right, partners))
-    )
+    if left.labelled or right.labelled:
+        x = _arranged(left.values.T, columns[genes], samples, xp)
+        y = _arranged(right.values.T, partners[genes], samples, xp)
+    else:
+        x, y = xp.asarray(left.values).T, xp.asarray(right.values).T
     names_of = left.features[columns[genes]], left.samples[samples], whole.samples
     return Paired(x, y, *names_of, np.argsort(genes), left.labelled)
+
+
+def _arranged(values: Array, rows: np.ndarray, columns: np.ndarray, xp: ModuleType) -> Array:
+    """`values[rows][:, columns]`. The host takes a few rows at a time, which stay in its cache."""
+    values, rows, columns = move(values, xp), xp.asarray(rows), xp.asarray(columns)
+    if xp is not np:
+        return values.take(rows, axis=0).take(columns, axis=1)
+    arranged = np.empty((len(rows), len(columns)))
+    step = max(1, CELLS_AT_ONCE // max(values.shape[1], 1))
+    for start in range(0, len(rows), step):
+        some = slice(start, start + step)
+        values[rows[some]].take(columns, axis=1, out=arranged[some], mode="wrap")  # unbuffered
+    return arranged
 
 
 def shared_genes(left: Matrix, right: Matrix) -> tuple[np.ndarray, np.ndarray]:

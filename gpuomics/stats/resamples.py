@@ -8,6 +8,9 @@ from gpuomics.kernels.correlation.weights import LANES
 
 MOST_LEFT_OUT = 1000
 """Beyond this many units, the jackknife leaves out blocks of them."""
+WEIGHT = np.uint8
+"""The chance that a resample draws one unit 256 times is below 1e-500."""
+DRAWS_AT_ONCE = 2**15
 
 
 class Resamples(NamedTuple):
@@ -26,20 +29,27 @@ def draw_resamples(
     Each class is a stratum, and units with samples in both classes form a third.
     """
     rng, stratum = np.random.default_rng(seed), _strata(units, classes)
-    drawn, block = np.zeros((len(stratum), n_resamples)), np.zeros(len(stratum), int)
-    ends, start = [], 0
-    for members in (np.flatnonzero(stratum == code) for code in np.unique(stratum)):
-        size = len(members)
-        cells = rng.integers(size, size=(n_resamples, size)) * n_resamples
-        cells += np.arange(n_resamples)[:, None]
-        drawn[members] = np.bincount(cells.ravel(), minlength=cells.size).reshape(size, -1)
-        blocks = min(size, MOST_LEFT_OUT)
-        block[members] = start + rng.permutation(size) % blocks
-        start += blocks
-        ends.append(start)
-    left_in = block[:, None] != np.arange(start)
-    weights = np.column_stack([np.ones(len(stratum)), left_in, drawn])[units]
-    return Resamples(_padded(weights), tuple(ends), n_resamples)
+    strata = [np.flatnonzero(stratum == code) for code in np.unique(stratum)]
+    ends = np.cumsum([min(len(members), MOST_LEFT_OUT) for members in strata]).tolist()
+    first = 1 + ends[-1]
+    weights = np.ones((len(stratum), first + n_resamples), WEIGHT)
+    for members, start, end in zip(strata, [0, *ends], ends, strict=False):
+        weights[members, first:] = _times_drawn(rng, len(members), n_resamples).T
+        weights[members, 1 + start + rng.permutation(len(members)) % (end - start)] = 0
+    return Resamples(_padded(weights[units]), tuple(ends), n_resamples)
+
+
+def _times_drawn(rng: np.random.Generator, size: int, n_resamples: int) -> np.ndarray:
+    """Resamples x units. A few resamples are drawn at a time, which stay in the cache."""
+    counts = np.empty((n_resamples, size), WEIGHT)
+    step = max(1, DRAWS_AT_ONCE // size)
+    offsets = size * np.arange(step)[:, None]
+    for start in range(0, n_resamples, step):
+        some = counts[start : start + step]
+        cells = rng.integers(size, size=some.shape)
+        cells += offsets[: len(some)]
+        some[:] = np.bincount(cells.ravel(), minlength=cells.size).reshape(some.shape)
+    return counts
 
 
 def draw_permutations(units: np.ndarray, classes: np.ndarray, count: int, seed: int) -> np.ndarray:
@@ -61,4 +71,4 @@ def _strata(units: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 def _padded(weights: np.ndarray) -> np.ndarray:
     padding = ((0, 0), (0, -weights.shape[1] % LANES))
-    return np.ascontiguousarray(np.pad(weights.astype(float), padding, mode="edge"))
+    return np.ascontiguousarray(np.pad(weights.astype(WEIGHT, copy=False), padding, mode="edge"))
