@@ -18,6 +18,7 @@ from gpuomics.io.annotations.labels import by_sample, read_cls, sample_column
 from gpuomics.io.annotations.named_rows import read_gene_table
 from gpuomics.io.matrix.layouts import PLAIN
 from gpuomics.io.matrix.plain import is_annotation
+from gpuomics.io.matrix.recipe import describe_scale
 from gpuomics.io.matrix.recognition import layout_of
 from gpuomics.io.models import load
 from gpuomics.io.reader import ExpectedInputs, Reader
@@ -31,7 +32,7 @@ from gpuomics.io.text.sheet import Sheet
 from gpuomics.io.text.table import open_table, read_table
 from gpuomics.tables.align import likely_cause, match_samples
 from gpuomics.tables.arrays import to_host
-from gpuomics.tables.logarithms import TRANSFORMS, scale_of
+from gpuomics.tables.logarithms import TRANSFORMS
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions
 
@@ -144,8 +145,9 @@ def _kind(path: Path, reader: Reader) -> tuple[str, str]:
 def _matrix(path: Path, reader: Reader) -> Description:
     matrix = reader.matrix(path)
     loaded, values = reader.files[path], to_host(matrix.values)
-    scale = "log" if reader.recipes[path].scale else scale_of(matrix, loaded.raw_scale)
-    outcome = TRANSFORMS.get(scale, "refused without --scale")
+    scale, outcome = "log", TRANSFORMS["log"]
+    if not reader.recipes[path].scale:
+        scale, outcome = describe_scale(matrix, loaded.raw_scale, reader.settings_for(path))
     known = values[~np.isnan(values)]
     spread = "from {:.6g} to {:.6g}, median {:.6g}".format
     facts = [

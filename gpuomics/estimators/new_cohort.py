@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.tables.logarithms import HIGHEST_LOG, scale_of
+from gpuomics.tables.appearance import APPEARANCES, HIGHEST_LOG, appearance_of
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions
 from gpuomics.tables.scale import Scale
@@ -37,7 +37,7 @@ def scores_of_new(new: Matrix, training: Scale, rescale: bool) -> Matrix:
             )
         new = new.with_features(training.features)
         trained_on_logs = not (training.mean + training.deviation > HIGHEST_LOG).any()
-        if trained_on_logs and scale_of(new) not in ("log", "unclear"):
+        if trained_on_logs and _is_raw(new):
             raise InputError(
                 f"{new.source} is not on the scale of the training data: it holds raw values, and "
                 "rescaling does not make logarithms of them. Use --scale (in Python, read it with "
@@ -51,6 +51,11 @@ def scores_of_new(new: Matrix, training: Scale, rescale: bool) -> Matrix:
     if len(varying.features) >= LEAST_TO_RESCALE:
         _refuse_other_scale(varying)
     return scores
+
+
+def _is_raw(table: Matrix) -> bool:
+    appearance = appearance_of(table)
+    return appearance != "log" and APPEARANCES[appearance].certain
 
 
 def _refuse_other_scale(scores: Matrix) -> None:

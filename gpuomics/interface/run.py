@@ -46,18 +46,25 @@ class Reading:
         Option(help="Call P1;P2 by its first member (the default), keep that name, or drop it."),
     ] = None
     scale: Annotated[
-        Literal["log", "counts", "linear", "intensities"] | None,
+        Literal["log", "counts", "linear", "intensities", "ratios"] | None,
         Option(
             help="What the matrices hold; all but log are transformed to log2. By default it is "
             "recognised, where the method expects logarithms."
+        ),
+    ] = None
+    normalise: Annotated[
+        Literal["median", "none"] | None,
+        Option(
+            help="Raw intensities are normalised for loading, by each sample's median. Use none "
+            "if that was done already."
         ),
     ] = None
     per_file: Annotated[
         list[tuple[Source, str]] | None,
         Option(
             metavar="FILE KEY=VALUE",
-            help="For one file: any of the six options above (samples-in-rows=yes), or sheet=NAME, "
-            "decimal=comma, zeros=missing or ignore=COLUMNS. May be repeated.",
+            help="For one file: any of the seven options above (samples-in-rows=yes), or "
+            "sheet=NAME, decimal=comma, zeros=missing or ignore=COLUMNS. May be repeated.",
         ),
     ] = None
 
@@ -73,6 +80,7 @@ class Reading:
             duplicates=self.duplicates,
             protein_groups=self.protein_groups,
             scale=self.scale,
+            normalise=self.normalise,
         )
         return Reader(settings, self.id_map, self.sample_map, self.per_file or ())
 

@@ -1,6 +1,6 @@
 """The one reader: a command's files, read in the light of each other and of its model."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -57,8 +57,11 @@ class Reader:
         self._samples: dict[Source, pd.Index] = {}  # of each table that has been read
         self._labels: list[tuple[Source, pd.Series]] = []  # the columns that have been read
 
-    def matrix(self, path: Source, scale: str = "any") -> Matrix:
-        """Samples x features. With `scale="log"`, raw values are transformed, or refused."""
+    def matrix(self, path: Source, scale: str = "any", *, together: bool = False) -> Matrix:
+        """Samples x features. With `scale="log"`, raw values are transformed, or refused.
+
+        An analysis that holds no sample out may have them normalised `together`.
+        """
         trained = self._trained(path)
         settings, id_map = self.settings_for(path), self._id_map
         # Names that a model knows stay as they are, even if they are composite.
@@ -80,7 +83,8 @@ class Reader:
         name_features(loaded, settings, id_map)
         if loaded.matrix.values.size == 0:
             raise InputError(f"{path} holds no values. {' '.join(loaded.remarks())}".strip())
-        applied = put_on_scale(loaded, settings.scale, scale == "log", trained)
+        joined = self._joined_samples(path, loaded.matrix.samples)
+        applied = put_on_scale(loaded, settings, scale, trained, joined, together)
         role = next((role for role, own in self.expected.matrices.items() if own == path), "")
         self.recipes[path] = Recipe.of(role, applied, loaded, settings, id_map)
         self.files[path] = loaded
@@ -172,6 +176,15 @@ class Reader:
             self.notes.append(note)
             if self.say:
                 self.say(note)
+
+    def _joined_samples(self, path: Source, samples: pd.Index) -> Iterator[pd.Index]:
+        """Names among which are the samples of each table that this matrix will be joined to."""
+        for other in self._partners(path):
+            known = other in self._samples
+            yield self._samples[other] if known else pd.Index(self._both_sides(other))
+        if self.expected.labels and path in self.expected.matrices.values():
+            labels = self._label(*self.expected.labels, samples.tolist())
+            yield unknown_as_missing(labels).dropna().index
 
     def _trained(self, path: Source) -> Recipe | None:
         """How the model's training file of the same role was treated."""

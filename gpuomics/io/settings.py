@@ -13,6 +13,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "duplicates": RULES,
     "protein_groups": ("first", "keep", "drop"),
     "scale": tuple(TRANSFORMS),
+    "normalise": ("median", "none"),
     "zeros": ("missing", "values"),
     "decimal": ("point", "comma"),
 }
@@ -29,6 +30,7 @@ class Settings:
     duplicates: str | None = None
     protein_groups: str | None = None
     scale: str | None = None
+    normalise: str | None = None
     zeros: str | None = None
     decimal: str | None = None
     sheet: str | None = None

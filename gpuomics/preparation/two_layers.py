@@ -1,7 +1,5 @@
 """What `correlate` and `biomarker` do to their input first."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -10,8 +8,8 @@ from gpuomics.estimators.cohorts import Cohort
 from gpuomics.preparation.samples import with_labels
 from gpuomics.results.result import Dropped
 from gpuomics.stats.paired import shared_genes
-from gpuomics.tables.arrays import namespace, to_host
-from gpuomics.tables.matrix import Matrix, refuse_cells
+from gpuomics.tables.arrays import to_host
+from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text, examples, positions
 
 
@@ -66,22 +64,13 @@ def with_two_classes(
     return Cohort(*(table.take_samples(places) for table in cohort)), classes
 
 
-def from_counts(counts: Matrix, dropped: Dropped) -> Matrix:
-    """log2(1 + counts per million), without the genes whose median is zero."""
-    xp = namespace(counts.values)
-    refuse_cells(counts, counts.values < 0, "negative", "Counts are needed, or leave out --counts.")
-    totals = xp.nansum(xp.sort(xp.ascontiguousarray(counts.values), axis=1), axis=1)
-    if bool((totals == 0).any()):
-        empty = counts.samples[to_host(totals == 0)]
-        raise InputError(
-            f"{counts.source} has no counts for {examples(empty)}. Remove those samples."
-        )
+def with_expressed_genes(counts: Matrix, dropped: Dropped) -> Matrix:
+    """Counts, or their log2(1 + counts per million), without the genes whose median is zero."""
     expressed = 2 * to_host((counts.values > 0).sum(axis=0)) >= np.maximum(counts.observed(), 1)
     if not expressed.any():
         raise InputError(f"Every gene of {counts.source} has a median count of zero.")
     dropped.add("gene", counts.features[~expressed], f"its median count in {counts.source} is zero")
-    scaled = replace(counts, values=xp.log2(1 + counts.values / totals[:, None] * 1e6))
-    return scaled.take_features(np.flatnonzero(expressed))
+    return counts.take_features(np.flatnonzero(expressed))
 
 
 def _with_labels(data: Matrix, labels: pd.Series, dropped: Dropped) -> tuple[Matrix, pd.Series]:

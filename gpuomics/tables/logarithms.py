@@ -1,9 +1,11 @@
-"""Whether a matrix holds logarithms, and how to take them if it does not."""
+"""Choosing a matrix's scale, and taking its logarithms."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from gpuomics.errors import InputError
+from gpuomics.tables.appearance import APPEARANCES, appearance_of, has_uneven_depth
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix, refuse_cells
 
@@ -12,49 +14,57 @@ TRANSFORMS = {
     "counts": "transformed to log2(counts per million + 1)",
     "linear": "transformed to log2(x + 1)",
     "intensities": "transformed to log2(x), with zeros as missing",
+    "ratios": "transformed to log2(x), with zeros as missing",
 }
 """Each looks at one sample at a time, so nothing passes from a test sample to a training one."""
 
-HIGHEST_LOG = 100
-NEAR_ZERO = 10
-LEAST_RAW_SHARE = 0.01
-HIGHEST_TYPICAL_COUNT = 10**4
+SCALE_OPTION = (
+    "--scale log, counts, linear, intensities or ratios (for one file, --per-file FILE scale=...)"
+)
 
 
-def scale_of(matrix: Matrix, raw_scale: str | None = None) -> str:
-    """A key of `TRANSFORMS`, or "unclear". `raw_scale` is what the file's format holds."""
-    values = to_host(matrix.values)
-    high, negative = np.count_nonzero(values > HIGHEST_LOG), bool((values < 0).any())
-    if raw_scale == "ratios":  # their logarithms would lie on both sides of zero
-        return "log" if negative else "intensities"
-    if not high and (negative or raw_scale != "counts"):
-        return "log"
-    positive = values[values > 0]
-    many = high >= LEAST_RAW_SHARE * len(positive)
-    if negative:
-        return "unclear" if many else "log"  # z-scores have such outliers
-    whole = bool((positive == np.floor(positive)).all())
-    if raw_scale and (whole or raw_scale != "counts"):
-        return raw_scale
-    # Counts and TPM reach down to zero. A mass spectrometer's values stop far above it.
-    has_floor = np.count_nonzero(positive <= NEAR_ZERO) < LEAST_RAW_SHARE * len(positive)
-    if (many and has_floor and not whole) or np.median(positive) > HIGHEST_TYPICAL_COUNT:
-        return "intensities"
-    return "counts" if whole else "linear" if many else "unclear"
+def scale_of(matrix: Matrix, appearance: str | None = None) -> str | None:
+    """A key of `TRANSFORMS` for the values, or None if they could be two things."""
+    appearance = appearance or appearance_of(matrix)
+    if appearance == "linear" and has_uneven_depth(matrix):
+        return "counts"
+    return APPEARANCES[appearance].scales[0] if APPEARANCES[appearance].certain else None
 
 
-def take_logarithms(matrix: Matrix, scale: str) -> Matrix:
-    """`matrix`, which is on `scale`, in log2 units."""
+def unknown_scale(source: str, appearance: str) -> InputError:
+    """The refusal of values that could be on several scales."""
+    description, scales, _ = APPEARANCES[appearance]
+    choice = f"Say what it holds with {SCALE_OPTION}."
+    if scales:
+        choice = (
+            f"If they are {held(scales[0])}, use --scale {scales[0]}; if they are logarithms, or "
+            "are to be used as they are, use --scale log (for one file, --per-file FILE scale=...)."
+        )
+    return InputError(f"{source} holds {description}, so its scale is not clear. {choice}")
+
+
+def held(scale: str) -> str:
+    """What a table on `scale` holds, in words."""
+    return APPEARANCES[scale].description
+
+
+def take_logarithms(matrix: Matrix, scale: str, totals: np.ndarray | None = None) -> Matrix:
+    """`matrix`, which is on `scale`, in log2 units. Counts refer to `totals`, or to their sums."""
     if scale == "log":
         return matrix
     values = to_host(matrix.values)
-    fix = f"It cannot hold {scale} values; if they are logarithms, use --per-file FILE scale=log."
+    fix = f"It cannot hold {held(scale)}; if they are logarithms, use --per-file FILE scale=log."
     refuse_cells(matrix, values < 0, "negative", fix)
-    if scale == "intensities":
-        logs = np.where(values > 0, values, np.nan)
-    elif scale == "counts":
-        totals = np.array([np.nansum(np.sort(sample)) for sample in values])
+    if scale == "counts":
+        totals = sample_totals(values) if totals is None else totals
         logs = values * (1e6 / np.where(totals > 0, totals, np.nan))[:, None] + 1
-    else:
+    elif scale == "linear":
         logs = values + 1
+    else:
+        logs = np.where(values > 0, values, np.nan)
     return replace(matrix, values=np.log2(logs, out=logs))
+
+
+def sample_totals(values: np.ndarray) -> np.ndarray:
+    """Each sample's sum. Sorting first keeps the order of the features from changing any bit."""
+    return np.array([np.nansum(np.sort(sample)) for sample in values])

@@ -67,12 +67,12 @@ def test_counts_are_normalised_and_filtered():
     depth = rng.uniform(1, 10, (40, 1))
     rna, protein = (pd.DataFrame(rng.poisson(100 * depth, (40, 60))) for _ in range(2))
     protein.iloc[:21, 0] = protein.iloc[:20, 1] = 0
-    assert run(rna, protein).summary["median_r"] > 0.9
-    result = run(rna, protein, counts="both")
+    assert go.correlate(rna, protein, scale="log", resamples=20).summary["median_r"] > 0.9
+    result = go.correlate(rna, protein, resamples=20)
     assert abs(result.summary["median_r"]) < 0.1
-    assert result.tables["correlations"].index.tolist() == list(range(1, 60))
+    assert result.tables["correlations"].index.astype(int).sort_values().tolist() == [*range(1, 60)]
     with pytest.raises(go.InputError, match="negative"):
-        run(-rna, protein, counts="rna")
+        go.correlate(-rna, protein, counts="rna")
 
 
 def test_replicates_give_r_and_nrmse(cohort):
@@ -149,5 +149,5 @@ def test_depth_and_batches_in_raw_values_pass_for_no_correlation(
     assert abs(read_json(tmp_path / "out/summary.json")["median_r"]) < 0.03
     assert gpuomics(*words, "--scale", "log", "--out", "raw") == 0
     assert read_json(tmp_path / "raw/summary.json")["median_r"] > 0.05
-    assert gpuomics(*words, "--scale", "counts", "--counts", "rna", "--out", "twice") == 2
+    assert gpuomics(*words, "--scale", "linear", "--counts", "rna", "--out", "twice") == 2
     assert "both transform" in " ".join(capsys.readouterr().err.split())

@@ -104,7 +104,8 @@ def test_new_files_are_treated_as_the_training_files_were(cohort, tmp_path, caps
     assert fit(accessions.T, (2**cohort.protein).T.add_prefix("run"), *maps) == 0
     assert "log2(counts per million + 1)" in (tmp_path / "fit/report.html").read_text()
     assert len(read_json(tmp_path / "fit/run.json")["inputs"]) == 4
-    expected = go.ProteomePredictor("rna").fit(logs, cohort.protein).predict(logs[:2])
+    evened = cohort.protein.sub(cohort.protein.median(axis=1), axis=0) + 24
+    expected = go.ProteomePredictor("rna").fit(logs, evened).predict(logs[:2])
 
     for new in (accessions[:2].T, unheaded(counts[:2])):
         assert predict(new) == 0
@@ -114,7 +115,7 @@ def test_new_files_are_treated_as_the_training_files_were(cohort, tmp_path, caps
     assert predict(logs[:2].T, "--scale", "log") == 0
     np.testing.assert_allclose(table("new/predictions.tsv").T, expected)
 
-    assert fit(logs.T, cohort.protein.T) == 0
+    assert fit(logs.T, evened.T) == 0
     assert predict(counts.T) == 2
     assert "the model was trained on logarithms" in capsys.readouterr().err
 

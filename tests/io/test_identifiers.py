@@ -6,7 +6,6 @@ import gpuomics as go
 from gpuomics.io.reader import Reader
 from gpuomics.io.settings import Settings
 from gpuomics.tables.align import join_samples, match_samples
-from gpuomics.tables.logarithms import scale_of
 from gpuomics.tables.matrix import as_matrix
 from gpuomics.tables.names import positions
 
@@ -144,20 +143,6 @@ def test_anndata_and_two_level_columns_in_python(cohort):
     isoforms = pd.concat({"NP_1": protein, "NP_2": protein[:9]}, axis=1).swaplevel(axis=1)
     with pytest.warns(UserWarning, match="3 are left out"):
         pd.testing.assert_frame_equal(as_matrix(isoforms, "cptac").frame(), protein)
-
-
-def test_scales_are_recognised():
-    rng = np.random.default_rng(0)
-    logs = rng.normal(3, 2.5, (6, 500))
-    examples = {
-        "log": [logs, logs + 22, rng.integers(3, size=(6, 9)), np.append(logs, 300)[None]],
-        "counts": [rng.poisson(2**logs * 10), rng.poisson(2**logs)[:1]],
-        "linear": [2**logs],
-        "intensities": [2 ** (logs + 9), np.round(2 ** (logs + 20)) * (logs > 1)],
-        "unclear": [2 ** (logs + 5) - 50, np.append(logs + 22, 999)[None]],
-    }
-    for scale, tables in examples.items():
-        assert [scale_of(as_matrix(table, "")) for table in tables] == [scale] * len(tables)
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,8 @@ def test_raw_intensities_give_the_panel_of_their_logarithms(files, tmp_path, cap
     (2 ** (table(files[1]) + 24)).fillna(0).to_csv(raw[1], sep="\t")
     for name, given in (("log", files[:2]), ("raw", raw)):
         out = tmp_path / name
-        assert gpuomics("ifs", *given, *files[2:], "subtype", *QUICK, "--out", out) == 0
+        words = ["ifs", *given, *files[2:], "subtype", "--normalise", "none", *QUICK]
+        assert gpuomics(*words, "--out", out) == 0
         assert gpuomics("predict", out / "model.npz", *given, "--out", out / "new") == 0
     for name in ("curve.tsv", "new/predictions.tsv"):
         pd.testing.assert_frame_equal(*(table(tmp_path / kind / name) for kind in ("raw", "log")))

@@ -6,11 +6,14 @@ import pytest
 
 import gpuomics as go
 from gpuomics.analyses.prioritize.coexpress import coexpress
-from gpuomics.tables.matrix import as_matrix
+from gpuomics.io.reader import Reader
+from gpuomics.io.sources import InMemory
 
 
 def run(rna, **options):
-    return coexpress(as_matrix(rna, "rna.tsv"), **options)
+    reader, source = Reader(), InMemory("rna", rna)
+    logs = reader.matrix(source, "log")
+    return coexpress(logs, file_scale=reader.recipes[source].scale, **options)
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +89,6 @@ def test_sequencing_depth_correlates_no_genes():
     assert abs(np.median(result.tables["coexpression"])) < 0.03
 
 
-@pytest.mark.parametrize(("peak", "scale"), [(80, "log"), (5000, "linear")])
-def test_the_scale_is_guessed_as_the_reader_does(tpm, peak, scale):
-    rna = tpm * (peak / tpm.max())
-    assert run(rna, panel=list(rna.columns[:5])).summary["scale"] == scale
+@pytest.mark.parametrize(("factor", "scale"), [(1, "linear"), (1e6, "intensities")])
+def test_the_scale_is_the_one_that_the_reader_found(tpm, factor, scale):
+    assert run(tpm * factor, panel=list(tpm.columns[:5])).summary["scale"] == scale

@@ -1,7 +1,7 @@
 """The public function `correlate`."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from gpuomics.analyses.correlate.options import Options
 from gpuomics.errors import InputError
@@ -14,6 +14,9 @@ from gpuomics.interface.parameters import LabelColumn, Option
 from gpuomics.interface.run import Run
 from gpuomics.io.sources import Source
 from gpuomics.results.result import Result
+
+if TYPE_CHECKING:
+    from gpuomics.tables.matrix import Matrix
 
 
 @analysis("Predict and score proteins", ("correlations.tsv",))
@@ -69,18 +72,10 @@ def correlate(
         for name in names
     ]
     paths = {"rna": rna, "protein": protein}
-    counted = [
-        name
-        for name, path in paths.items()
-        if _is_counted(run, path, options.counts in (name, "both"))
-    ]
-    # A batch multiplies raw values, so a linear fit would leave much of it in both layers.
     cohort = Cohort(
-        *(
-            run.reader.matrix(path, "log" if covariates and name not in counted else "any")
-            for name, path in paths.items()
-        )
+        *(_read(run, path, options.counts in (name, "both")) for name, path in paths.items())
     )
+    counted = [name for name, path in paths.items() if run.reader.recipes[path].scale == "counts"]
     layers: Any = "both" if len(counted) == 2 else next(iter(counted), None)
     options = replace(options, counts=layers)
     return workflow.correlate(
@@ -94,17 +89,8 @@ def correlate(
     )
 
 
-def _is_counted(run: Run, path: Source, declared: bool) -> bool:
-    """Raw counts must be normalised, or sequencing depth passes for correlation."""
-    from gpuomics.tables.logarithms import scale_of
-
-    stated = run.reader.settings_for(path).scale
-    if declared and stated not in (None, "log"):
+def _read(run: Run, path: Source, holds_counts: bool) -> "Matrix":
+    """In log2 units, and normalised if raw, or depth and loading would pass for correlation."""
+    if holds_counts and run.reader.settings_for(path).scale not in (None, "log", "counts"):
         raise InputError(f"--counts and --scale would both transform {path}. Give one of them.")
-    if declared or stated:
-        return declared
-    loaded = run.reader.parsed(path)
-    found = scale_of(loaded.matrix, loaded.raw_scale) == "counts"
-    if found:
-        loaded.notes.append("It seems to hold raw counts; --scale log uses the values as given.")
-    return found
+    return run.reader.matrix(path, "counts" if holds_counts else "log", together=True)

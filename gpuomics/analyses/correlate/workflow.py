@@ -14,8 +14,8 @@ from gpuomics.errors import InputError
 from gpuomics.estimators.cohorts import Cohort
 from gpuomics.preparation.samples import for_every_sample, with_both_layers
 from gpuomics.preparation.two_layers import (
-    from_counts,
     with_column,
+    with_expressed_genes,
     with_shared_genes,
     with_two_classes,
 )
@@ -57,7 +57,7 @@ def correlate(
     if labels is not None:
         cohort, labels = with_two_classes(cohort, labels, options.case, options.control, dropped)
     layers = (
-        from_counts(table, dropped) if options.counts in (name, "both") else table
+        with_expressed_genes(table, dropped) if options.counts in (name, "both") else table
         for name, table in cohort._asdict().items()
     )
     cohort = with_shared_genes(Cohort(*layers), dropped)

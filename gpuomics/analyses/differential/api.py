@@ -39,5 +39,5 @@ def differential(
     side_data = read_side_data(run.reader, labels, tests)
     rule = Prefilter(tests.fdr, tests.min_fold_change, top)
     return workflow.differential(
-        run.reader.matrix(data, "log"), classes, side_data, rule, **run.compute
+        run.reader.matrix(data, "log", together=True), classes, side_data, rule, **run.compute
     )

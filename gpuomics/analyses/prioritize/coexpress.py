@@ -15,7 +15,6 @@ from gpuomics.errors import InputError
 from gpuomics.results.plots import Histogram, Plot, Scatter
 from gpuomics.results.result import Dropped, Result
 from gpuomics.tables.arrays import to_host
-from gpuomics.tables.logarithms import scale_of, take_logarithms
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions
 from gpuomics.tables.order import name_order
@@ -25,8 +24,9 @@ SCALES = {
     "linear": "were taken as abundances, such as TPM, and missing ones as 0",
     "counts": "were taken as raw counts, and missing ones as 0, and turned into counts per million",
     "log": "were taken as log2(abundance + 1), and missing ones as the gene's median",
-    "relative": "include negative ones, so they were taken as relative, and missing ones as the "
-    "gene's median",
+    "intensities": "were taken as raw intensities, and missing ones as the gene's median",
+    "relative": "are ratios or include negative ones, so they were taken as relative, and missing "
+    "ones as the gene's median",
 }
 PAPER_RULES = PanelRules()
 
@@ -37,8 +37,12 @@ def coexpress(
     panel: list[str] | None = None,
     backend: str | None = None,
     n_jobs: int | None = None,
+    file_scale: str = "log",
 ) -> Result:
-    """Correlate every expressed gene with the panel genes, which are chosen unless given."""
+    """Correlate every expressed gene with the panel genes, which are chosen unless given.
+
+    `rna` is in log2 units, to which the reader brought it from `file_scale`.
+    """
     dropped, measured = Dropped(), rna.observed(axis=1) > 0
     dropped.add("sample", rna.samples[~measured], "all its values are missing")
     if measured.sum() < LEAST_SAMPLES:
@@ -48,7 +52,7 @@ def coexpress(
         )
     order = name_order(rna.samples)
     rna = rna.take_samples(order[measured[order]]).take_features(name_order(rna.features))
-    scale, genes, values = _expressed(rna, rules, dropped)
+    scale, genes, values = _expressed(rna, file_scale, rules, dropped)
     ranks = unit_ranks(values)
     table = _variation(values, scale).set_axis(genes.rename("gene"))
     table["correlation_sd"] = correlation_spread(ranks, backend, n_jobs)
@@ -104,28 +108,30 @@ def _methods(scale: str, rules: PanelRules, panel_given: bool) -> str:
     )
 
 
-def _expressed(rna: Matrix, rules: PanelRules, dropped: Dropped) -> tuple[str, Any, np.ndarray]:
+def _expressed(
+    rna: Matrix, file_scale: str, rules: PanelRules, dropped: Dropped
+) -> tuple[str, Any, np.ndarray]:
     """The file's scale, the genes that can be correlated, and their filled linear values."""
     values = to_host(rna.values).T
-    scale = "relative" if np.nanmin(values) < 0 else scale_of(rna)
-    scale = scale if scale in SCALES else "linear"  # ranks are the same on any such scale
+    scale = file_scale
+    if scale == "ratios" or (scale == "log" and np.nanmin(values) < 0):
+        scale = "relative"
     kept = np.ones(len(values), bool)
 
     def drop(unfit: np.ndarray, reason: str) -> None:
         dropped.add("gene", rna.features[kept & unfit], reason)
         kept[unfit] = False
 
-    if scale == "counts":  # or sequencing depth would correlate every pair of genes
-        values = np.exp2(take_logarithms(rna, "counts").values.T) - 1
     if scale in ("counts", "linear"):
-        values = np.nan_to_num(values)
+        # Rounding gives back a value that lay exactly on a filter's limit.
+        values = np.nan_to_num(np.exp2(values) - 1).round(10)
     else:
         gaps = np.isnan(values).mean(axis=1)
         drop(gaps > 0.5, "missing in more than half of the samples")
         medians, some = np.zeros(len(values)), kept & (gaps > 0)
         medians[some] = np.nanmedian(values[some], axis=1)
         values = np.where(np.isnan(values), medians[:, None], values)
-        values = np.exp2(values) - 1 if scale == "log" else values
+        values = np.exp2(values) - 1 if scale != "relative" else values
     if scale != "relative":
         drop(values.max(axis=1) <= rules.min_peak, f"never above {rules.min_peak:g}")
     drop(np.ptp(values, axis=1) == 0, "constant")

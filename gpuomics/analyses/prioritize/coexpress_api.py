@@ -33,4 +33,6 @@ def coexpress(
     from gpuomics.analyses.prioritize import coexpress as workflow
 
     names = run.reader.names(panel) if panel else None
-    return workflow.coexpress(run.reader.matrix(rna), rules, names, **run.compute)
+    logs = run.reader.matrix(rna, "log", together=True)
+    scale = str(run.reader.recipes[rna].scale)
+    return workflow.coexpress(logs, rules, names, **run.compute, file_scale=scale)

@@ -1,38 +1,51 @@
 """What was done to a training file is stored with its model, and done to new files too."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.io.matrix.identifiers import IdMap
 from gpuomics.io.settings import Loaded, Settings
-from gpuomics.tables.logarithms import HIGHEST_LOG, TRANSFORMS, scale_of, take_logarithms
+from gpuomics.tables.align import match_samples
+from gpuomics.tables.appearance import APPEARANCES, appearance_of
+from gpuomics.tables.logarithms import SCALE_OPTION, TRANSFORMS, held, unknown_scale
+from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import split_site
+from gpuomics.tables.preprocessing import Preprocessing
 
-_INHERITED = ("quantity", "duplicates", "protein_groups", "zeros")
-_OPTION = "--scale log, counts, linear or intensities (for one file, --per-file FILE scale=...)"
+_INHERITED = ("quantity", "duplicates", "protein_groups", "zeros", "normalise")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """It holds JSON values only, and no path."""
+    """How one file was read. It holds JSON values only, and no path."""
 
     role: str  # the option that named the file
     scale: str | None  # None if the method takes any
     settings: dict[str, str]
     id_pairs: list[list[str]]
+    # Models of format 1 lack these two. `Preprocessing` says what they are.
+    appearance: str | None = None
+    typical: dict[str, float | None] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, role: str, scale: str | None, loaded: Loaded, settings: Settings, id_map: IdMap
+        cls, role: str, done: Preprocessing, loaded: Loaded, settings: Settings, id_map: IdMap
     ) -> "Recipe":
         """Of the identifier map, only what leads to the file's features is kept."""
-        settings = replace(settings, quantity=loaded.quantity)
+        zeros = done.zeros or settings.zeros
+        settings = replace(
+            settings, quantity=loaded.quantity, zeros=zeros, normalise=done.normalise
+        )
         chosen = {name: getattr(settings, name) for name in _INHERITED if getattr(settings, name)}
         features = set(loaded.matrix.features.tolist())
         if id_map.pairs:  # a site follows its protein
             features |= {split_site(name)[0] for name in features}
         pairs = sorted([old, new] for old, new in id_map.pairs.items() if new in features)
-        return cls(role, scale, chosen, pairs)
+        return cls(role, done.scale, chosen, pairs, done.appearance, done.typical)
 
     def filled(self, settings: Settings) -> Settings:
         """`settings`, with this recipe's choices for those that it leaves open."""
@@ -43,31 +56,82 @@ class Recipe:
 
 
 def put_on_scale(
-    loaded: Loaded, stated: str | None, wants_log: bool, trained: Recipe | None
-) -> str | None:
-    """Take logarithms if they are wanted and not there. Returns the scale that the file had."""
-    if stated is None and not (trained.scale if trained else wants_log):
-        return None
-    source, scale = loaded.matrix.source, stated or scale_of(loaded.matrix, loaded.raw_scale)
-    if scale == "unclear":
-        raise InputError(
-            f"{source} looks neither like logarithms (which stay below {HIGHEST_LOG}) nor like "
-            f"raw counts or intensities. Say what it holds with {_OPTION}."
-        )
-    if stated is None and trained and scale != trained.scale:
-        raise InputError(
-            f"{source} is not on the scale of the training data: it seems to hold {_held(scale)}, "
-            f"and the model was trained on {_held(trained.scale)}, {TRANSFORMS[str(trained.scale)]}"
-            f". Give the same kind of values, or say what it holds with {_OPTION}."
-        )
-    if scale != "log":
-        loaded.matrix = take_logarithms(loaded.matrix, scale)
-        basis = "" if stated else " (if not, use --scale)"
-        loaded.notes.append(f"It holds {_held(scale)}{basis}, which were {TRANSFORMS[scale]}.")
-    return scale
+    loaded: Loaded,
+    settings: Settings,
+    wanted: str,
+    trained: Recipe | None,
+    partners: Iterable[pd.Index] = (),
+    together: bool = False,
+) -> Preprocessing:
+    """Take logarithms if they are wanted and not there, and return what was done.
+
+    Args:
+        wanted: "log", "any", or "counts" if the analysis was told that the file holds those.
+        trained: How the model's training file was read, if this file holds new samples.
+        partners: The samples of each table that this one will be joined to.
+        together: As in `Preprocessing`.
+    """
+    stated = "counts" if wanted == "counts" else settings.scale
+    if stated is None and trained is None and wanted == "any":
+        return Preprocessing()
+    used = np.ones(len(loaded.matrix.samples), bool)
+    for names in () if trained else partners:  # every new sample is predicted
+        joining = used & (match_samples(loaded.matrix.samples, names.unique()).places >= 0)
+        used = joining if joining.any() else used
+    part = loaded.matrix if used.all() else loaded.matrix.take_samples(np.flatnonzero(used))
+    appearance = appearance_of(part, loaded.raw_scale)
+    steps = Preprocessing(stated, settings.zeros, settings.normalise, appearance, together)
+    if trained:
+        steps = _as_in_training(steps, trained, part.source)
+    steps = steps.decided(part)
+    loaded.matrix, notes = steps.applied(loaded.matrix, used)
+    if stated is None and trained is None and steps.scale != "log":
+        notes.append("If it holds something else, use --scale.")
+    loaded.notes += [" ".join(notes)] if notes else []
+    if trained:
+        return replace(steps, scale=stated or trained.scale)
+    part = loaded.matrix if used.all() else loaded.matrix.take_samples(np.flatnonzero(used))
+    return replace(steps, typical=steps.typical_values(part))
 
 
-def _held(scale: str | None) -> str:
-    return {"log": "logarithms", "linear": "linear values such as TPM"}.get(
-        str(scale), f"raw {scale}"
+def describe_scale(matrix: Matrix, raw_scale: str | None, settings: Settings) -> tuple[str, str]:
+    """The matrix's scale, and what an analysis that expects logarithms would do to it."""
+    appearance = appearance_of(matrix, raw_scale)
+    if not APPEARANCES[appearance].certain:
+        return f"unclear ({APPEARANCES[appearance].description})", "refused without --scale"
+    done = Preprocessing(None, settings.zeros, settings.normalise, appearance).decided(matrix)
+    outcome = TRANSFORMS[str(done.scale)]
+    if done.scale == "log" and done.zeros == "missing":
+        outcome += ", but with zeros as missing"
+    if done.normalise == "median":
+        outcome += ", and normalised for loading"
+    return str(done.scale), outcome
+
+
+def _as_in_training(steps: Preprocessing, trained: Recipe, source: str) -> Preprocessing:
+    """New samples get their training file's preprocessing, and no step that it did not have."""
+    if trained.appearance is None:  # format 1 never took a logarithm of zero for missing
+        steps = replace(steps, zeros=steps.zeros or "values")
+    if trained.scale is None:  # the model compares values within a sample, so any scale will do
+        return replace(steps, scale=steps.scale or "log", normalise="none")
+    scale = steps.scale or _training_scale(str(steps.appearance), trained, source)
+    normalise = steps.normalise or "none"
+    same_steps = scale == trained.scale or "normalise" in trained.settings
+    typical = trained.typical if same_steps else {}
+    return replace(steps, scale=scale, normalise=normalise, typical=typical)
+
+
+def _training_scale(appearance: str, trained: Recipe, source: str) -> str:
+    """The training file's scale, if new values of this appearance can be on it."""
+    scale, (description, scales, _) = str(trained.scale), APPEARANCES[appearance]
+    # Format 1 did not record the appearance, so any scale that fits the values is accepted.
+    fitting = scales if trained.appearance is None else scales[:1]
+    if appearance == trained.appearance or scale in fitting:
+        return scale
+    if not scales:
+        raise unknown_scale(source, appearance)
+    raise InputError(
+        f"{source} is not on the scale of the training data: it seems to hold {description}, and "
+        f"the model was trained on {held(scale)}, {TRANSFORMS[scale]}. Give the same kind of "
+        f"values, or say what it holds with {SCALE_OPTION}."
     )

@@ -1,0 +1,164 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpuomics as go
+from gpuomics.tables.appearance import zeros_mean_missing
+from gpuomics.tables.logarithms import scale_of
+from gpuomics.tables.matrix import as_matrix
+
+RANDOM = np.random.default_rng(0)
+LOGS = RANDOM.normal(3, 2.5, 500) + RANDOM.normal(0, 0.3, (12, 500))
+DEPTH = np.repeat([1, 2.5], 6)[:, None]
+COUNTS = RANDOM.poisson(2**LOGS * 10 * DEPTH).astype(float)
+SALMON = COUNTS + RANDOM.random(COUNTS.shape) * (np.arange(500) % 3 == 0)
+CELLS = RANDOM.poisson(2**LOGS / 200)
+RATIOS = 2 ** RANDOM.normal(0, 0.6, (12, 500))
+EXAMPLES = {
+    "log": [
+        LOGS,
+        LOGS + 22,
+        np.log2(COUNTS + 1),
+        np.log2(COUNTS + 1).round(1),
+        np.log2(2**LOGS / 8 + 1),
+        np.log2(CELLS + 1),
+        RANDOM.integers(3, size=(12, 90)),
+        RANDOM.beta(2, 4, (12, 90)),
+        np.append(LOGS, 300)[None],
+    ],
+    "counts": [COUNTS, COUNTS[:1], SALMON, SALMON[:1], COUNTS * RANDOM.uniform(0.8, 1.2, 500)],
+    "linear": [2**LOGS, (2**LOGS).round(1), 1e6 * COUNTS / COUNTS.sum(axis=1, keepdims=True) / 9],
+    "intensities": [2 ** (LOGS + 9), np.round(2 ** (LOGS + 20)) * (LOGS > 1)],
+    None: [
+        2 ** (LOGS + 5) - 50,
+        np.append(LOGS + 22, 999)[None],
+        RATIOS,
+        RATIOS**1.5 * (1 + 200 * (np.arange(500) == 0)),
+        RANDOM.poisson(30, (12, 500)),
+        np.minimum(SALMON, 90),
+        np.minimum(2**LOGS / 4, 45),
+        2**LOGS / (2**LOGS).sum(axis=1, keepdims=True),
+        np.where(DEPTH > 1, LOGS + 22, 2 ** (LOGS + 22)),
+        np.where(LOGS < 0, -999, LOGS),
+    ],
+}
+
+
+@pytest.mark.parametrize("scale", EXAMPLES)
+def test_scales_are_recognised(scale):
+    tables = EXAMPLES[scale]
+    assert [scale_of(as_matrix(table, "")) for table in tables] == [scale] * len(tables)
+
+
+def test_zeros_are_missing_only_if_far_below_the_rest():
+    gaps = RANDOM.random(LOGS.shape) < 0.1
+    tail = np.where(RANDOM.random(LOGS.shape) < 0.0005, -3, LOGS + 22)
+    for logs in (LOGS + 22, (LOGS + 22) * np.log10(2), tail):
+        assert zeros_mean_missing(as_matrix(np.where(gaps, 0, logs), ""))
+    per_million = 1e6 * CELLS / CELLS.sum(axis=1, keepdims=True)
+    for logs in (np.log2(COUNTS + 1), np.log2(per_million + 1), np.log2(RATIOS).round(1)):
+        assert (logs == 0).any()
+        assert not zeros_mean_missing(as_matrix(logs, ""))
+
+
+def named(values):
+    table = pd.DataFrame(values).add_prefix("G")
+    return table.set_axis([f"S{i}" for i in range(len(table))])
+
+
+def differences(table, **options):
+    classes = pd.Series(np.repeat(["a", "b"], 6), named(LOGS).index, name="class")
+    return go.differential(table, classes, **options).tables["tests"]
+
+
+@pytest.mark.parametrize("fractional", ["some", "all"])
+def test_estimated_counts_are_corrected_for_depth(fractional):
+    counts = RANDOM.poisson(2 ** LOGS[0] * 10 * DEPTH) * 1.0
+    counts[:, :: 7 if fractional == "some" else 1] *= 1.0137
+    assert (differences(named(counts))["q"] < 0.01).sum() <= 2
+
+
+@pytest.mark.parametrize("limit", [0, 2**23.5])
+def test_intensities_are_corrected_for_loading_even_with_a_detection_limit(limit):
+    raw = 2 ** (LOGS + 22) * DEPTH
+    raw = named(np.where(raw > limit, raw, 0))
+    assert abs(differences(raw)["log2_fold_change"].median()) < 0.03
+    assert (differences(raw)["q"] < 0.01).sum() <= 2
+    assert differences(raw, normalise="none")["log2_fold_change"].median() > 1.2
+
+
+def test_zeros_in_a_table_of_logarithms_give_the_results_of_blanks():
+    blank = named(LOGS + 22).mask(RANDOM.random(LOGS.shape) < 0.1)
+    pd.testing.assert_frame_equal(differences(blank.fillna(0)), differences(blank))
+    kept = differences(blank.fillna(0), per_file={"data": "zeros=values"})
+    assert kept["log2_fold_change"].abs().max() > 5
+
+
+@pytest.mark.parametrize("scale", ["ratios", "intensities"])
+def test_linear_ratios_are_refused_until_the_scale_is_given(scale):
+    with pytest.raises(go.InputError, match='scale="ratios"'):
+        differences(named(RATIOS))
+    expected = differences(named(np.log2(RATIOS)))
+    pd.testing.assert_frame_equal(differences(named(RATIOS), scale=scale), expected)
+
+
+def test_small_counts_are_refused_until_the_scale_is_given():
+    means = np.full((12, 500), 30)
+    means[6:, :20] = 60
+    counts = named(RANDOM.poisson(means))
+    with pytest.raises(go.InputError, match='scale="counts"'):
+        differences(counts)
+    change = differences(counts, scale="counts")["log2_fold_change"][counts.columns[:20]]
+    assert 0.85 < change.median() < 1.1
+
+
+def test_samples_that_are_not_used_do_not_decide_the_scale():
+    logs, raw = named(LOGS + 22), named(2 ** (LOGS + 22))
+    for table, extra in ((logs, raw), (raw, named(LOGS))):
+        wider = pd.concat([table, extra[:3].add_prefix("pool", axis=0)])
+        pd.testing.assert_frame_equal(differences(wider), differences(table))
+
+
+def test_depth_and_loading_do_not_pass_for_correlation():
+    amount = 2 ** RANDOM.normal(0, 1, (40, 1))
+    rna = RANDOM.poisson(2 ** LOGS[0] * 50 * amount) * (1 + 0.013 * (np.arange(500) % 5 == 0))
+    protein = 2 ** (LOGS[1] + 22 + RANDOM.normal(0, 0.3, (40, 500))) * amount
+    assert abs(go.correlate(named(rna), named(protein), resamples=20).summary["median_r"]) < 0.05
+    for table in (rna, protein):
+        found = go.coexpress(named(table), panel=["G1", "G2", "G3"]).tables["coexpression"]
+        assert abs(found.median(axis=None)) < 0.05
+
+
+@pytest.mark.filterwarnings("ignore:.*It holds")
+@pytest.mark.parametrize("raw", [SALMON, 2 ** (LOGS + 22) * DEPTH])
+def test_no_sample_affects_another_where_some_may_be_held_out(raw, tmp_path):
+    named(raw).T.to_csv(tmp_path / "all.csv")
+    named(raw)[:3].T.to_csv(tmp_path / "some.csv")
+    whole, part = (go.read_matrix(tmp_path / name, log=True) for name in ("all.csv", "some.csv"))
+    pd.testing.assert_frame_equal(whole[:3], part, check_exact=True)
+
+
+@pytest.mark.parametrize("scale", ["counts", "intensities"])
+def test_new_samples_are_treated_as_the_training_file_was(scale, tmp_path):
+    logs = named(RANDOM.normal(9, 1.5, 400) + RANDOM.normal(0, 0.5, (30, 400)))
+    raw = (2**logs).round() if scale == "counts" else 2 ** (logs + 12)
+    go.save(go.proteome(raw, logs, model="rna", folds=0).model, tmp_path / "model.npz")
+
+    def predicted(new):
+        return go.predict(tmp_path / "model.npz", rna=new).tables["predictions"]
+
+    expected = predicted(raw)
+    wider = raw.join(8 * raw.add_prefix("other"))
+    pd.testing.assert_frame_equal(predicted(3 * wider), expected)
+    pd.testing.assert_frame_equal(predicted(2 * raw[:1]), expected.iloc[:, :1])
+    faint = raw.columns[raw.mean().rank() <= 300]
+    assert (predicted(raw[faint]) - expected).abs().median(axis=None, skipna=True) < 0.05
+    with pytest.raises(go.InputError, match="too few to correct"):
+        predicted(raw.iloc[:, :20])
+
+
+def test_a_stated_scale_is_remembered_for_new_samples():
+    ratios = named(RATIOS)
+    model = go.proteome(ratios, named(LOGS), model="rna", folds=0, per_file={"rna": "scale=ratios"})
+    found = go.predict(model, rna=ratios).tables["predictions"].T
+    np.testing.assert_allclose(found, model.model.predict(np.log2(ratios))[found.columns])
