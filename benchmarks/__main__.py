@@ -2,12 +2,9 @@
 
 import argparse
 import os
-import pkgutil
 import sys
-from importlib import import_module
 
-from benchmarks import cases
-from benchmarks.harness import PROCESSOR_TIME, hardware, run_case
+from benchmarks.harness import PROCESSOR_TIME, all_cases, hardware, run_case
 
 
 def main() -> None:
@@ -22,8 +19,7 @@ def main() -> None:
         os.environ[PROCESSOR_TIME] = "1"
     chosen = [
         case
-        for module in pkgutil.iter_modules(cases.__path__)
-        for case in import_module(f"benchmarks.cases.{module.name}").CASES
+        for case in all_cases()
         if case.backend == options.backend
         and all(word in case.name for word in options.words)
         and not any(word in case.name for word in options.without)

@@ -2,16 +2,19 @@
 
 import multiprocessing
 import os
+import pkgutil
 import platform
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
+from benchmarks import cases
 from gpuomics.backend import get_backend
 from gpuomics.engine.resources import peak_resident_bytes
 
@@ -48,9 +51,17 @@ class Case:
     name: str
     load: Callable[[], Any]
     ours: Callable[[Any], Timing]
-    peers: tuple[Peer, ...]
-    compare: Callable[[Any, Any], tuple[bool, str]]  # our output and a peer's
+    peers: tuple[Peer, ...] = ()
+    compare: Callable[[Any, Any], tuple[bool, str]] | None = None  # our output and a peer's
     backend: str = "numpy"
+    goal_seconds: float | None = None  # for the whole job on an H100
+    models: int = 1  # in that job
+
+
+def all_cases() -> list[Case]:
+    """Those of every module in `benchmarks/cases`."""
+    names = (module.name for module in pkgutil.iter_modules(cases.__path__))
+    return [case for name in names for case in import_module(f"{cases.__name__}.{name}").CASES]
 
 
 def best_of(repeats: int, work: Callable[[], Any]) -> tuple[float, Any]:
@@ -86,6 +97,12 @@ def run_case(case: Case) -> bool:
                 timing = process.submit(_measure, case, peer).result()
         except (Unavailable, ImportError) as error:
             print(f"  {peer.name:<24} skipped: {error}", flush=True)
+            if ours is None:
+                break
+            continue
+        except Exception as error:  # the other contenders and cases still run
+            print(f"  {peer.name:<24} FAILED: {type(error).__name__}: {error}", flush=True)
+            passed = False
             if ours is None:
                 break
             continue

@@ -95,11 +95,13 @@ CASES = [
     Case("bagged SVMs, one sample, random", partial(random, 1), one_sample, _PEERS, compare),
     Case("bagged SVMs, cohort of 122, real", breast, cohort, _PEERS, compare),
     Case(
-        "bagged SVMs, cohort of 375, random (goal on an H100: 0.0053 s a model)",
+        "bagged SVMs, cohort of 375, random",
         partial(random, 375),
         cohort,
         _PEERS,
         compare,
         backend="cupy",
+        goal_seconds=2,
+        models=375,
     ),
 ]

@@ -114,12 +114,14 @@ CASES = [
         for method, targets in {"pearson": (100, 200), "spearman": (50, 150)}.items()
     ),
     Case(
-        "bootstrap Spearman, 10,000 resamples, 1,000 x 20,000 (goal on an H100: 0.00025 s a model)",
+        "bootstrap Spearman, 10,000 resamples, 1,000 x 20,000",
         partial(correlated, 1000, 20_000),
         partial(our_bootstrap, "spearman", resamples=10_000),
         (),
         compare_intervals,
         backend="cupy",
+        goal_seconds=5,
+        models=20_000,
     ),
     Case(
         "trend filters, 20 penalties, 25 x 2,000",

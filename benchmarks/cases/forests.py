@@ -157,7 +157,7 @@ CASES = [
 ]
 CASES.append(
     Case(
-        f"forests, depth 3, 77 x {FEATURES}, 10,000 targets (goal on an H100: 0.0005 s a model)",
+        f"forests, depth 3, 77 x {FEATURES}, 10,000 targets",
         partial(load, "random", 77, 10_000, SHALLOW, 8),
         ours,
         (
@@ -166,5 +166,7 @@ CASES.append(
         ),
         compare,
         backend="cupy",
+        goal_seconds=5,
+        models=10_000,
     )
 )

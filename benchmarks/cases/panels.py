@@ -172,11 +172,12 @@ CASES += [
 ]
 CASES.append(
     Case(
-        "mRMR, top 1000, 10000 x 50000 (goal on an H100: 1 s)",
+        "mRMR, top 1000, 10000 x 50000",
         partial(three_states, "random", 10_000, 50_000),
         partial(our_ranking, 1000),
         (Peer("fast-select", partial(fast_select, "gpu", 1000), 2, 2),),
         same_order,
         backend="cupy",
+        goal_seconds=1,
     )
 )
