@@ -84,7 +84,8 @@ class Voting:
         results = 8 * self.n_parts * (n_features + 1)
         if held_out is not None:
             shared["held_out"], results = held_out, len(folds.sizes) * held_out.shape[1]
-        each = machines.bytes_per_problem(int(lengths.max()), n_features, len(folds.sizes))
+        longest = int(lengths.max())
+        each = machines.bytes_per_problem(longest, n_features, len(folds.sizes))
         job = engine.Job(
             name="class pairs",
             count=n_folds * len(first),
@@ -92,11 +93,11 @@ class Voting:
             prepare=_with_samples_in_rows,
             inputs=inputs,
             compute=_fit_batch,
-            options=(self.cost, self.n_parts),
+            options=(self.cost, self.n_parts, machines.suits_primal(longest, n_features)),
             prepared_bytes=8 * n_folds * len(folds.codes) * (n_features + 64),
             working_bytes=self.n_parts * (each + 17 * (results + len(folds.codes))),
             result_bytes=results,
-            operations=4 * self.n_parts * int(lengths.max()) ** 2 * n_features,
+            operations=4 * self.n_parts * longest**2 * n_features,
             gpu_threads=self.n_parts * TEAM_THREADS,
         )
         found = engine.run(job, *self.compute)
@@ -136,11 +137,12 @@ def _with_samples_in_rows(backend: Backend, shared: engine.Arrays) -> engine.Arr
 
 
 def _fit_batch(
-    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: tuple[float, int]
+    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: tuple[float, int, bool]
 ) -> engine.Arrays:
-    xp, x, (cost, n_parts) = backend.xp, shared["x"], options
+    xp, x, (cost, n_parts, in_primal) = backend.xp, shared["x"], options
     problems = machines.Problems(**inputs)
-    found = machines.fit_prefixes(backend, shared["by_sample"], problems, shared["sizes"], cost)
+    fit = machines.fit_primal_prefixes if in_primal else machines.fit_prefixes
+    found = fit(backend, shared["by_sample"], problems, shared["sizes"], cost)
     weights, intercept, failures = (a.reshape(-1, n_parts, *a.shape[1:]) for a in found)
     if "held_out" not in shared:
         return {

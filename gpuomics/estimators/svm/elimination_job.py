@@ -10,7 +10,8 @@ from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.engine.job import TEAM_THREADS
 from gpuomics.estimators.ktsp.pair_search import comparisons_of
-from gpuomics.kernels.elimination.path import Rules, bytes_per_split, eliminate
+from gpuomics.kernels.elimination import path, primal
+from gpuomics.kernels.elimination.path import Rules
 from gpuomics.kernels.elimination.tables import centred
 from gpuomics.kernels.grouping import groups
 from gpuomics.tables.arrays import to_host
@@ -34,6 +35,7 @@ class _Options(NamedTuple):
     n_classes: int
     most_features: int
     working_bytes: int
+    in_primal: bool
 
 
 def run_eliminations(
@@ -53,7 +55,8 @@ def run_eliminations(
     sides = len(comparisons_of(len(sizes)))
     inner = int(folds.max() + 1) * (len(rules.grid) > 1)
     members = int(sizes[-2:].sum())  # of the largest comparison
-    working = bytes_per_split(len(codes), most, sides, members, inner)
+    shape, in_primal = (len(codes), most, sides, members), primal.suits(members, most)
+    working = primal.bytes_per_split(*shape) if in_primal else path.bytes_per_split(*shape, inner)
     job = engine.Job(
         name="eliminations",
         count=len(kept),
@@ -61,12 +64,12 @@ def run_eliminations(
         prepare=engine.as_given,
         inputs=lambda start, stop: {"folds": folds[start:stop], "kept": kept[start:stop]},
         compute=_batch,
-        options=_Options(rules, standardise, len(sizes), most, working),
+        options=_Options(rules, standardise, len(sizes), most, working, in_primal),
         prepared_bytes=0,
         working_bytes=working,
         result_bytes=8 * (3 * most + sides * (min(most, rules.keep) + len(codes))),
         operations=sides * members * sum(size + members for size in rules.sizes(most)),
-        gpu_threads=sides * TEAM_THREADS,
+        gpu_threads=0 if in_primal else sides * TEAM_THREADS,  # the primal takes splits in turn
     )
     results = engine.run(job, *compute)
     if failures := int(results.pop("failures").sum()):
@@ -80,7 +83,7 @@ def run_eliminations(
 
 
 def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, options: Any) -> engine.Arrays:
-    rules, standardise, n_classes, most, working = options
+    rules, standardise, n_classes, most, working, in_primal = options
     codes, folds, kept = to_host(shared["codes"]), to_host(inputs["folds"]), to_host(inputs["kept"])
     x, sides, count = shared["x"], comparisons_of(n_classes), len(kept)
     counts, columns = kept.sum(axis=1), np.argsort(~kept, axis=1, kind="stable")[:, :most]
@@ -93,7 +96,9 @@ def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, options: Any) -
         margins=np.empty((count, len(codes), len(sides))),
     )
     failures = np.zeros(count, np.int64)
-    for group in groups(backend, count, working):
+    eliminate = primal.eliminate if in_primal else path.eliminate
+    singly = [slice(split, split + 1) for split in range(count)]
+    for group in singly if in_primal else groups(backend, count, working):
         own = backend.xp.asarray(columns[group])
         tables = centred(backend, x, inputs["folds"][group] >= 0, own, standardise)
         paths = eliminate(backend, tables.x, counts[group], codes, folds[group], sides, rules)

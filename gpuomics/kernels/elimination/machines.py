@@ -14,6 +14,26 @@ from gpuomics.kernels.svm.dual import LOWER, UPPER
 from gpuomics.kernels.team.together import own_part
 
 
+def members_of(codes: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of `codes` and comparison: its samples, and their signs, padded with 0."""
+    signs = (codes[:, None] == sides[:, 1:]).astype(float) - (codes[:, None] == sides[:, :1])
+    signs = signs.reshape(-1, codes.shape[1])
+    rows = np.argsort(signs == 0, axis=1, kind="stable")[:, : (signs != 0).sum(axis=1).max()]
+    return np.ascontiguousarray(rows), np.take_along_axis(signs, rows, axis=1)
+
+
+class Votes:
+    """Each comparison gives one vote, to its later class if the margin is positive."""
+
+    def __init__(self, xp: Any, sides: np.ndarray) -> None:
+        earlier, later = np.eye(sides.max() + 1)[sides.T]
+        self.swing, self.base = map(xp.asarray, ((later - earlier).T, earlier.sum(axis=0)[:, None]))
+
+    def winners(self, margins: Array) -> Array:
+        """The first class with most votes, from margins that end in comparisons x samples."""
+        return (self.swing @ (margins > 0).astype(np.float64) + self.base).argmax(axis=-2)
+
+
 @team_item
 def gather_gram_row(item: int, whole: Any, rows: Any, grams: Any) -> None:
     """One row of one SVM's Gram matrix, from that of its split."""
@@ -30,11 +50,8 @@ class Machines:
     """
 
     def __init__(self, backend: Backend, codes: np.ndarray, sides: np.ndarray, cost: float) -> None:
-        signs = (codes[:, None] == sides[:, 1:]).astype(float) - (codes[:, None] == sides[:, :1])
-        signs = signs.reshape(-1, codes.shape[1])
-        rows = np.argsort(signs == 0, axis=1, kind="stable")[:, : (signs != 0).sum(axis=1).max()]
-        y = backend.xp.asarray(np.take_along_axis(signs, rows, axis=1))
-        self.backend, self.rows = backend, backend.xp.asarray(np.ascontiguousarray(rows))
+        self.backend = backend
+        self.rows, y = map(backend.xp.asarray, members_of(codes, sides))
         self.duals = dual.allocate(backend, y, abs(y) * cost)
 
     def fill(self, gram: Array) -> None:
@@ -77,9 +94,8 @@ class InnerFolds:
         self.xp, held = backend.xp, folds[:, None] == np.arange(folds.max() + 1)[:, None]
         training = np.where(held | (folds[:, None] < 0), -1, codes).reshape(-1, len(codes))
         self.machines = Machines(backend, training, sides, 1.0)
-        earlier, later = np.eye(sides.max() + 1)[sides.T]
-        arrays = held, codes, (later - earlier).T, earlier.sum(axis=0)[:, None]
-        self.held, self.codes, self.swing, self.base = map(self.xp.asarray, arrays)
+        self.held, self.codes = map(self.xp.asarray, (held, codes))
+        self.votes = Votes(self.xp, sides)
 
     def best_costs(self, gram: Array, grid: tuple[float, ...], chosen: Array) -> Array:
         """The smallest C among those that classify most samples right, for the `chosen` splits."""
@@ -89,8 +105,7 @@ class InnerFolds:
         for cost in grid:
             machines.set_costs(xp.full(splits, cost), chosen)
             machines.solve(chosen)
-            later = (machines.margins(gram) > 0).reshape(splits, folds, -1, samples)
-            calls = (self.swing @ later.astype(np.float64) + self.base).argmax(axis=2)
+            calls = self.votes.winners(machines.margins(gram).reshape(splits, folds, -1, samples))
             right = xp.where(chosen, ((calls == self.codes) & self.held).sum(axis=(1, 2)), -1)
             best, most = xp.where(right > most, cost, best), xp.maximum(right, most)
             chosen = chosen & (machines.largest(splits) >= cost)

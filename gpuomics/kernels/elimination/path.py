@@ -128,15 +128,22 @@ def _schedule(sizes: list[list[int]]) -> tuple[np.ndarray, list[int]]:
     return np.concatenate(blocks, axis=1), fresh
 
 
-def _stretches(sizes: list[int]) -> list[np.ndarray]:
-    """One split's steps, cut before the last and wherever the features have halved.
+def fresh_steps(sizes: list[int]) -> list[int]:
+    """Where a split tunes C: its first and last step, and wherever the features have halved.
 
-    The rounding errors of downdating then stay small beside what is left.
+    Gram matrices are computed afresh there too. The rounding errors of taking features out of them
+    then stay small beside what is left.
     """
     starts = [0]
     for step in range(1, len(sizes)):
         if 2 * sizes[step] <= sizes[starts[-1]] or step == len(sizes) - 1:
             starts.append(step)
+    return starts
+
+
+def _stretches(sizes: list[int]) -> list[np.ndarray]:
+    """One split's part of the schedule, cut before each of its `fresh_steps`."""
+    starts = fresh_steps(sizes)
     steps = np.column_stack([[0, *sizes[:-1]], sizes, [*sizes[1:], sizes[-1]]])
     steps[starts, 0] = steps[starts, 1]
     return np.split(steps, starts[1:])

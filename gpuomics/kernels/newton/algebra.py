@@ -28,7 +28,7 @@ def differentiate(descent: Any, x: Any, pull: Any, weights: Any, size: Any, feat
                 at = offset + lane
                 total[lane] += (a * own[p, at] + b * own[q, at]) + (c * own[r, at] + d * own[s, at])
         for lane in range(np.uint64(WIDTH)):
-            descent[start + lane] = total[lane]
+            descent[start + lane] = total[lane] if np.int64(start + lane) < features else 0.0
     team_sync()
 
 
@@ -142,8 +142,8 @@ def substitute(direction: Any, factor: Any, pivots: Any, features: Any) -> None:
     team_sync()
 
 
-@helper
-def project(slope: Any, x: Any, direction: Any, size: Any) -> None:
+@routine
+def project(slope: Any, x: Any, direction: Any, size: Any, features: Any) -> None:
     """How fast a move along `direction` lowers each sample's slack, four samples at a time."""
     tile = local_array((4, FOLD), np.float64)
     for first in range(4 * member(), size, 4 * TEAM):
@@ -152,7 +152,7 @@ def project(slope: Any, x: Any, direction: Any, size: Any) -> None:
                 tile[down, lane] = 0.0
         p, q = np.uint64(first), np.uint64(first + 1)
         r, s = np.uint64(first + 2), np.uint64(first + 3)
-        for panel in range(len(x)):
+        for panel in range((features + PANEL - 1) // PANEL):
             for lane in range(FOLD):
                 for at in (lane, lane + FOLD, lane + 2 * FOLD, lane + 3 * FOLD):
                     value = direction[np.uint64(panel * PANEL + at)]

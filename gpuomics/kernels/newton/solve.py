@@ -19,21 +19,35 @@ from gpuomics.kernels.newton.space import (
     PANEL,
     PIVOTS,
     PULL,
+    SLACK,
     SLOPE,
     WEIGHTS,
     Space,
     padded_shape,
     panels,
 )
-from gpuomics.kernels.newton.steps import assess, best_length, move, move_anchors, start_cold
-from gpuomics.kernels.svm.vectors import dot
+from gpuomics.kernels.newton.steps import assess, best_length, move, move_anchors, reset
+from gpuomics.kernels.svm.vectors import add_scaled, dot
 from gpuomics.kernels.team.together import own_part
 
 TOLERANCE = {"squared_hinge": 1e-6, "hinge": 1e-8}
 """The duality gap, which bounds the objective's distance from its minimum, relative to it."""
-MOST_STEPS = 500
+FIRST_SHARPNESS = {"squared_hinge": 2.0, "hinge": 0.5}
+PATIENCE, MOST_STEPS = 100, 500
 NEARLY_FULL = 0.9
 SHARPEST = 1e5  # beyond it, the rounding of a slack would show in its pull
+
+
+class Rules(NamedTuple):
+    """What the problems of a batch share."""
+
+    features: int
+    hinge: bool  # or else the squared hinge
+    tolerance: float
+    passable: float  # the tolerance once `PATIENCE` steps have not reached the first
+    most_steps: int
+    free_intercept: bool = False  # whether the first feature's weight goes unpenalised
+    warm: bool = False  # whether to start from the weights and anchors in the `Space`
 
 
 class Matrices(NamedTuple):
@@ -42,6 +56,7 @@ class Matrices(NamedTuple):
     hessian: Array
     factor: Array
     counting: Array  # 0, 1, 2, ...
+    sharpness: Array
     converged: Array
 
 
@@ -52,40 +67,47 @@ def bytes_per_problem(features: int) -> int:
 
 def solve(backend: Backend, space: Space, features: int, loss: str) -> Array:
     """Fill in the weights and slacks, from a cold start. Returns which problems converged."""
-    xp, problems, columns = backend.xp, len(space.x), space.per_feature.shape[2]
+    rules = Rules(features, loss == "hinge", TOLERANCE[loss], TOLERANCE[loss], MOST_STEPS)
+    return solve_by(backend, space, rules, backend.xp.full(len(space.x), FIRST_SHARPNESS[loss]))
+
+
+def solve_by(backend: Backend, space: Space, rules: Rules, sharpness: Array) -> Array:
+    """As `solve`, with each problem's first `sharpness`."""
+    xp, problems, columns = backend.xp, len(space.x), padded_shape(0, rules.features)[1]
     matrices = Matrices(
         hessian=panels(backend, problems, columns, columns),
         factor=panels(backend, problems, columns, columns),
-        counting=xp.arange(features, dtype=np.int32),
+        counting=xp.arange(rules.features, dtype=np.int32),
+        sharpness=sharpness,
         converged=xp.zeros(problems, np.bool_),
     )
-    rules = features, loss == "hinge", TOLERANCE[loss], MOST_STEPS
-    backend.launch(newton_problem, problems, space, matrices, *rules, width=PANEL)
+    backend.launch(newton_problem, problems, space, matrices, rules, width=PANEL)
     return matrices.converged
 
 
 @team_item
-def newton_problem(
-    problem: int,
-    space: Space,
-    matrices: Matrices,
-    features: int,
-    hinge: bool,
-    tolerance: float,
-    most_steps: int,
-) -> None:
+def newton_problem(problem: int, space: Space, matrices: Matrices, rules: Rules) -> None:
     """Take Newton steps until the duality gap is small."""
     x, size, rows = space.x[problem], np.int64(space.sizes[problem]), space.per_sample[problem]
-    columns, picks = space.per_feature[problem], space.picks[problem]
+    columns, picks, features = space.per_feature[problem], space.picks[problem], rules.features
     hessian, factor = matrices.hessian[problem], matrices.factor[problem]
     weights, direction, pivots = columns[WEIGHTS], columns[DIRECTION], columns[PIVOTS]
-    cap, sharpness = (1.0, 0.5) if hinge else (math.inf, 2.0)
-    start_cold(rows, weights, direction)
-    for _ in range(most_steps):
+    cap, sharpness = (1.0 if rules.hinge else math.inf), matrices.sharpness[problem]
+    reset(rows, weights, direction, rules.warm)
+    if rules.warm:
+        project(rows[SLOPE], x, weights, size, features)
+        add_scaled(rows[SLACK], -1.0, rows[SLOPE], 0, size)
+    intercept = 0.0
+    for step in range(rules.most_steps):
+        # A free intercept is penalised only for its latest change, which vanishes in the end.
+        if rules.free_intercept and member() == 0:
+            intercept, weights[0] = intercept + weights[0], 0.0
         loss, excess, changed = assess(rows, picks, size, sharpness, cap)
         differentiate(direction, x, rows[PULL], weights, size, features)
         gap = 0.5 * dot(direction, direction, features)
-        enough = tolerance * (loss + 0.5 * dot(weights, weights, features))
+        objective = loss + 0.5 * dot(weights, weights, features)
+        tolerance = rules.tolerance if step < PATIENCE else rules.passable
+        enough = tolerance * (objective + intercept**2)  # one class has an objective of 0
         if not gap + excess > enough:
             if member() == 0:
                 matrices.converged[problem] = math.isfinite(gap + excess)
@@ -97,9 +119,11 @@ def newton_problem(
         team_sync()
         factorise(factor, pivots, hessian, 1.0 / sharpness, matrices.counting, features)
         substitute(direction, factor, pivots, features)
-        project(rows[SLOPE], x, direction, size)
+        project(rows[SLOPE], x, direction, size, features)
         length = best_length(rows, size, weights, direction, features, sharpness, cap)
         move(rows, size, weights, direction, features, length)
-        if hinge and (length > NEARLY_FULL or gap < 0.5 * enough):
+        if rules.hinge and (length > NEARLY_FULL or gap < 0.5 * enough):
             move_anchors(rows, size, sharpness)
             sharpness = min(2.0 * sharpness, SHARPEST)
+    if member() == 0:
+        weights[0] += intercept

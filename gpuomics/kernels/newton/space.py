@@ -17,8 +17,8 @@ WEIGHTS, DIRECTION, PIVOTS = range(3)
 class Space(NamedTuple):
     """The caller fills `x`, `per_sample[:, COST]` and `sizes`.
 
-    `x` must be 0 beyond its features. In the rows from a problem's size up to the next multiple
-    of 4, both `x` and the costs must be 0.
+    `x` must be finite beyond its features. In the rows from a problem's size up to the next
+    multiple of 4, both `x` and the costs must be 0.
     """
 
     x: Array  # problems x panels x samples x PANEL

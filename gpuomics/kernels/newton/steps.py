@@ -10,15 +10,17 @@ from gpuomics.kernels.newton.space import ANCHOR, CHANGE, COST, CURVATURE, PULL,
 from gpuomics.kernels.svm.vectors import add_scaled, dot
 from gpuomics.kernels.team.together import own_part, team_sum
 
+ROUNDING = 1e-13  # a smaller slack counts as none, or a huge C would make it a large loss
+
 
 @helper
-def start_cold(rows: Any, weights: Any, direction: Any) -> None:
-    """All weights are zero, so every sample has a slack of 1."""
+def reset(rows: Any, weights: Any, direction: Any, warm: Any) -> None:
+    """Set the slacks to those of zero weights. Only a `warm` start keeps weights and anchors."""
     for sample in own_part(0, rows.shape[1]):
-        rows[SLACK, sample] = 1.0
-        rows[ANCHOR, sample] = rows[PULL, sample] = rows[CURVATURE, sample] = 0.0
+        rows[SLACK, sample], rows[PULL, sample], rows[CURVATURE, sample] = 1.0, 0.0, 0.0
+        rows[ANCHOR, sample] = rows[ANCHOR, sample] if warm else 0.0
     for column in own_part(0, len(weights)):
-        weights[column] = direction[column] = 0.0
+        weights[column], direction[column] = (weights[column] if warm else 0.0), 0.0
     team_sync()
 
 
@@ -35,7 +37,7 @@ def assess(rows: Any, picks: Any, size: Any, sharpness: Any, cap: Any) -> Any:
             cost, slack = rows[COST, sample], rows[SLACK, sample]
             share = rows[ANCHOR, sample] + sharpness * slack
             rows[PULL, sample] = pull = cost * min(max(share, 0.0), cap)
-            lost = cost * max(slack, 0.0) * (1.0 if hinge else slack)
+            lost = cost * (0.0 if slack < ROUNDING else slack) * (1.0 if hinge else slack)
             loss, excess = loss + lost, excess + (lost - pull * slack)
             curvature = cost * np.float64((share > 0) & (share < cap))
             change, rows[CURVATURE, sample] = curvature - rows[CURVATURE, sample], curvature

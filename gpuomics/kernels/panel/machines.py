@@ -6,13 +6,16 @@ import numpy as np
 
 from gpuomics.backend import Array, Backend
 from gpuomics.backend.items import TEAM, member, team_count, team_item, team_sync
+from gpuomics.kernels.newton import machines as primal
 from gpuomics.kernels.svm import dual
 from gpuomics.kernels.svm.dual import TOLERANCE, Duals, solve_features
 from gpuomics.kernels.svm.vectors import combine, padded_zeros
 from gpuomics.kernels.team.together import own_part
+from gpuomics.tables.arrays import to_host
 
 TIE = 1e-7
 """A decision value this near zero is zero, and rounding does not decide its vote."""
+MOST_DUAL_SAMPLES = 3000
 
 
 class Problems(NamedTuple):
@@ -99,8 +102,35 @@ def solve_prefixes(
             found.weights[item, step, feature] = weights[feature] * stretch[feature] ** 2
 
 
+def suits_primal(samples: int, features: int) -> bool:
+    """Whether the dual form's samples x samples would be too much, for the largest problem."""
+    return samples > max(MOST_DUAL_SAMPLES, 2 * features)
+
+
+def fit_primal_prefixes(
+    backend: Backend, x: Array, problems: Problems, sizes: Array, cost: float
+) -> Machines:
+    """As `fit_prefixes`, by Newton's method."""
+    xp, (count, features) = backend.xp, problems.stretch.shape
+    machines, costs = primal.PrimalMachines(backend, problems.y, features), cost * abs(problems.y)
+    for problem, fold in enumerate(to_host(problems.fold).tolist()):
+        own = x[fold].take(problems.rows[problem], axis=0)[:, :features]
+        machines.load(problem, own * problems.stretch[problem])
+    weights = xp.zeros((count, len(sizes), features), np.float64)
+    intercept, failures = xp.zeros(weights.shape[:2], np.float64), xp.zeros(count, np.int64)
+    for step, size in enumerate(to_host(sizes).tolist()):
+        fits = machines.solve(costs, size)
+        weights[:, step, :size] = fits.weights * problems.stretch[:, :size]
+        intercept[:, step] = fits.intercept
+        failures += ~fits.converged
+    return Machines(weights, intercept, failures)
+
+
 def bytes_per_problem(samples: int, features: int, sizes: int) -> int:
-    """The working memory of `fit_prefixes`."""
+    """The working memory of whichever of the two forms suits."""
+    if suits_primal(samples, features):
+        loading = 8 * (features + 64) * (3 * samples + sizes)
+        return primal.bytes_per_problem(samples, features) + loading
     return dual.bytes_per_problem(samples) + 8 * features * (samples + 64 + sizes)
 
 
