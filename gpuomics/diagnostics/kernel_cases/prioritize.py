@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuomics.diagnostics.kernel_cases import Case, Compute
 from gpuomics.estimators.svm.bagged import BaggedLinearSVC
+from gpuomics.estimators.svm.bagging import MANY_LISTS
 
 
 def _bagging_case(loss: str, wide: bool, models: int, samples: int, features: int) -> Compute:
@@ -27,10 +28,12 @@ def _bagging_case(loss: str, wide: bool, models: int, samples: int, features: in
 
 
 CASES = {
-    name: Case(partial(_bagging_case, loss, wide), (4000, 1216), (4, 200, 60), (1, 12, 3), 1e-6)
-    for name, loss, wide in (
-        ("ensembles of bagged SVMs", "squared_hinge", False),
-        ("ensembles of bagged SVMs, hinge", "hinge", False),
-        ("ensembles of wide bagged SVMs", "squared_hinge", True),
+    name: Case(
+        partial(_bagging_case, loss, wide), (4000, 1216), (lists + 3, 200, 60), (lists, 12, 3), 1e-6
+    )
+    for name, loss, wide, lists in (
+        ("ensembles of bagged SVMs", "squared_hinge", False, MANY_LISTS),
+        ("ensembles of bagged SVMs, hinge", "hinge", False, 1),
+        ("ensembles of wide bagged SVMs", "squared_hinge", True, 1),
     )
 }

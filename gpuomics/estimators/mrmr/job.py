@@ -42,7 +42,7 @@ class Recipe(NamedTuple):
         return cls(model.scheme, model.threshold, bins, model.missing)
 
 
-class _Options(NamedTuple):
+class _RankingOptions(NamedTuple):
     recipe: Recipe
     top: int
     transposed: bool
@@ -62,7 +62,7 @@ def rank_features(
 ) -> engine.Arrays:
     """Discretise and rank `count` times. `weights(start, stop)` are whole, problems x samples.
 
-    Returns the fields of `Ranking`, and which features `varies`; or, unless `whole`, `selected`
+    Returns the fields of `FeatureRanking`, and which features `varies`; or, unless `whole`, `selected`
     alone, with -1 in place of constant features.
     """
     n_samples, n_features = x.values.shape
@@ -89,7 +89,7 @@ def rank_features(
         prepare=engine.as_given,
         inputs=inputs,
         compute=_rank_batch,
-        options=_Options(recipe, top, transposed, whole, x.source),
+        options=_RankingOptions(recipe, top, transposed, whole, x.source),
         prepared_bytes=0,
         working_bytes=n_features * (n_planes * (n_samples // 3 + 48) + 8 * cuts.MOST_STATES)
         + (recipe.bins is not None) * 3 * x.values.nbytes,
@@ -101,7 +101,7 @@ def rank_features(
 
 
 def _rank_batch(
-    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: _Options
+    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: _RankingOptions
 ) -> engine.Arrays:
     xp, recipe, stored = backend.xp, options.recipe, shared["x"]
     x = stored.T if options.transposed else stored

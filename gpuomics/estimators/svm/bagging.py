@@ -16,7 +16,7 @@ from gpuomics.backend.blas import one_blas_thread
 from gpuomics.engine.job import TEAM_THREADS
 from gpuomics.kernels.bags import fit
 from gpuomics.kernels.bags.fill import Source
-from gpuomics.kernels.bags.fit import Bags, Rules
+from gpuomics.kernels.bags.fit import BagRules, Bags
 from gpuomics.kernels.bags.pool import Pooled, pool
 from gpuomics.tables.arrays import namespace, on_device, to_host
 from gpuomics.tables.matrix import Matrix, refuse_cells, refuse_infinities
@@ -52,8 +52,8 @@ class Ensembles(NamedTuple):
     bags: Bags  # lists x bags x ...; of many lists, only `intercept` and `converged` are kept
 
 
-class _Options(NamedTuple):
-    rules: Rules
+class _BaggingOptions(NamedTuple):
+    rules: BagRules
     whole_lists: bool  # whether an item is a list, or a bag
     bags: int  # in an item
     shape: tuple[int, int]  # of the matrix
@@ -134,7 +134,7 @@ def _job(x: Matrix, labels: np.ndarray, settings: Bagging) -> engine.Job:
     # Room for all draws, or for all of a class if that is less.
     samples = int(np.minimum(sizes, draws[:, None]).sum(axis=1).max())
     marks = max(int(sizes.max()), len(columns))
-    rules = Rules(samples, settings.features, marks, settings.c, settings.loss)
+    rules = BagRules(samples, settings.features, marks, settings.c, settings.loss)
     flat, strides = _flattened(x.values)
     source = Source(flat, strides, np.concatenate(classes), columns)
     small = BAGS_AT_ONCE * fit.working_bytes(rules) <= LARGEST_LIST_BYTES
@@ -157,7 +157,7 @@ def _job(x: Matrix, labels: np.ndarray, settings: Bagging) -> engine.Job:
         prepare=engine.as_given,
         inputs=inputs,
         compute=_batch,
-        options=_Options(rules, whole_lists, each, x.values.shape),
+        options=_BaggingOptions(rules, whole_lists, each, x.values.shape),
         prepared_bytes=0,
         working_bytes=working,
         result_bytes=result,
@@ -204,7 +204,7 @@ def _owner(array: np.ndarray) -> np.ndarray:
 
 
 def _batch(
-    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: _Options
+    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: _BaggingOptions
 ) -> engine.Arrays:
     plans, keys, rules = inputs["plans"], inputs["keys"], options.rules
     items = len(keys) // options.bags

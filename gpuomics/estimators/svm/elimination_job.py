@@ -11,7 +11,7 @@ from gpuomics.backend import Backend
 from gpuomics.engine.job import TEAM_THREADS
 from gpuomics.estimators.ktsp.pair_search import comparisons_of
 from gpuomics.kernels.elimination import path, primal
-from gpuomics.kernels.elimination.path import Rules
+from gpuomics.kernels.elimination.path import EliminationRules
 from gpuomics.kernels.elimination.tables import centred
 from gpuomics.kernels.grouping import groups
 from gpuomics.tables.arrays import to_host
@@ -29,8 +29,8 @@ class Eliminations(NamedTuple):
     margins: np.ndarray  # all samples x comparisons
 
 
-class _Options(NamedTuple):
-    rules: Rules
+class _EliminationOptions(NamedTuple):
+    rules: EliminationRules
     standardise: bool
     n_classes: int
     most_features: int
@@ -43,7 +43,7 @@ def run_eliminations(
     codes: np.ndarray,
     folds: np.ndarray,
     kept: np.ndarray,
-    rules: Rules,
+    rules: EliminationRules,
     standardise: bool,
     compute: tuple[str | None, int | None],
 ) -> Eliminations:
@@ -64,7 +64,7 @@ def run_eliminations(
         prepare=engine.as_given,
         inputs=lambda start, stop: {"folds": folds[start:stop], "kept": kept[start:stop]},
         compute=_batch,
-        options=_Options(rules, standardise, len(sizes), most, working, in_primal),
+        options=_EliminationOptions(rules, standardise, len(sizes), most, working, in_primal),
         prepared_bytes=0,
         working_bytes=working,
         result_bytes=8 * (3 * most + sides * (min(most, rules.keep) + len(codes))),

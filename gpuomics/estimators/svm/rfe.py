@@ -14,7 +14,7 @@ from gpuomics.estimators.base import one_of, positive_integer, seed_of
 from gpuomics.estimators.classifier import Classifier, stated_groups, training_sets
 from gpuomics.estimators.svm.elimination_job import Eliminations, run_eliminations
 from gpuomics.estimators.votes import svm_calls, svm_scores
-from gpuomics.kernels.elimination.path import Rules
+from gpuomics.kernels.elimination.path import EliminationRules
 from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.stats.splits import assign_folds
 from gpuomics.tables.arrays import namespace, to_host
@@ -56,7 +56,7 @@ class Eliminator(Classifier):
         compute = self.backend, self.n_jobs
         return run_eliminations(x, codes, folds, kept, rules, self._standardises, compute)
 
-    def rules(self) -> Rules:
+    def rules(self) -> EliminationRules:
         """The parameters, checked."""
         step = self.step
         if not isinstance(step, Real) or not (0 < step < 1 or (step >= 1 and step % 1 == 0)):
@@ -70,7 +70,9 @@ class Eliminator(Classifier):
             raise InputError(f'C must be a positive number, several, or "auto", not {self.C!r}.')
         one_of("tune_every_step", self.tune_every_step, (True, False))
         keep = positive_integer("n_features_to_select", self.n_features_to_select)
-        return Rules(keep, float(step), tuple(np.unique(grid * 1.0).tolist()), self.tune_every_step)
+        return EliminationRules(
+            keep, float(step), tuple(np.unique(grid * 1.0).tolist()), self.tune_every_step
+        )
 
     def _eliminate(self, x: Matrix, codes: np.ndarray, groups: Any) -> None:
         groups = stated_groups(x, groups)

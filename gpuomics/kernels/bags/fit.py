@@ -15,7 +15,7 @@ CACHE_BYTES = 2**22
 """A CPU loads and solves this much at a time, in the same memory."""
 
 
-class Rules(NamedTuple):
+class BagRules(NamedTuple):
     """What all bags share."""
 
     samples: int  # the most distinct ones in a bag
@@ -37,12 +37,12 @@ class Bags(NamedTuple):
     converged: Array
 
 
-def stored_bytes(rules: Rules) -> int:
+def stored_bytes(rules: BagRules) -> int:
     """Of one bag's result."""
     return 16 * rules.samples + 12 * rules.features + 9
 
 
-def working_bytes(rules: Rules) -> int:
+def working_bytes(rules: BagRules) -> int:
     """For one bag."""
     loaded = spaces.bytes_per_problem(rules.samples, rules.features + 1)
     if _by_newton(rules):
@@ -52,14 +52,14 @@ def working_bytes(rules: Rules) -> int:
     return loaded + solver + 4 * rules.marks
 
 
-def operations(rules: Rules) -> int:
+def operations(rules: BagRules) -> int:
     """Roughly what one bag takes."""
     smaller, larger = sorted([rules.samples, rules.features + 1])
     return 2 * smaller**2 * (smaller + larger)
 
 
 def fit_bags(
-    backend: Backend, source: Source, plans: Array, keys: Array, rules: Rules, at_once: int
+    backend: Backend, source: Source, plans: Array, keys: Array, rules: BagRules, at_once: int
 ) -> Bags:
     """A bag per row of `plans`, at most `at_once` at a time. Each depends on its plan and key."""
     xp, count, features = backend.xp, len(keys), rules.features
@@ -88,19 +88,19 @@ def fit_bags(
     return Bags(drawn.rows, drawn.counts, drawn.features, own_units, intercept, fitted, converged)
 
 
-def _by_newton(rules: Rules) -> bool:
+def _by_newton(rules: BagRules) -> bool:
     """Its matrices are features x features, and the dual's are samples x samples."""
     return rules.features <= rules.samples
 
 
-def _newton(backend: Backend, space: Space, rules: Rules) -> tuple[Array, Array, Array]:
+def _newton(backend: Backend, space: Space, rules: BagRules) -> tuple[Array, Array, Array]:
     """The weights with the intercept last, each sample's slack, and which bags converged."""
     converged = newton.solve(backend, space, rules.features + 1, rules.loss)
     weights = space.per_feature[:, WEIGHTS, : rules.features + 1]
     return weights, space.per_sample[:, SLACK, : rules.samples], converged
 
 
-def _dual(backend: Backend, space: Space, rules: Rules) -> tuple[Array, Array, Array]:
+def _dual(backend: Backend, space: Space, rules: BagRules) -> tuple[Array, Array, Array]:
     """As `_newton`."""
     xp, samples = backend.xp, rules.samples
     used = xp.arange(samples) < space.sizes[:, None]

@@ -43,7 +43,7 @@ def gather_gram_row(item: int, whole: Any, rows: Any, grams: Any) -> None:
         grams[problem, place, other] = source[np.uint64(rows[problem, other])]
 
 
-class Machines:
+class DualMachines:
     """An SVM per row of `codes` and comparison. Each split has equally many rows, in turn.
 
     `codes` are each sample's class, or -1 if it does not train; `sides` a comparison's classes.
@@ -93,7 +93,7 @@ class InnerFolds:
     ) -> None:
         self.xp, held = backend.xp, folds[:, None] == np.arange(folds.max() + 1)[:, None]
         training = np.where(held | (folds[:, None] < 0), -1, codes).reshape(-1, len(codes))
-        self.machines = Machines(backend, training, sides, 1.0)
+        self.machines = DualMachines(backend, training, sides, 1.0)
         self.held, self.codes = map(self.xp.asarray, (held, codes))
         self.votes = Votes(self.xp, sides)
 

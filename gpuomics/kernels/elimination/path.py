@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.kernels.elimination.machines import InnerFolds, Machines
+from gpuomics.kernels.elimination.machines import DualMachines, InnerFolds
 from gpuomics.kernels.elimination.shortcut import new_inverses
 from gpuomics.kernels.elimination.steps import DROP, SOLVE, advance, new_state
 from gpuomics.kernels.elimination.tables import weighted_rows
@@ -15,7 +15,7 @@ from gpuomics.kernels.svm.vectors import padded_zeros
 from gpuomics.tables.arrays import to_host
 
 
-class Rules(NamedTuple):
+class EliminationRules(NamedTuple):
     """How far and how fast to eliminate, and the values of C to choose from, ascending."""
 
     keep: int
@@ -58,7 +58,7 @@ def eliminate(
     codes: np.ndarray,
     folds: np.ndarray,
     sides: np.ndarray,
-    rules: Rules,
+    rules: EliminationRules,
 ) -> Paths:
     """Eliminate among the first `counts` features of each split's table `x`, which is reordered.
 
@@ -66,7 +66,7 @@ def eliminate(
     """
     xp, (splits, samples, _), grid = backend.xp, x.shape, rules.grid
     schedule, fresh = _schedule([rules.sizes(count) for count in counts.tolist()])
-    machines = Machines(backend, np.where(folds >= 0, codes, -1), sides, grid[0])
+    machines = DualMachines(backend, np.where(folds >= 0, codes, -1), sides, grid[0])
     inner = InnerFolds(backend, codes, folds, sides) if len(grid) > 1 else None
     state = new_state(backend, x, machines.rows, xp.asarray(schedule))
     duals, costs = machines.duals, xp.full(schedule.shape[:2], grid[0])
@@ -113,7 +113,7 @@ def eliminate(
 
 
 def _schedule(sizes: list[list[int]]) -> tuple[np.ndarray, list[int]]:
-    """`State.schedule`, and the steps at which Gram matrices are computed afresh and C is tuned.
+    """`EliminationState.schedule`, and the steps at which Gram matrices are computed afresh and C is tuned.
 
     Splits wait for each other before those steps, so that they are tuned as one batch. The list
     ends with the number of steps.

@@ -4,9 +4,9 @@ import numpy as np
 
 from gpuomics.backend import Array, Backend
 from gpuomics.kernels.elimination.machines import Votes, members_of
-from gpuomics.kernels.elimination.path import Paths, Rules, fresh_steps
+from gpuomics.kernels.elimination.path import EliminationRules, Paths, fresh_steps
 from gpuomics.kernels.newton import machines as primal
-from gpuomics.kernels.newton.machines import Fits, PrimalMachines
+from gpuomics.kernels.newton.machines import PrimalFits, PrimalMachines
 from gpuomics.tables.arrays import to_host
 
 MOST_DUAL_SAMPLES = 500
@@ -30,11 +30,11 @@ def eliminate(
     codes: np.ndarray,
     folds: np.ndarray,
     sides: np.ndarray,
-    rules: Rules,
+    rules: EliminationRules,
 ) -> Paths:
     """As `path.eliminate`, for a batch of one split."""
     xp, sizes = backend.xp, rules.sizes(int(counts[0]))
-    split = _Split(backend, x[0, :, : sizes[0]], codes, folds[0], sides)
+    split = _PrimalSplit(backend, x[0, :, : sizes[0]], codes, folds[0], sides)
     order, importance = np.arange(sizes[0]), np.zeros(sizes[0])
     tuned = range(len(sizes)) if rules.tune_every_step else fresh_steps(sizes)
     costs = np.full(len(sizes), rules.grid[0])
@@ -53,7 +53,7 @@ def eliminate(
     return Paths(*(to_host(array)[None] for array in (*found, split.failures)))
 
 
-class _Split:
+class _PrimalSplit:
     """A split's SVMs, one for each comparison, on the features that are left in `x`."""
 
     def __init__(
@@ -73,7 +73,7 @@ class _Split:
         self.machines.keep(places)
         self._load()
 
-    def solve(self, cost: float, held_out: int | None = None) -> Fits:
+    def solve(self, cost: float, held_out: int | None = None) -> PrimalFits:
         """Fit on the training samples, less those of the inner fold `held_out`."""
         costs = cost * abs(self.machines.y)
         if held_out is not None:
@@ -82,7 +82,7 @@ class _Split:
         self.failures += (~fits.converged).sum()
         return fits
 
-    def margins(self, fits: Fits) -> Array:
+    def margins(self, fits: PrimalFits) -> Array:
         """Comparisons x samples."""
         return fits.weights @ self.x.T + fits.intercept[:, None]
 

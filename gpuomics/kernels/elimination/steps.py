@@ -31,7 +31,7 @@ STEADY = 4
 SOLVE, DROP = 1, 2  # the parts of a step, as bits
 
 
-class State(NamedTuple):
+class EliminationState(NamedTuple):
     """A batch of splits. Problem `split * comparisons + comparison` is one SVM."""
 
     x: Array  # splits x samples x padded features
@@ -45,11 +45,11 @@ class State(NamedTuple):
     arrivals: Array  # per split: counts its teams
 
 
-def new_state(backend: Backend, x: Array, rows: Array, schedule: Array) -> State:
+def new_state(backend: Backend, x: Array, rows: Array, schedule: Array) -> EliminationState:
     """Before the first step."""
     xp, (splits, _, padded) = backend.xp, x.shape
     teams = 1 if xp is np else len(rows) // splits
-    return State(
+    return EliminationState(
         x=x,
         rows=rows,
         schedule=schedule,
@@ -63,7 +63,12 @@ def new_state(backend: Backend, x: Array, rows: Array, schedule: Array) -> State
 
 
 def advance(
-    backend: Backend, steps: range, parts: int, state: State, duals: Duals, inverses: Inverses
+    backend: Backend,
+    steps: range,
+    parts: int,
+    state: EliminationState,
+    duals: Duals,
+    inverses: Inverses,
 ) -> None:
     """Do these `parts` of each of `steps`, in every split."""
     splits, teams, _ = state.shares.shape
@@ -74,7 +79,13 @@ def advance(
 
 @team_item
 def take_steps(
-    item: int, start: int, stop: int, parts: int, state: State, duals: Duals, inverses: Inverses
+    item: int,
+    start: int,
+    stop: int,
+    parts: int,
+    state: EliminationState,
+    duals: Duals,
+    inverses: Inverses,
 ) -> None:
     """One team's share of a split's steps from `start` to `stop`."""
     teams = state.shares.shape[1]
@@ -93,7 +104,13 @@ def take_steps(
 
 @routine
 def _solve_without(
-    state: State, duals: Duals, inverses: Inverses, split: Any, problem: Any, left: Any, held: Any
+    state: EliminationState,
+    duals: Duals,
+    inverses: Inverses,
+    split: Any,
+    problem: Any,
+    left: Any,
+    held: Any,
 ) -> None:
     """Take the features from `left` to `held` out of an SVM, and solve from its last solution."""
     x, rows, column = state.x[split], state.rows[problem], state.column[problem]
@@ -111,7 +128,7 @@ def _solve_without(
 
 @helper
 def _weigh(
-    share: Any, state: State, duals: Duals, split: Any, first: Any, last: Any, left: Any
+    share: Any, state: EliminationState, duals: Duals, split: Any, first: Any, last: Any, left: Any
 ) -> None:
     """Sum the squared weights of the SVMs from `first` to `last`, for the features `left`."""
     x = state.x[split]
@@ -135,7 +152,7 @@ def _weigh(
 
 
 @routine
-def _drop_weakest(state: State, split: Any, left: Any, kept: Any) -> None:
+def _drop_weakest(state: EliminationState, split: Any, left: Any, kept: Any) -> None:
     """Move the least important features behind the `kept` ones. Of equals, the first goes."""
     x, order, importance = state.x[split], state.order[split], state.importance[split]
     shares, weakest = state.shares[split], state.weakest[split]

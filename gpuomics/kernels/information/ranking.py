@@ -22,7 +22,7 @@ TEAM_CANDIDATES, MOST_TEAMS = 32, 4096
 """A GPU gives each thread one candidate, up to this many teams for a problem."""
 
 
-class Ranking(NamedTuple):
+class FeatureRanking(NamedTuple):
     """A row per problem; information is in bits."""
 
     selected: Array  # features in rank order
@@ -41,7 +41,7 @@ class Candidates(NamedTuple):
     scores: Array  # exact, or else a bound that an earlier candidate's score reaches
 
 
-class Ranked(NamedTuple):
+class Chosen(NamedTuple):
     """What candidates are scored against."""
 
     features: Variables
@@ -72,7 +72,7 @@ def rank(
     precedence: Array,
     top: int,
     quotient: bool,
-) -> Ranking:
+) -> FeatureRanking:
     """Of equal scores the more relevant feature wins, and then the earlier in `precedence`."""
     xp, (problems, padded), unit = backend.xp, varies.shape, planes.unit / counts
     summed, outcome = xp.empty(varies.shape), Variables.of(backend, classes[:, None, :, :, None])
@@ -98,7 +98,7 @@ def rank(
         scores=xp.full(order.shape, -np.inf),
     )
     best = xp.zeros((top, problems), np.int64)
-    ranked = Ranked(planes.features, best, unit, quotient)
+    ranked = Chosen(planes.features, best, unit, quotient)
     teams = 1 if xp is np else min(padded // TEAM_CANDIDATES, MOST_TEAMS)
     leaders = Leaders(xp.zeros((2, problems, teams)), xp.zeros((2, problems, teams), np.int64))
     # Teams can only wait for each other between launches.
@@ -106,7 +106,7 @@ def rank(
         backend.launch(choose_candidates, problems * teams, start, stop, left, ranked, leaders)
     selected, summed = (xp.take_along_axis(a, best.T, axis=1) for a in (order, left.summed))
     redundancy = summed * (unit[:, None] / xp.maximum(xp.arange(top), 1))
-    return Ranking(selected, redundancy, relevance[:, : len(precedence)])
+    return FeatureRanking(selected, redundancy, relevance[:, : len(precedence)])
 
 
 def sum_relevance(item: int, planes: Planes, outcome: Variables, summed: Any) -> None:
@@ -120,7 +120,7 @@ def sum_relevance(item: int, planes: Planes, outcome: Variables, summed: Any) ->
 
 @team_item
 def choose_candidates(
-    item: int, start: int, stop: int, left: Candidates, ranked: Ranked, leaders: Leaders
+    item: int, start: int, stop: int, left: Candidates, ranked: Chosen, leaders: Leaders
 ) -> None:
     """In each step, learn which of the last step's leaders won, and find this team's next one."""
     teams = leaders.score.shape[2]
@@ -164,7 +164,7 @@ def _winner(leaders: Leaders, half: Any, problem: Any) -> Any:
 
 @helper
 def _reaches(
-    bar: Any, left: Candidates, ranked: Ranked, problem: Any, first: Any, step: Any, latest: Any
+    bar: Any, left: Candidates, ranked: Chosen, problem: Any, first: Any, step: Any, latest: Any
 ) -> Any:
     """Whether any of `WIDTH` candidates scores above `bar`. If so, their scores are now exact.
 

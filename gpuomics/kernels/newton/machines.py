@@ -22,7 +22,7 @@ The second serves where whole classes lie on the margin, as when the features ca
 """
 
 
-class Fits(NamedTuple):
+class PrimalFits(NamedTuple):
     """A row per problem."""
 
     weights: Array
@@ -63,11 +63,11 @@ class PrimalMachines:
         weights[:, : len(features)] = weights.take(features, axis=1)
         weights[:, len(features) :] = 0.0
 
-    def solve(self, cost: Array, features: int) -> Fits:
+    def solve(self, cost: Array, features: int) -> PrimalFits:
         """Solve on the first `features`, starting from the last solution. `cost` is like `y`."""
         space = self.space
         space.per_sample[:, COST, : cost.shape[1]] = cost
-        rules = newton.Rules(
+        rules = newton.NewtonRules(
             features=features + 1,
             hinge=True,
             tolerance=TOLERANCE,
@@ -81,4 +81,4 @@ class PrimalMachines:
         converged, self.warm = newton.solve_by(self.backend, space, rules, sharpness), True
         weights, largest = space.per_feature[:, WEIGHTS], space.per_sample[:, PULL].max(axis=1)
         intercept = self.constant * weights[:, 0]
-        return Fits(weights[:, 1 : features + 1].copy(), intercept, converged, largest)
+        return PrimalFits(weights[:, 1 : features + 1].copy(), intercept, converged, largest)

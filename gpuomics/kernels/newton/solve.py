@@ -38,7 +38,7 @@ NEARLY_FULL = 0.9
 SHARPEST = 1e5  # beyond it, the rounding of a slack would show in its pull
 
 
-class Rules(NamedTuple):
+class NewtonRules(NamedTuple):
     """What the problems of a batch share."""
 
     features: int
@@ -50,7 +50,7 @@ class Rules(NamedTuple):
     warm: bool = False  # whether to start from the weights and anchors in the `Space`
 
 
-class Matrices(NamedTuple):
+class NewtonMatrices(NamedTuple):
     """What the solver needs besides a `Space`. The first two are in panels."""
 
     hessian: Array
@@ -67,14 +67,14 @@ def bytes_per_problem(features: int) -> int:
 
 def solve(backend: Backend, space: Space, features: int, loss: str) -> Array:
     """Fill in the weights and slacks, from a cold start. Returns which problems converged."""
-    rules = Rules(features, loss == "hinge", TOLERANCE[loss], TOLERANCE[loss], MOST_STEPS)
+    rules = NewtonRules(features, loss == "hinge", TOLERANCE[loss], TOLERANCE[loss], MOST_STEPS)
     return solve_by(backend, space, rules, backend.xp.full(len(space.x), FIRST_SHARPNESS[loss]))
 
 
-def solve_by(backend: Backend, space: Space, rules: Rules, sharpness: Array) -> Array:
+def solve_by(backend: Backend, space: Space, rules: NewtonRules, sharpness: Array) -> Array:
     """As `solve`, with each problem's first `sharpness`."""
     xp, problems, columns = backend.xp, len(space.x), padded_shape(0, rules.features)[1]
-    matrices = Matrices(
+    matrices = NewtonMatrices(
         hessian=panels(backend, problems, columns, columns),
         factor=panels(backend, problems, columns, columns),
         counting=xp.arange(rules.features, dtype=np.int32),
@@ -86,7 +86,9 @@ def solve_by(backend: Backend, space: Space, rules: Rules, sharpness: Array) -> 
 
 
 @team_item
-def newton_problem(problem: int, space: Space, matrices: Matrices, rules: Rules) -> None:
+def newton_problem(
+    problem: int, space: Space, matrices: NewtonMatrices, rules: NewtonRules
+) -> None:
     """Take Newton steps until the duality gap is small."""
     x, size, rows = space.x[problem], np.int64(space.sizes[problem]), space.per_sample[problem]
     columns, picks, features = space.per_feature[problem], space.picks[problem], rules.features

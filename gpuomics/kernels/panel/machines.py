@@ -27,7 +27,7 @@ class Problems(NamedTuple):
     stretch: Array  # a factor for each feature
 
 
-class Machines(NamedTuple):
+class PrefixMachines(NamedTuple):
     """Problems x sizes. The weights apply to features that have not been stretched."""
 
     weights: Array  # with a last axis of features
@@ -35,7 +35,7 @@ class Machines(NamedTuple):
     failures: Array  # per problem: the sizes that did not converge
 
 
-class Scratch(NamedTuple):
+class PrefixScratch(NamedTuple):
     """A row per problem."""
 
     values: Array  # its own samples, features x padded samples
@@ -54,26 +54,32 @@ def by_sample(backend: Backend, x: Array) -> Array:
 
 def fit_prefixes(
     backend: Backend, x: Array, problems: Problems, sizes: Array, cost: float
-) -> Machines:
+) -> PrefixMachines:
     """Solve on the first features of `x`, which comes from `by_sample`, for rising `sizes`."""
     xp = backend.xp
     (count, samples), features = problems.rows.shape, problems.stretch.shape[1]
     duals = dual.allocate(backend, problems.y, cost * abs(problems.y))
-    scratch = Scratch(
+    scratch = PrefixScratch(
         values=padded_zeros(backend, count, features, samples),
         support=xp.zeros((count, samples), np.int64),
         beta=xp.zeros((count, samples), np.float64),
         weights=padded_zeros(backend, count, features),
     )
     weights = xp.zeros((count, len(sizes), features), np.float64)
-    machines = Machines(weights, xp.zeros(weights.shape[:2], np.float64), duals.failures)
+    machines = PrefixMachines(weights, xp.zeros(weights.shape[:2], np.float64), duals.failures)
     backend.launch(solve_prefixes, count, x, problems, sizes, duals, scratch, machines)
     return machines
 
 
 @team_item
 def solve_prefixes(
-    item: int, x: Any, problems: Problems, sizes: Any, duals: Duals, own: Scratch, found: Machines
+    item: int,
+    x: Any,
+    problems: Problems,
+    sizes: Any,
+    duals: Duals,
+    own: PrefixScratch,
+    found: PrefixMachines,
 ) -> None:
     """Gather one problem's samples, and walk through the sizes."""
     source, rows, stretch = x[problems.fold[item]], problems.rows[item], problems.stretch[item]
@@ -109,7 +115,7 @@ def suits_primal(samples: int, features: int) -> bool:
 
 def fit_primal_prefixes(
     backend: Backend, x: Array, problems: Problems, sizes: Array, cost: float
-) -> Machines:
+) -> PrefixMachines:
     """As `fit_prefixes`, by Newton's method."""
     xp, (count, features) = backend.xp, problems.stretch.shape
     machines, costs = primal.PrimalMachines(backend, problems.y, features), cost * abs(problems.y)
@@ -123,7 +129,7 @@ def fit_primal_prefixes(
         weights[:, step, :size] = fits.weights * problems.stretch[:, :size]
         intercept[:, step] = fits.intercept
         failures += ~fits.converged
-    return Machines(weights, intercept, failures)
+    return PrefixMachines(weights, intercept, failures)
 
 
 def bytes_per_problem(samples: int, features: int, sizes: int) -> int:

@@ -30,7 +30,7 @@ class GeneModels(NamedTuple):
     count: Array  # per kind
 
 
-class Fit(NamedTuple):
+class JudgedModels(NamedTuple):
     """Models, and how they did on held-out training samples: genes x kinds."""
 
     models: GeneModels
@@ -89,7 +89,7 @@ def fit_class(
     return ClassFit(values, _mean(xp, values), x, fitted, squares, count, total)
 
 
-def fit_genes(backend: Backend, fixed: Constants, classes: Sequence[ClassFit]) -> Fit:
+def fit_genes(backend: Backend, fixed: Constants, classes: Sequence[ClassFit]) -> JudgedModels:
     """Join two classes' fits, and judge each sample by what the others say."""
     xp, genes = backend.xp, len(classes[0].x)
     overall = _variance(xp, xp.concatenate([own.values for own in classes], axis=2))
@@ -116,7 +116,9 @@ def fit_genes(backend: Backend, fixed: Constants, classes: Sequence[ClassFit]) -
         skill = skill + (1 - ((1 - lean) ** 2).mean(axis=2)) / 2
         accuracy = accuracy + (1 + xp.sign(lean).mean(axis=2)) / 4
     unusable = xp.isnan(models.variance[:, 0])
-    return Fit(models, xp.where(unusable, np.nan, skill), xp.where(unusable, np.nan, accuracy))
+    return JudgedModels(
+        models, xp.where(unusable, np.nan, skill), xp.where(unusable, np.nan, accuracy)
+    )
 
 
 def log_odds(backend: Backend, fixed: Constants, models: GeneModels, values: Array) -> Array:
