@@ -113,7 +113,7 @@ def eliminate(
 
 
 def _schedule(sizes: list[list[int]]) -> tuple[np.ndarray, list[int]]:
-    """`EliminationState.schedule`, and the steps at which Gram matrices are computed afresh and C is tuned.
+    """The schedule, and the steps at which Gram matrices are computed afresh and C is tuned.
 
     Splits wait for each other before those steps, so that they are tuned as one batch. The list
     ends with the number of steps.
