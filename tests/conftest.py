@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,9 @@ import pytest
 import gpuomics as go
 from gpuomics.backend import get_backend
 from tests.support import strict_cupy
+
+if "GPU_EMULATOR_KERNELS" in os.environ:  # an emulated GPU runs CuPy, but not these
+    sys.modules.update(cudf=None, cuml=None)
 
 
 @pytest.hookimpl(wrapper=True)
