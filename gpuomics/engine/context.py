@@ -1,6 +1,8 @@
 """Settings that hold for all work inside a `with` block."""
 
 import os
+import sys
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -44,11 +46,19 @@ class Record:
         }
 
 
+def _no_client() -> None:
+    """Unlike a lambda, this can be pickled."""
+
+
+def _no_client() -> None:
+    """Unlike a lambda, this can be pickled."""
+
+
 @dataclass(frozen=True)
 class RunSettings:
     """The settings in force."""
 
-    client: Callable[[], Any] = lambda: None  # gives a distributed.Client; None means threads
+    client: Callable[[], Any] = _no_client  # gives a distributed.Client; None means threads
     memory_limit: int | None = None
     later_bytes: int = 0  # that later jobs will keep, on top of this one's results
     checkpoints: Path | None = None
@@ -59,12 +69,27 @@ class RunSettings:
     record: Record | None = None
 
 
-_CONTEXT: ContextVar[RunSettings] = ContextVar("gpuomics_context", default=RunSettings())  # noqa: B039
+_DEFAULTS = RunSettings()
+_DEFAULTS = RunSettings()
+_CONTEXT: ContextVar[RunSettings] = ContextVar("gpuomics_context", default=_DEFAULTS)
+
+
+class _WorkingMemory(float):
+    """scikit-learn's `working_memory`, unchanged, with our settings attached.
+
+    Given `n_jobs`, scikit-learn hands its own configuration to its threads and processes, and
+    nothing else. So that is how the settings get there.
+    """
+
+    settings: RunSettings
 
 
 def current() -> RunSettings:
     """The innermost settings."""
-    return _CONTEXT.get()
+    found = _CONTEXT.get()
+    if found is _DEFAULTS and (get_config := getattr(sys.modules.get("sklearn"), "get_config", None)):
+        return getattr(get_config()["working_memory"], "settings", found)
+    return found
 
 
 @contextmanager
@@ -102,5 +127,23 @@ def settings(
         "checkpoints": None if checkpoints is None else Path(checkpoints),
         "batch_size": None if batch_size is None else max(1, batch_size),
     }
-    with changed(**{name: value for name, value in changes.items() if value is not None}):
+    given = {name: value for name, value in changes.items() if value is not None}
+    with changed(**given), _passed_on_by_scikit_learn(list(changes)):
         yield
+
+
+@contextmanager
+def _passed_on_by_scikit_learn(names: list[str]) -> Iterator[None]:
+    if "sklearn" not in sys.modules:  # then nobody uses it, and importing it takes a second
+        yield
+        return
+    from sklearn import get_config, set_config
+
+    before = get_config()["working_memory"]
+    carrier = _WorkingMemory(before)
+    carrier.settings = RunSettings(**{name: getattr(current(), name) for name in names})
+    set_config(working_memory=carrier)
+    try:
+        yield
+    finally:
+        set_config(working_memory=before)

@@ -24,7 +24,7 @@ class Prefilter(NamedTuple):
     fold_change: float = 0.5
     top: int = 100  # each way, per comparison
     least: int = 20  # if fewer pass a comparison, it also takes features by p alone
-    min_observed: float = 0.0  # the share of samples in which a feature must have a value
+    min_observed: float = 0.7  # the share of samples in which a feature must have a value
     agreement: Agreement = Agreement()
 
     def passing(self, change: np.ndarray, q: np.ndarray) -> np.ndarray:

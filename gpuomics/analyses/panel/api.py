@@ -52,12 +52,12 @@ class Ranking:
 
     def parameters(self, matrix: "Matrix") -> dict[str, Any]:
         """These options as an estimator takes them."""
-        from gpuomics.analyses.panel.inputs import looks_discrete
+        from gpuomics.estimators.mrmr.estimator import automatic_threshold
 
         given = (self.threshold is not None) + (self.bins is not None) + self.discrete
         if given > 1:
             raise InputError("Give only one of --threshold, --bins and --discrete.")
-        threshold = self.threshold if given or looks_discrete(matrix) else 1.0
+        threshold = self.threshold if given else automatic_threshold(matrix)
         return {
             "scheme": self.scheme,
             "missing": self.missing,

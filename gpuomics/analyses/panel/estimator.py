@@ -24,7 +24,8 @@ from gpuomics.estimators.base import (
     seed_of,
 )
 from gpuomics.estimators.classifier import CALIBRATION_FOLDS, Classifier, led_by
-from gpuomics.estimators.mrmr.job import Recipe, rank_features
+from gpuomics.estimators.mrmr.estimator import recipe_for
+from gpuomics.estimators.mrmr.job import rank_features
 from gpuomics.estimators.new_cohort import require_coverage
 from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.stats.splits import assign_folds
@@ -86,7 +87,7 @@ class PanelClassifier(Classifier):
     n_features: int | None = None
     n_folds: int = 10
     scheme: str = "mid"
-    threshold: float | None = 1.0
+    threshold: float | str | None = "auto"
     bins: int | None = None
     missing: str = "skip"
     C: float = 1.0
@@ -275,7 +276,7 @@ class PanelClassifier(Classifier):
             codes,
             lambda start, stop: 1 * (fold_of != np.arange(start, stop)[:, None]),
             int(fold_of.max()) + 2,
-            Recipe.of(self),
+            recipe_for(self, x),
             min(length, len(x.features)),
             (self.backend, self.n_jobs),
         )

@@ -1,24 +1,11 @@
-"""What `mrmr` and `ifs` share: recognising states, and describing the ranking."""
+"""What `mrmr` and `ifs` share: describing the ranking, and listing constant features."""
 
 from typing import Any
 
 import numpy as np
 
 from gpuomics.results.result import Dropped
-from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
-
-MOST_OBVIOUS_STATES = 5
-
-
-def looks_discrete(data: Matrix) -> bool:
-    """Whether the whole table holds just a few different whole numbers."""
-    xp = namespace(data.values)
-    for part in (data.values[:1], data.values):  # the first sample settles most tables
-        levels = to_host(xp.unique(part[~xp.isnan(part)]))
-        if len(levels) > MOST_OBVIOUS_STATES or (levels != levels.round()).any():
-            return False
-    return True
 
 
 def ranking_methods(model: Any) -> str:

@@ -110,9 +110,12 @@ def subtype(
         tests.fdr,
         tests.min_fold_change,
         top=(50 if pairs else 100) if top is None else top,
-        min_observed=(0.0 if paper else 0.7) if min_observed is None else min_observed,
         agreement=Agreement(min_spearman, min_pearson),
     )
+    if min_observed is not None or paper:
+        rule = rule._replace(min_observed=min_observed or 0.0)
+    if min_observed is not None or paper:
+        rule = rule._replace(min_observed=min_observed or 0.0)
     classifier: KTSPClassifier | SubtypeSVM
     if pairs:
         count = 13 if k is None else int(k) if k.isdecimal() else k

@@ -1,6 +1,6 @@
 """`MRMR`."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,9 +14,10 @@ from gpuomics.estimators.mrmr.job import Recipe, rank_features
 from gpuomics.estimators.new_cohort import with_all_features
 from gpuomics.kernels.information.ranking import score
 from gpuomics.stats.case_bootstrap import CaseBootstrap, groups_of
-from gpuomics.tables.arrays import to_host
+from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
 
+MOST_OBVIOUS_STATES = 5
 _INTEGERS = (np.int8, np.uint8, np.int16, np.int32, np.int64)
 
 
@@ -33,7 +34,8 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
         n_features_to_select: The length of the ranking; all features if there are fewer.
         scheme: "mid" scores relevance - redundancy, and "miq" relevance / (redundancy + 0.0001).
         threshold: Values become three states, cut this many standard deviations either side of
-            the mean. None: `X` is already discrete.
+            the mean. None: `X` is already discrete. "auto" is 1, or None if all of `X` holds at
+            most five different whole numbers.
         bins: If given, values become this many quantile bins instead.
         missing: "skip" takes information over the samples where both sides are known, times
             their share of all samples. "state" makes missing a state of its own.
@@ -59,7 +61,7 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
     n_features_to_select: int = 50
     _: KW_ONLY
     scheme: str = "mid"
-    threshold: float | None = 1.0
+    threshold: float | str | None = "auto"
     bins: int | None = None
     missing: str = "skip"
     n_resamples: int = 0
@@ -74,7 +76,7 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
         """Rank samples x features. Samples with equal `groups` are resampled together."""
         discrete = self.threshold is None and self.bins is None
         x, codes = self._training_classes(_integers_in_place(X) if discrete else X, y)
-        recipe, compute = Recipe.of(self), (self.backend, self.n_jobs)
+        recipe, compute = recipe_for(self, x), (self.backend, self.n_jobs)
         top = positive_integer("n_features_to_select", self.n_features_to_select)
         top = min(top, self.n_features_in_)
         resamples = self.n_resamples and positive_integer("n_resamples", self.n_resamples)
@@ -118,6 +120,23 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         return np.isin(np.arange(self.n_features_in_), self.selected_)
+
+
+def recipe_for(model: Any, x: Matrix) -> Recipe:
+    """How an `MRMR` or a `PanelClassifier` ranks the features of `x`."""
+    if isinstance(model.threshold, str) and model.threshold == "auto":
+        model = replace(model, threshold=automatic_threshold(x))
+    return Recipe.of(model)
+
+
+def automatic_threshold(x: Matrix) -> float | None:
+    """None if the whole table holds just a few different whole numbers, which are then states."""
+    xp = namespace(x.values)
+    for part in (x.values[:1, :100], x.values):  # a few values settle most tables
+        levels = to_host(xp.unique(part[~xp.isnan(part)]))
+        if len(levels) > MOST_OBVIOUS_STATES or (levels != levels.round()).any():
+            return 1.0
+    return None
 
 
 def _integers_in_place(X: Any) -> Any:
