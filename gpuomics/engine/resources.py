@@ -41,6 +41,10 @@ def host_memory_limit() -> int:
     limits = [UNLIMITED, *_cgroup_limits()]
     if hasattr(os, "sysconf"):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    else:  # Windows
+        import psutil
+
+        limits.append(psutil.virtual_memory().total)
     cores = int(os.environ.get("SLURM_CPUS_ON_NODE", "1"))
     for name, times in (("SLURM_MEM_PER_NODE", 1), ("SLURM_MEM_PER_CPU", cores)):
         limits.append(int(os.environ.get(name, "0")) * times * 2**20 or UNLIMITED)

@@ -32,24 +32,30 @@ def draw_resamples(
     strata = [np.flatnonzero(stratum == code) for code in np.unique(stratum)]
     ends = np.cumsum([min(len(members), MOST_LEFT_OUT) for members in strata]).tolist()
     first = 1 + ends[-1]
-    weights = np.ones((len(stratum), first + n_resamples), WEIGHT)
+    last = first + n_resamples
+    # A row per weighting, with the strata side by side. The device that gets it transposes it.
+    weights, offset = np.ones((last + -last % LANES, len(stratum)), WEIGHT), 0
     for members, start, end in zip(strata, [0, *ends], ends, strict=False):
-        weights[members, first:] = _times_drawn(rng, len(members), n_resamples).T
-        weights[members, 1 + start + rng.permutation(len(members)) % (end - start)] = 0
-    return Resamples(_padded(weights[units]), tuple(ends), n_resamples)
+        size = len(members)
+        own = weights[:, offset : offset + size]
+        _count_draws(rng, own[first:last])
+        own[1 + start + rng.permutation(size) % (end - start), np.arange(size)] = 0
+        offset += size
+    weights[last:] = weights[last - 1]
+    columns = np.argsort(np.concatenate(strata))[units]
+    return Resamples(weights.take(columns, axis=1).T, tuple(ends), n_resamples)
 
 
-def _times_drawn(rng: np.random.Generator, size: int, n_resamples: int) -> np.ndarray:
-    """Resamples x units. A few resamples are drawn at a time, which stay in the cache."""
-    counts = np.empty((n_resamples, size), WEIGHT)
+def _count_draws(rng: np.random.Generator, counts: np.ndarray) -> None:
+    """Fill `counts` (resamples x units), a few resamples at a time, which stay in the cache."""
+    size = counts.shape[1]
     step = max(1, DRAWS_AT_ONCE // size)
     offsets = size * np.arange(step)[:, None]
-    for start in range(0, n_resamples, step):
+    for start in range(0, len(counts), step):
         some = counts[start : start + step]
         cells = rng.integers(size, size=some.shape)
         cells += offsets[: len(some)]
         some[:] = np.bincount(cells.ravel(), minlength=cells.size).reshape(some.shape)
-    return counts
 
 
 def draw_permutations(units: np.ndarray, classes: np.ndarray, count: int, seed: int) -> np.ndarray:
@@ -61,14 +67,10 @@ def draw_permutations(units: np.ndarray, classes: np.ndarray, count: int, seed: 
     pure = stratum < 2
     swapped = rng.random((count, len(stratum))) < 0.5
     swapped[:, pure] = rng.permuted(np.tile(stratum[pure], (count, 1)), axis=1) != stratum[pure]
-    return _padded(np.column_stack([classes, classes[:, None] != swapped.T[units]]))
+    members = np.column_stack([classes, classes[:, None] != swapped.T[units]]).astype(WEIGHT)
+    return np.pad(members, ((0, 0), (0, -members.shape[1] % LANES)), mode="edge")
 
 
 def _strata(units: np.ndarray, classes: np.ndarray) -> np.ndarray:
     share = np.bincount(units, classes) / np.bincount(units)
     return np.where(share % 1 == 0, share, 2).astype(int)
-
-
-def _padded(weights: np.ndarray) -> np.ndarray:
-    padding = ((0, 0), (0, -weights.shape[1] % LANES))
-    return np.ascontiguousarray(np.pad(weights.astype(WEIGHT, copy=False), padding, mode="edge"))

@@ -284,6 +284,13 @@ def test_limits_come_from_the_cgroup_and_slurm(tmp_path, monkeypatch):
     assert resources.host_memory_limit() == 2 * 2**20
 
 
+def test_without_sysconf_the_machines_memory_is_still_the_limit(monkeypatch):
+    usual = resources.host_memory_limit()
+    monkeypatch.delattr(os, "sysconf", raising=False)
+    monkeypatch.setattr(resources, "_cgroup_limits", list)
+    assert 0.9 * usual <= resources.host_memory_limit() < resources.UNLIMITED
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
 def test_cpu_affinity_is_respected():
     allowed = os.sched_getaffinity(0)

@@ -31,7 +31,7 @@ class Weights(NamedTuple):
 
 def prepare_weights(backend: Backend, values: Array, n_jackknife: int = 0) -> Weights:
     """For genes without gaps. `values` may be of any numeric type."""
-    values = values.astype(np.float64)
+    values = values.astype(np.float64, order="C")
     blocks = backend.aligned_zeros(values.size, np.float32).reshape(-1, len(values), LANES)
     blocks[:] = values.reshape(len(values), -1, LANES).transpose(1, 0, 2)
     totals = values.sum(axis=0, keepdims=True)
