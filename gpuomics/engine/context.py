@@ -2,7 +2,6 @@
 
 import os
 import sys
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -50,10 +49,6 @@ def _no_client() -> None:
     """Unlike a lambda, this can be pickled."""
 
 
-def _no_client() -> None:
-    """Unlike a lambda, this can be pickled."""
-
-
 @dataclass(frozen=True)
 class RunSettings:
     """The settings in force."""
@@ -69,7 +64,6 @@ class RunSettings:
     record: Record | None = None
 
 
-_DEFAULTS = RunSettings()
 _DEFAULTS = RunSettings()
 _CONTEXT: ContextVar[RunSettings] = ContextVar("gpuomics_context", default=_DEFAULTS)
 
@@ -87,7 +81,9 @@ class _WorkingMemory(float):
 def current() -> RunSettings:
     """The innermost settings."""
     found = _CONTEXT.get()
-    if found is _DEFAULTS and (get_config := getattr(sys.modules.get("sklearn"), "get_config", None)):
+    if found is _DEFAULTS and (
+        get_config := getattr(sys.modules.get("sklearn"), "get_config", None)
+    ):
         return getattr(get_config()["working_memory"], "settings", found)
     return found
 
