@@ -28,8 +28,9 @@ from gpuomics.kernels.team.together import (
     own_part,
     own_tiles,
     team_any,
-    team_argmax,
     team_argmin,
+    team_max,
+    team_min,
     team_sum,
 )
 
@@ -278,26 +279,40 @@ def _extremes(y: Any, fitted: Any, beta: Any, numbers: Any, size: Any) -> Any:
     Of equals, the first sample counts. Where there is none, it is -1.
     """
     high, low = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
-    high_at, low_at = local_array(WIDTH, np.int64), local_array(WIDTH, np.int64)
     for lane in range(np.uint64(WIDTH)):
-        high[lane], low[lane], high_at[lane], low_at[lane] = -math.inf, math.inf, -1, -1
+        high[lane], low[lane] = -math.inf, math.inf
     for start in own_tiles(0, size):
         for lane in range(np.uint64(WIDTH)):
-            sample = start + lane
-            residual = y[sample] - fitted[sample]
-            higher = (residual > high[lane]) & (beta[sample] < numbers[UPPER, sample])
-            lower = (residual < low[lane]) & (beta[sample] > numbers[LOWER, sample])
-            high[lane] = residual if higher else high[lane]
-            high_at[lane] = np.int64(sample) if higher else high_at[lane]
-            low[lane] = residual if lower else low[lane]
-            low_at[lane] = np.int64(sample) if lower else low_at[lane]
+            up, down = _movable(y, fitted, beta, numbers, start + lane)
+            high[lane] = up if up > high[lane] else high[lane]
+            low[lane] = down if down < low[lane] else low[lane]
     highest, lowest = -math.inf, math.inf
     for lane in range(np.uint64(WIDTH)):
         highest, lowest = max(highest, high[lane]), min(lowest, low[lane])
-    rising = falling = beyond = len(y)
+    highest, lowest = team_max(highest), team_min(lowest)
+
+    # Keeping track of the samples would halve the speed above. Only the winning lanes look again.
+    rising = falling = size
     for lane in range(np.uint64(WIDTH)):
-        rising = min(rising, high_at[lane] if high[lane] == highest else beyond)
-        falling = min(falling, low_at[lane] if low[lane] == lowest else beyond)
-    highest, rising = team_argmax(highest, rising)
-    lowest, falling = team_argmin(lowest, falling)
-    return highest, rising, lowest, falling
+        if high[lane] == highest or low[lane] == lowest:
+            for start in own_tiles(0, size):
+                up, down = _movable(y, fitted, beta, numbers, start + lane)
+                rising = min(rising, np.int64(start + lane) if up == highest else size)
+                falling = min(falling, np.int64(start + lane) if down == lowest else size)
+                if max(rising, falling) <= np.int64(start + lane):
+                    break
+    rising, falling = team_min(rising), team_min(falling)
+    return (
+        highest,
+        (rising if highest > -math.inf else -1),
+        lowest,
+        (falling if lowest < math.inf else -1),
+    )
+
+
+@helper
+def _movable(y: Any, fitted: Any, beta: Any, numbers: Any, sample: Any) -> Any:
+    """A sample's residual if its beta can rise, and again if it can fall; or else an infinity."""
+    residual = y[sample] - fitted[sample]
+    up = residual if beta[sample] < numbers[UPPER, sample] else -math.inf
+    return up, (residual if beta[sample] > numbers[LOWER, sample] else math.inf)
