@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuomics import engine
 from gpuomics.estimators.base import LabelledModel, positive_integer, seed_of
-from gpuomics.estimators.mrmr.job import Recipe, rank_features
+from gpuomics.estimators.mrmr.job import RankingSettings, rank_features
 from gpuomics.estimators.new_cohort import with_all_features
 from gpuomics.kernels.information.ranking import score
 from gpuomics.stats.case_bootstrap import CaseBootstrap, groups_of
@@ -122,11 +122,11 @@ class MRMR(SelectorMixin, LabelledModel):  # type: ignore[misc]
         return np.isin(np.arange(self.n_features_in_), self.selected_)
 
 
-def recipe_for(model: Any, x: Matrix) -> Recipe:
+def recipe_for(model: Any, x: Matrix) -> RankingSettings:
     """How an `MRMR` or a `PanelClassifier` ranks the features of `x`."""
     if isinstance(model.threshold, str) and model.threshold == "auto":
         model = replace(model, threshold=automatic_threshold(x))
-    return Recipe.of(model)
+    return RankingSettings.of(model)
 
 
 def automatic_threshold(x: Matrix) -> float | None:

@@ -17,7 +17,7 @@ from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.order import name_order
 
 
-class Recipe(NamedTuple):
+class RankingSettings(NamedTuple):
     """How features are ranked; `MRMR` explains each field."""
 
     scheme: str
@@ -26,7 +26,7 @@ class Recipe(NamedTuple):
     missing: str
 
     @classmethod
-    def of(cls, model: Any) -> "Recipe":
+    def of(cls, model: Any) -> "RankingSettings":
         """An estimator's parameters, checked."""
         threshold, bins = model.threshold, model.bins
         one_of("scheme", model.scheme, ("mid", "miq"))
@@ -43,7 +43,7 @@ class Recipe(NamedTuple):
 
 
 class _RankingOptions(NamedTuple):
-    recipe: Recipe
+    settings: RankingSettings
     top: int
     transposed: bool
     whole: bool
@@ -55,7 +55,7 @@ def rank_features(
     codes: np.ndarray,
     weights: Callable[[int, int], np.ndarray],
     count: int,
-    recipe: Recipe,
+    settings: RankingSettings,
     top: int,
     compute: tuple[str | None, int | None],
     whole: bool = True,
@@ -78,7 +78,7 @@ def rank_features(
         classes = planes.class_planes(np.where(rows >= 0, codes[rows], -1), n_classes)
         return {"rows": rows, "counts": counts, "classes": classes}
 
-    n_planes = (recipe.bins or (3 if recipe.threshold is not None else cuts.MOST_STATES)) + 2
+    n_planes = (settings.bins or (3 if settings.threshold is not None else cuts.MOST_STATES)) + 2
     job = engine.Job(
         name="rankings",
         count=count,
@@ -89,10 +89,10 @@ def rank_features(
         prepare=engine.as_given,
         inputs=inputs,
         compute=_rank_batch,
-        options=_RankingOptions(recipe, top, transposed, whole, x.source),
+        options=_RankingOptions(settings, top, transposed, whole, x.source),
         prepared_bytes=0,
         working_bytes=n_features * (n_planes * (n_samples // 3 + 48) + 8 * cuts.MOST_STATES)
-        + (recipe.bins is not None) * 3 * x.values.nbytes,
+        + (settings.bins is not None) * 3 * x.values.nbytes,
         result_bytes=16 * top + whole * 9 * n_features,
         operations=n_features * n_samples * (10 + top // 16),
         gpu_threads=n_features,
@@ -103,17 +103,17 @@ def rank_features(
 def _rank_batch(
     backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, options: _RankingOptions
 ) -> engine.Arrays:
-    xp, recipe, stored = backend.xp, options.recipe, shared["x"]
+    xp, settings, stored = backend.xp, options.settings, shared["x"]
     x = stored.T if options.transposed else stored
     down, across = (1, len(x)) if options.transposed else (x.shape[1], 1)
     samples = Samples(stored.ravel(), down, across, x.shape[1], inputs["rows"], inputs["counts"])
-    if recipe.bins is not None:
-        found = cuts.quantile_cuts(backend, samples, x, recipe.bins)
-    elif recipe.threshold is not None:
-        found = cuts.deviation_cuts(backend, samples, float(recipe.threshold))
+    if settings.bins is not None:
+        found = cuts.quantile_cuts(backend, samples, x, settings.bins)
+    elif settings.threshold is not None:
+        found = cuts.deviation_cuts(backend, samples, float(settings.threshold))
     else:
         found = cuts.distinct_cuts(backend, samples, options.source)
-    packed, varies = planes.pack(backend, samples, found, recipe.missing == "state")
+    packed, varies = planes.pack(backend, samples, found, settings.missing == "state")
     ranked = ranking.rank(
         backend,
         packed,
@@ -122,7 +122,7 @@ def _rank_batch(
         samples.counts,
         shared["precedence"],
         options.top,
-        recipe.scheme == "miq",
+        settings.scheme == "miq",
     )
     if options.whole:
         return ranked._asdict() | {"varies": varies[:, : samples.features]}
