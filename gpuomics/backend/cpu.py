@@ -31,7 +31,7 @@ def kernel(item: Callable[..., None], width: int, shortcuts: frozenset[str] = SH
     """The compiled loop over `item`, cached on disk. Without `shortcuts` it is plain Numba."""
     # No fast-math, which would let results depend on the width.
     jit = partial(numba.njit, error_model="numpy")
-    for_loop, for_item, for_helpers = cpu_options(shortcuts)
+    for_loop, for_item, for_helpers = cpu_options(shortcuts, width)
     # Numba inlines the helpers, or LLVM would optimise each of them again for every caller.
     compile_helper = jit(inline="always", **for_helpers)
     compile_item = jit(forceinline=True, **for_item)

@@ -9,7 +9,7 @@ import numpy as np
 from numba import config, cuda
 
 from gpuomics.backend.cache import cached
-from gpuomics.backend.items import Dialect, bind, is_team_item, local_array
+from gpuomics.backend.items import REGISTER_LIMITS, Dialect, bind, is_team_item, local_array
 from gpuomics.backend.numba_internals import (
     DirectLaunch,
     WithFallback,
@@ -52,7 +52,9 @@ def kernel(item: Callable[..., None]) -> Any:
     team = team_functions() if _takes_a_warp(item) else {}
     dialect = Dialect(1, scratch, device_function, device_function, team)
     entry = bind(_team_entry if team else _entry, item, dialect)
-    return cuda.jit(entry) if config.ENABLE_CUDASIM else cached(cuda.jit, entry)
+    if config.ENABLE_CUDASIM:
+        return cuda.jit(entry)
+    return cached(cuda.jit, entry, max_registers=REGISTER_LIMITS.get(item))
 
 
 def launch(item: Callable[..., None], count: int, arguments: tuple[Any, ...], width: int) -> None:

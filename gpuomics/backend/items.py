@@ -31,6 +31,7 @@ TEAM = 1
 _HELPERS: set[Callable[..., Any]] = set()
 _ROUTINES: set[Callable[..., Any]] = set()
 _TEAM_ITEMS: set[Callable[..., Any]] = set()
+REGISTER_LIMITS: dict[Callable[..., Any], int] = {}
 
 
 def local_array(shape: int | tuple[int, ...], dtype: type) -> Any:
@@ -58,6 +59,19 @@ def team_item(item: Function) -> Function:
     """Mark a work item that a whole team runs, each member with the same index and arguments."""
     _TEAM_ITEMS.add(item)
     return item
+
+
+def with_registers(most: int) -> Callable[[Function], Function]:
+    """Limit a long work item's registers on a GPU, so that more of its threads run at once.
+
+    Left alone, the compiler holds on to every address that it may need again.
+    """
+
+    def mark(item: Function) -> Function:
+        REGISTER_LIMITS[item] = most
+        return item
+
+    return mark
 
 
 def is_team_item(item: Callable[..., None]) -> bool:

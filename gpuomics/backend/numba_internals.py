@@ -77,7 +77,9 @@ def wrap_saving(dispatcher: Any, wrapper: Callable[..., None]) -> None:
         store.save_overload = partial(wrapper, store.save_overload, Path(store.cache_path))
 
 
-def cpu_options(shortcuts: frozenset[str]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+def cpu_options(
+    shortcuts: frozenset[str], width: int
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
     """Further options of `njit`: for a launcher's loop, for its work item, and for helpers."""
     common: dict[str, Any] = {}
     inner: dict[str, Any] = {}
@@ -87,8 +89,8 @@ def cpu_options(shortcuts: frozenset[str]) -> tuple[dict[str, Any], dict[str, An
         common["_nrt"] = False
     if "no wrappers" in shortcuts:
         common["no_cfunc_wrapper"] = inner["no_cpython_wrapper"] = True
-    if shortcuts & _COMPILER_PATCHES.keys():
-        outer["pipeline_class"] = _patched_compiler(shortcuts)
+    if shortcuts & {"shared scopes", "unroll limit"}:
+        outer["pipeline_class"] = _patched_compiler(shortcuts, width)
     return common | outer, common | inner, common
 
 
@@ -171,22 +173,19 @@ def _shared_scopes() -> Iterator[None]:
 
 
 @contextmanager
-def _unroll_limit() -> Iterator[None]:
-    """LLVM would unroll a light loop over 32 lanes before it vectorises, and leave it scalar."""
+def _unroll_limit(width: int) -> Iterator[None]:
+    """LLVM would unroll a light loop over the lanes before it vectorises, and leave it scalar."""
     from llvmlite.binding import set_option
 
-    set_option("", "--unroll-full-max-count=16")
+    set_option("", f"--unroll-full-max-count={7 if width == 8 else 16}")
     try:
         yield
     finally:
         set_option("", f"--unroll-full-max-count={2**32 - 1}")
 
 
-_COMPILER_PATCHES = {"shared scopes": _shared_scopes, "unroll limit": _unroll_limit}
-
-
 @cache
-def _patched_compiler(shortcuts: frozenset[str]) -> type:
+def _patched_compiler(shortcuts: frozenset[str], width: int) -> type:
     from numba.core.compiler import Compiler
 
     class PatchedCompiler(Compiler):  # type: ignore[misc]
@@ -194,8 +193,10 @@ def _patched_compiler(shortcuts: frozenset[str]) -> type:
 
         def compile_extra(self, function: Any) -> Any:
             with ExitStack() as patches:
-                for name in shortcuts & _COMPILER_PATCHES.keys():
-                    patches.enter_context(_COMPILER_PATCHES[name]())
+                if "shared scopes" in shortcuts:
+                    patches.enter_context(_shared_scopes())
+                if "unroll limit" in shortcuts:
+                    patches.enter_context(_unroll_limit(width))
                 return super().compile_extra(function)
 
     return PatchedCompiler

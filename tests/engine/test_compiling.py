@@ -111,7 +111,7 @@ def test_kernels_still_run_when_numba_renames_a_private_part(folder, monkeypatch
     module, name = renamed.rsplit(".", 1)
     if name == "_nrt":
         options = numba_internals.cpu_options
-        unknown = lambda on: [{"_gone": False} if on else each for each in options(on)]  # noqa: E731
+        unknown = lambda on, width: [{"_gone": 0} if on else own for own in options(on, width)]  # noqa: E731
         monkeypatch.setattr(cpu, "cpu_options", unknown)
     else:
         others = {key: value for key, value in vars(sys.modules[module]).items() if key != name}

@@ -66,17 +66,21 @@ def compile_for(item, types, capabilities):
         launched = cuda.kernel.__wrapped__(item)
         kernel = compiler.jit(launched.py_func).compile((types_of(1), types))  # not from the disk
         assert launched.targetoptions["lto"]
-        return [_link(kernel, each) for each in capabilities]
+        return [
+            _link(kernel, each, launched.targetoptions["max_registers"]) for each in capabilities
+        ]
 
 
-def _link(kernel, capability):
+def _link(kernel, capability, registers):
     """As numba-cuda does, with link-time optimisation, but asking for the assembler's figures."""
     from cuda.core import Linker, LinkerOptions, ObjectCode
 
     # From the H100 on, a launch compiles for that very chip.
     target = (*capability, "a" if capability >= (9, 0) else "")
     arch = "sm_{}{}{}".format(*target)
-    options = LinkerOptions(arch=arch, link_time_optimization=True, ptxas_options="-v")
+    options = LinkerOptions(
+        arch=arch, link_time_optimization=True, ptxas_options="-v", max_register_count=registers
+    )
     linker = Linker(ObjectCode.from_ltoir(kernel.library.get_ltoir(target)), options=options)
     linker.link("cubin")
     patterns = (r"Used (\d+) registers", r"(\d+) bytes stack frame", r"(\d+) bytes spill")
