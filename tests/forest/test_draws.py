@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.ensemble import ExtraTreesRegressor
 
 import gpuomics as go
 from gpuomics.kernels.draws import draw, place_in_shuffle, shuffle
+from gpuomics.kernels.forest.arrays import Rules
+from tests.support.naive_trees import grown
 
 
 def root_features(x, y, **parameters):
@@ -61,3 +64,19 @@ def test_a_bootstrap_leaves_out_a_share_of_one_over_e():
     left_out = np.isfinite(forest.oob_prediction_)
     assert left_out.mean() == pytest.approx((1 - 1 / 400) ** 400, abs=0.005)
     assert stats.chisquare(left_out.sum(axis=1)).pvalue > 1e-4
+
+
+def test_random_cuts_fall_where_scikit_learns_do(backend):
+    """Uniformly between the least and greatest value, and the best of those drawn wins."""
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.lognormal(size=60), rng.poisson(0.4, 60), rng.normal(size=60)])
+    x[:, 2] *= rng.random(60) < 0.3
+    y = x.sum(axis=1) + rng.normal(size=60)
+    ours = grown(backend, x, y[:, None], Rules(1000, 1, 2, 1, 0, random_cuts=1))[0]
+    theirs = ExtraTreesRegressor(1000, max_depth=1, max_features=2, random_state=0).fit(x, y)
+    roots = [(tree.tree_.feature[0], tree.tree_.threshold[0]) for tree in theirs.estimators_]
+    cuts = [
+        [100 * feature + (x[:, feature] <= threshold).sum() for feature, threshold in pairs]
+        for pairs in (zip(ours.feature[::3], ours.value[::3], strict=True), roots)
+    ]
+    assert stats.ks_2samp(*cuts).pvalue > 1e-3

@@ -14,6 +14,7 @@ from gpuomics.backend import get_backend
 from gpuomics.estimators.forest.trees import FittedForests
 from gpuomics.kernels.forest.library import export_tree
 from gpuomics.tables.matrix import as_matrix
+from tests.support import strict_cupy
 
 SETTINGS = [{}, {"max_depth": None, "max_features": "sqrt"}, {"max_depth": 6, "max_features": 0.5}]
 
@@ -97,6 +98,15 @@ def test_missing_samples_are_left_out_for_that_target_alone(cohort, settings):
     np.testing.assert_array_equal(together.oob_prediction_[name][unknown], alone[unknown])
 
 
+def test_out_of_bag_predictions_alone_move_no_trees(monkeypatch, cohort):
+    expected = fitted(*cohort[:2]).oob_prediction_
+    x, y = as_matrix(cohort.rna, "X"), as_matrix(cohort.protein, "y")
+    strict_cupy.install(monkeypatch)
+    found = go.PerGeneForest(10, backend="cupy").predict_out_of_bag(x, y)
+    np.testing.assert_array_equal(found, expected)
+    assert strict_cupy.traffic["to_host"] < 1.1 * found.nbytes
+
+
 def test_a_target_without_values_predicts_nan_alone(cohort):
     predictions = fitted(cohort.rna, cohort.protein.assign(empty=np.nan)).predict(cohort.rna)
     assert predictions.pop("empty").isna().all()
@@ -176,8 +186,6 @@ def test_bad_tables_are_explained(cohort):
         fitted(rna.rename(columns={"GENE002": "GENE001"}), protein)
     with pytest.raises(go.InputError, match=r"lacks 1 of the 120 features.*'GENE002'"):
         fitted(rna, protein).predict(rna.drop(columns="GENE002"))
-    with pytest.raises(go.InputError, match="at most 65,535 samples"):
-        fitted(np.zeros((70000, 1)), np.zeros(70000))
 
 
 def test_estimators_need_only_the_numerical_libraries():

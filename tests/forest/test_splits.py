@@ -3,17 +3,21 @@
 import numpy as np
 import pytest
 
-from tests.support.naive_trees import grow_and_check
+from gpuomics.kernels.forest.arrays import UNLIMITED_DEPTH, Rules
+from tests.support import teams
+from tests.support.naive_trees import grow_and_check, grown
 
 
 def awkward_features(rng, samples, features):
     x = rng.normal(size=(samples, features))
-    kind = rng.integers(7, size=features)
+    kind = rng.integers(9, size=features)
     x[:, kind == 0] = x[:, kind == 0].round()
     x[:, kind == 1] = x[:, kind == 1] > 1
     x[:, kind == 2] = 3.0
     x[:, kind == 3] = 1e9 + x[:, kind == 3] * 1e-3  # float32 would merge these
     x[:, kind == 4] = 1 + np.spacing(1.0) * rng.integers(4, size=(samples, (kind == 4).sum()))
+    x[:, kind == 5] *= rng.random((samples, (kind == 5).sum())) < 0.1  # zeros in the middle
+    x[:, kind == 6] = rng.poisson(0.2, (samples, (kind == 6).sum()))
     return x
 
 
@@ -78,3 +82,65 @@ def test_bins_of_rank_hide_no_cut(backend, samples, leaf):
     x[:, 0] = (x[:, 0] + 8 * rng.normal(size=samples)).round()
     y = awkward_targets(rng, x)[:, [0, 4, 5, 7, 8]]
     assert grow_and_check(backend, x, y, trees=1, depth=6, leaf=leaf) > 50
+
+
+@pytest.mark.parametrize("leaf", [1, 6])
+def test_counts_that_are_mostly_zeros(backend, leaf):
+    rng = np.random.default_rng(leaf)
+    rates = rng.lognormal(size=(900, 1)) * 10 ** rng.uniform(-2.5, 0.5, 24)
+    counts = rng.poisson(rates).astype(float)
+    assert grow_and_check(backend, counts[:, 3:], counts[:, :3], trees=1, leaf=leaf) > 50
+
+
+@pytest.mark.slow  # it compiles the kernels a second time
+def test_more_samples_than_sixteen_bits_can_number(backend):
+    rng = np.random.default_rng(0)
+    x = awkward_features(rng, 70_000, 5)
+    x[:, -1] = rng.normal(size=len(x))
+    y = awkward_targets(rng, x)[:, [0, 4, 8]]
+    y[:-6000, 0] = np.nan  # so few that the scan takes them, with numbers above 65,535
+    x = np.column_stack([x, rng.poisson(0.1, (len(x), 9))])
+    assert grow_and_check(backend, x, y, trees=1, depth=3) > 15
+
+
+def test_members_that_share_a_bin_are_still_sorted(backend):
+    """With one feature, deep nodes hold neighbouring ranks, which histograms cannot tell apart."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(20_000, 1))
+    assert grow_and_check(backend, x, x + 0.01 * rng.normal(size=x.shape), 1, 9, leaf=3) > 400
+
+
+@pytest.mark.parametrize(("drawn", "random_cuts"), [(7, 0), (150, 0), (299, 0), (7, 1)])
+def test_a_barred_feature_is_as_good_as_absent(backend, drawn, random_cuts):
+    rng = np.random.default_rng(0)
+    x, rules = rng.normal(size=(90, 300)), Rules(3, 2, drawn, 10, 1, random_cuts)
+    found = grown(backend, x, x[:, [40]], rules, barred=[40])[0]
+    expected = grown(backend, np.delete(x, 40, axis=1), x[:, [40]], rules)[0]
+    np.testing.assert_array_equal(found.value, expected.value)
+    np.testing.assert_array_equal(found.feature, expected.feature + (expected.feature >= 40))
+
+
+def test_a_target_whose_only_feature_is_barred_gets_leaves(backend):
+    x = np.arange(50.0)[:, None]
+    forests = grown(backend, x, np.hstack([x, x]), Rules(2, 1, 1, 1, 1), barred=[0, -1])[0]
+    assert forests.tree_size.tolist() == [[1, 1], [3, 3]]
+
+
+@pytest.mark.parametrize("leaf", [1, 4])
+def test_random_cuts_make_sound_trees(backend, leaf):
+    rng = np.random.default_rng(leaf)
+    x = awkward_features(rng, 120, 30)
+    y = awkward_targets(rng, x)[:, [0, 5, 6]]
+    assert grow_and_check(backend, x, y, 1, features=4, leaf=leaf, random_cuts=True) > 20
+
+
+@pytest.mark.parametrize("random_cuts", [0, 1])
+def test_a_team_grows_the_trees_of_a_single_member(monkeypatch, random_cuts):
+    rng = np.random.default_rng(0)
+    x = awkward_features(rng, 150, 14)
+    y = rng.normal(size=(150, 1))
+    rules = Rules(1, UNLIMITED_DEPTH, 10, 7, 1, random_cuts)
+    expected = grown("numpy", x, y, rules)[0]
+    teams.install(monkeypatch, size=4)
+    for found, wanted in zip(grown("cupy", x, y, rules)[0], expected, strict=True):
+        np.testing.assert_array_equal(found, wanted)

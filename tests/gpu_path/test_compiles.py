@@ -8,8 +8,13 @@ from gpuomics.diagnostics.kernels import check_backend
 from tests.support import assembly, strict_cupy
 from tests.support.kernels import launched_in_source
 
-MOST_REGISTERS = {}
+MOST_REGISTERS = {
+    "scan_nodes": 64,
+    "advance_tree": 128,
+}
 """With 64, half of a card's threads can run at once."""
+MOST_SPILLED_BYTES = {"scan_nodes": 64, "advance_tree": 512}
+"""Of the kernels that are held to fewer registers than they would take."""
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +42,10 @@ def test_the_binaries_that_are_launched_fit_their_registers(calls):
     for item, arguments in calls:
         most = MOST_REGISTERS.get(item.__name__, 255)
         for binary in assembly.compile_for(item, assembly.types_of(arguments), [(8, 0), (9, 0)]):
-            if binary.spilled_bytes or binary.registers > most:
+            if (
+                binary.spilled_bytes > MOST_SPILLED_BYTES.get(item.__name__, 0)
+                or binary.registers > most
+            ):
                 faults.append((item.__name__, binary.registers, binary.spilled_bytes))
     assert faults == []
 

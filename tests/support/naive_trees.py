@@ -4,7 +4,8 @@ import numpy as np
 
 from gpuomics.backend import get_backend
 from gpuomics.kernels.forest.arrays import UNLIMITED_DEPTH, Forests, Rules
-from gpuomics.kernels.forest.grow import grow, sort_features
+from gpuomics.kernels.forest.features import sort_features
+from gpuomics.kernels.forest.grow import grow
 from gpuomics.tables.arrays import move, to_host
 
 
@@ -24,14 +25,23 @@ def squared_error(y, weight):
     return weight @ (y - weight @ y / weight.sum()) ** 2
 
 
-def grow_and_check(backend, x, y, trees=3, depth=None, features=None, leaf=1, bootstrap=True):
-    """Check every node of forests for `y` (samples x targets). Returns the number of splits."""
+def grown(backend, x, y, rules, barred=None):
+    """Forests for `y` (samples x targets), and their trees' weights, on the host."""
     backend = get_backend(backend)
-    rules = Rules(trees, depth or UNLIMITED_DEPTH, features or x.shape[1], leaf, int(bootstrap))
     keys = np.arange(y.shape[1], dtype=np.uint64)
     x_rows, y_rows, keys = (move(array, backend.xp) for array in (x.T, y.T, keys))
-    forests, in_bag = grow(backend, sort_features(backend, x_rows), y_rows, keys, rules)
-    forests, in_bag = Forests(*map(to_host, forests)), to_host(in_bag).astype(float)
+    barred = None if barred is None else move(np.asarray(barred), backend.xp)
+    forests, in_bag = grow(backend, sort_features(backend, x_rows), y_rows, keys, rules, barred)
+    return Forests(*map(to_host, forests)), to_host(in_bag).astype(float)
+
+
+def grow_and_check(
+    backend, x, y, trees=3, depth=None, features=None, leaf=1, bootstrap=True, random_cuts=False
+):
+    """Check every node of forests for `y` (samples x targets). Returns the number of splits."""
+    drawn = features or x.shape[1]
+    rules = Rules(trees, depth or UNLIMITED_DEPTH, drawn, leaf, int(bootstrap), int(random_cuts))
+    forests, in_bag = grown(backend, x, y, rules)
     sizes = forests.tree_size.ravel()
     for tree, root in enumerate(sizes.cumsum() - sizes):
         target, weight = y[:, tree // trees], in_bag[tree]
@@ -60,7 +70,8 @@ def _check_node(x, y, weight, split, value, level, rules):
     if split is None:
         mean = y.min() + spread * (weight @ scaled / weight.sum())
         assert abs(value - mean) <= 1e-12 * spread + 1e-15 * abs(mean)
-        if level < rules.max_depth and spread > 0:
+        may_miss_cuts = rules.random_cuts and rules.min_samples_leaf > 1
+        if level < rules.max_depth and spread > 0 and not may_miss_cuts:
             assert best_gains(x, scaled, weight, rules.min_samples_leaf).max() == -1
         return
     assert level < rules.max_depth
@@ -70,6 +81,8 @@ def _check_node(x, y, weight, split, value, level, rules):
     assert min(left.sum(), (~left).sum()) >= rules.min_samples_leaf
     low, high = column[left].max(), column[~left].min()
     assert abs(split[1] - (low / 2 + high / 2)) <= abs(np.spacing(high))
+    if rules.random_cuts:
+        return
     gain = squared_error(scaled, weight) - sum(
         squared_error(scaled[side], weight[side]) for side in (left, ~left)
     )

@@ -49,7 +49,7 @@ class Forest:
             compute=_vote_batch,
             options=n_classes,
             prepared_bytes=0,
-            working_bytes=8 * TOGETHER * (len(x) + n_classes),
+            working_bytes=8 * TOGETHER * (len(x) + n_classes + 1),
             result_bytes=8 * TOGETHER * n_classes,
         )
         return np.asarray(engine.run(job, *self.compute)["votes"] / len(grown.size))
@@ -79,7 +79,7 @@ class Forest:
             compute=_grow_batch,
             options=(folds.n_classes, working),
             prepared_bytes=5 * int(folds.x.nbytes),
-            working_bytes=working + (8 * samples * folds.n_classes if asked else 2 * stored),
+            working_bytes=working + (8 * samples * (folds.n_classes + 1) if asked else 2 * stored),
             result_bytes=8 * samples if asked else stored,
         )
         return engine.run(job, *self.compute)

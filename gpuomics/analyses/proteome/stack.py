@@ -104,7 +104,7 @@ def _unseen_by_forest(
     if folds is None and forest.engine == "batched":
         # Leaving a sample out moves the mean away from it, which would count against the forest.
         shift = to_host(cohort.protein.values) / np.maximum(cohort.protein.observed() - 1, 1)
-        return np.asarray(np.nan_to_num(np.asarray(forest.fit(*cohort).oob_prediction_) + shift))
+        return np.asarray(np.nan_to_num(forest.predict_out_of_bag(*cohort) + shift))
     folds = assign_folds(cohort.rna.samples, INNER_FOLDS, 0) if folds is None else folds
     unseen, stages = np.empty(cohort.protein.values.shape), Stages(np.bincount(folds).tolist())
     for fold in range(folds.max() + 1):

@@ -19,10 +19,10 @@ from gpuomics.estimators.base import (
     positive_integer,
     seed_of,
 )
-from gpuomics.estimators.forest.job import Plan, plan_forests
+from gpuomics.estimators.forest.job import Plan, Recipe, plan_forests
 from gpuomics.estimators.forest.trees import FittedForests
 from gpuomics.estimators.new_cohort import with_all_features
-from gpuomics.kernels.forest.arrays import MAX_SAMPLES, UNLIMITED_DEPTH, Forests, Rules
+from gpuomics.kernels.forest.arrays import UNLIMITED_DEPTH, Forests, Rules
 from gpuomics.kernels.forest.grow import stored_bytes_per_forest
 from gpuomics.tables.arrays import namespace
 from gpuomics.tables.matrix import Matrix, refuse_cells
@@ -76,7 +76,7 @@ class PerGeneForest(ManyTargetRegressor):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on samples x features and samples x targets. Only `y` may hold NaN."""
         x, targets = self._training_pair(X, y, ("X", "y"))
-        plan = self._plan(x, targets, None)
+        plan = self._plan(x, targets, None, keep_trees=True)
         results = engine.run(plan.job, self.backend, self.n_jobs)
         out_of_bag = results.pop("out_of_bag", None)
         self.rises_: Any = results.pop("rises", None)  # permutation importance, per node
@@ -96,8 +96,14 @@ class PerGeneForest(ManyTargetRegressor):
 
     def predict_held_out(self, x: Matrix, y: Matrix, held_out: Matrix) -> np.ndarray:
         """What `fit` and then `predict` would give, without keeping or moving any tree."""
-        plan = self._plan(x, y, held_out)
+        plan = self._plan(x, y, held_out, keep_trees=False)
         return np.asarray(engine.run(plan.job, self.backend, self.n_jobs)["predictions"].T)
+
+    def predict_out_of_bag(self, x: Matrix, y: Matrix) -> np.ndarray:
+        """The `oob_prediction_` that `fit` would give, without keeping or moving any tree."""
+        plan = self._plan(x, y, None, keep_trees=False)
+        out_of_bag = engine.run(plan.job, self.backend, self.n_jobs)["out_of_bag"]
+        return np.asarray(out_of_bag.T[np.argsort(plan.sample_order)])
 
     def stored_bytes(self, x: Matrix, y: Matrix) -> int:
         """About how much memory the trees that `fit` gives would take."""
@@ -159,21 +165,14 @@ class PerGeneForest(ManyTargetRegressor):
             bootstrap=int(self.bootstrap),
         )
 
-    def _plan(self, x: Matrix, y: Matrix, held_out: Matrix | None) -> Plan:
-        n_samples = len(x.samples)
-        if n_samples > MAX_SAMPLES:
-            raise InputError(f"Forests take at most {MAX_SAMPLES:,} samples, not {n_samples:,}.")
+    def _plan(self, x: Matrix, y: Matrix, held_out: Matrix | None, keep_trees: bool) -> Plan:
         _refuse_missing(x)
         one_of("engine", self.engine, ("batched", "library"))
-        rules = self._rules(x)
-        seed = seed_of(self.random_state)
-        library, permute = (
-            self.engine == "library",
-            self.permutation_importance and held_out is None,
-        )
+        library, permute = self.engine == "library", self.permutation_importance and keep_trees
         if permute and (library or not self.bootstrap):
             raise InputError("permutation_importance needs the batched engine, and bootstrap.")
-        return plan_forests(x, y, held_out, rules, seed, library, permute)
+        recipe = Recipe(self._rules(x), library, keep_trees, permute)
+        return plan_forests(x, y, held_out, recipe, seed_of(self.random_state))
 
 
 def _refuse_missing(x: Matrix) -> None:

@@ -1,5 +1,6 @@
 """Growing forests as a job for the engine."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,24 @@ from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.kernels.forest import grow
 from gpuomics.kernels.forest.arrays import Rules
+from gpuomics.kernels.forest.features import sort_features, sorted_bytes
 from gpuomics.kernels.forest.importance import permutation_importance
 from gpuomics.kernels.forest.library import grow_with_library
-from gpuomics.kernels.forest.predict import predict
-from gpuomics.tables.arrays import namespace
+from gpuomics.kernels.forest.predict import BYTES_PER_PREDICTION, predict
+from gpuomics.tables.arrays import Array, namespace
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import name_keys, seeded_order
+
+_COPIED_CELLS = 2**17
+
+
+class Recipe(NamedTuple):
+    """How a job grows its forests, and what it keeps."""
+
+    rules: Rules
+    library: bool  # whether cuML or scikit-learn grows them
+    keep_trees: bool
+    permute: bool  # whether to return `rises`, each node's permutation importance
 
 
 class Plan(NamedTuple):
@@ -25,67 +38,69 @@ class Plan(NamedTuple):
     sample_order: np.ndarray
 
 
-def plan_forests(
-    x: Matrix, y: Matrix, new: Matrix | None, rules: Rules, seed: int, library: bool, permute: bool
-) -> Plan:
-    """The job returns the trees and `out_of_bag` or, given `new`, only its `predictions`.
+def plan_forests(x: Matrix, y: Matrix, new: Matrix | None, recipe: Recipe, seed: int) -> Plan:
+    """The job returns `predictions` for `new` or else, from our own trees, `out_of_bag` ones.
 
     Samples and features are put in an order drawn by seed and name, so theirs does not matter.
     """
     sample_order = seeded_order(x.samples, seed, "sample")
-    x = x.take_features(seeded_order(x.features, seed, "feature")).take_samples(sample_order)
-    targets = y.take_samples(sample_order).values.T
+    feature_order = seeded_order(x.features, seed, "feature")
+    features, targets = x.features[feature_order], y.take_samples(sample_order).values.T
     keys = name_keys(y.features, seed, "target")
-    n_samples = len(x.samples)
-    xp = namespace(x.values)
-    shared = {"x": xp.ascontiguousarray(x.values if library else x.values.T)}
-    result_bytes = grow.stored_bytes_per_forest(n_samples, rules) + 8 * n_samples
-    result_bytes += permute * result_bytes * 2 // 5
+    rules, (n_samples, n_features) = recipe.rules, x.values.shape
+    rows = _feature_rows(x.values, sample_order, feature_order)
+    shared = {"x": namespace(rows).ascontiguousarray(rows.T) if recipe.library else rows}
     if new is not None:
-        shared["new"] = new.with_features(x.features).values.T
-        result_bytes = 8 * len(new.samples)
+        shared["new"] = new.with_features(features).values.T
+    predicted = n_samples if new is None else len(new.samples)
+    tree_bytes = recipe.keep_trees * grow.stored_bytes_per_forest(n_samples, rules)
+    levels = min(rules.max_depth, 2 * n_samples.bit_length())
+    steps = rules.n_estimators * levels * n_samples * rules.max_features
     job = engine.Job(
         name="forests",
         count=len(keys),
         shared=shared,
-        prepare=engine.as_given if library else _sorted,
+        prepare=engine.as_given if recipe.library else _sorted,
         inputs=lambda start, stop: {"y": targets[start:stop], "keys": keys[start:stop]},
-        compute=_library_batch if library else _permuting_batch if permute else _batch,
-        options=rules,
-        prepared_bytes=x.values.nbytes // 2,
+        compute=_batch,
+        options=recipe,
+        prepared_bytes=sorted_bytes(n_features, n_samples),
         working_bytes=grow.working_bytes_per_forest(n_samples, rules)
-        + library * 2 * x.values.nbytes,
-        result_bytes=result_bytes,
+        + BYTES_PER_PREDICTION * predicted
+        + recipe.library * 2 * rows.nbytes,
+        result_bytes=8 * predicted + tree_bytes + recipe.permute * tree_bytes * 2 // 5,
+        # The two libraries grow different trees, so a job's size must not choose between them.
+        operations=math.inf if recipe.library else steps,
     )
-    return Plan(job, x.features, sample_order)
+    return Plan(job, features, sample_order)
+
+
+def _feature_rows(values: Array, samples: np.ndarray, features: np.ndarray) -> Array:
+    """`values[samples][:, features].T`, contiguous. A block at a time, it needs no other copy."""
+    xp = namespace(values)
+    rows = xp.empty((len(features), len(samples)), values.dtype)
+    samples, places = xp.asarray(samples), xp.asarray(np.argsort(features))
+    step = max(8, _COPIED_CELLS // len(samples)) if xp is np else len(features)
+    for start in range(0, len(features), step):
+        rows[places[start : start + step]] = values[:, start : start + step][samples].T
+    return rows
 
 
 def _sorted(backend: Backend, shared: engine.Arrays) -> dict[str, Any]:
-    return shared | {"features": grow.sort_features(backend, shared["x"])}
+    return shared | {"features": sort_features(backend, shared["x"])}
 
 
-def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, rules: Rules) -> engine.Arrays:
-    forests, in_bag = grow.grow(backend, shared["features"], inputs["y"], inputs["keys"], rules)
+def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, recipe: Recipe) -> engine.Arrays:
+    x, y, keys, in_bag = shared["x"], inputs["y"], inputs["keys"], None
+    if recipe.library:
+        forests = grow_with_library(backend, x, y, keys, recipe.rules)
+    else:
+        forests, in_bag = grow.grow(backend, shared["features"], y, keys, recipe.rules)
+    results = forests._asdict() if recipe.keep_trees else {}
     if "new" in shared:
-        return {"predictions": predict(backend, forests, shared["new"])}
-    return forests._asdict() | {"out_of_bag": predict(backend, forests, shared["x"], in_bag)}
-
-
-def _permuting_batch(
-    backend: Backend, shared: Any, inputs: engine.Arrays, rules: Rules
-) -> engine.Arrays:
-    x, y, keys = shared["x"], inputs["y"], inputs["keys"]
-    forests, in_bag = grow.grow(backend, shared["features"], y, keys, rules)
-    return forests._asdict() | {
-        "out_of_bag": predict(backend, forests, x, in_bag),
-        "rises": permutation_importance(backend, forests, x, y, keys, in_bag),
-    }
-
-
-def _library_batch(
-    backend: Backend, shared: Any, inputs: engine.Arrays, rules: Rules
-) -> engine.Arrays:
-    forests = grow_with_library(backend, shared["x"], inputs["y"], inputs["keys"], rules)
-    if "new" in shared:
-        return {"predictions": predict(backend, forests, shared["new"])}
-    return forests._asdict()
+        results["predictions"] = predict(backend, forests, shared["new"])
+    elif in_bag is not None:
+        results["out_of_bag"] = predict(backend, forests, x, in_bag)
+    if recipe.permute:
+        results["rises"] = permutation_importance(backend, forests, x, y, keys, in_bag)
+    return results

@@ -12,7 +12,7 @@ import pandas as pd
 from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.kernels.forest.arrays import Forests
-from gpuomics.kernels.forest.predict import predict
+from gpuomics.kernels.forest.predict import BYTES_PER_PREDICTION, predict
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import to_json
 
@@ -41,7 +41,7 @@ class FittedForests:
             compute=_predict_batch,
             options=None,
             prepared_bytes=values.nbytes,
-            working_bytes=nodes_bytes + 8 * len(values),
+            working_bytes=nodes_bytes + BYTES_PER_PREDICTION * len(values),
             result_bytes=8 * len(values),
         )
         return np.asarray(engine.run(job, backend, n_jobs)["predictions"].T)

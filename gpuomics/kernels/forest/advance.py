@@ -1,72 +1,98 @@
-"""The work item that grows one tree, until it is finished or all its open nodes need a scan."""
+"""The work items that plant a tree, and grow it until all its open nodes need a scan."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from gpuomics.backend.items import WIDTH, helper, local_array
-from gpuomics.kernels.draws import below, draw, shuffle
+from gpuomics.backend.items import helper, member, team_item, team_sync, with_registers
+from gpuomics.kernels.draws import below, draw
 from gpuomics.kernels.forest.arrays import (
+    CHILD,
+    CUT,
     CUT_FOUND,
+    DEPTH,
+    END,
+    FEATURE,
+    GAIN,
+    LAST_LEFT,
     LEAF,
     NEW,
+    SCALE,
     SPLIT,
+    START,
+    TOTAL,
     WAITING,
-    Features,
+    Draws,
+    GrowingTrees,
     Nodes,
+    OpenNode,
     Rules,
     Targets,
-    Trees,
 )
-from gpuomics.kernels.forest.counting import SLOTS, rank_of_cut, sort_by_counting
 from gpuomics.kernels.forest.cuts import NO_CUT, fill_column, fixed_point_scale, ideal_cut
-from gpuomics.kernels.forest.walk import walk_feature
+from gpuomics.kernels.forest.features import Features
+from gpuomics.kernels.forest.random_cuts import search_at_random
+from gpuomics.kernels.forest.search import search_drawn
+from gpuomics.kernels.forest.sorting import partition
+from gpuomics.kernels.team.together import own_part, team_sum
+
+HEAVIEST_SCANNED = 2**13 - 1
+"""In a heavier node, the scan's 16-bit steps are too coarse to rule out many features."""
+LARGEST_LUCKY = 24
+"""A larger node seldom meets a feature that makes its ideal cut."""
 
 
-def advance_tree(
-    tree: int, features: Features, targets: Targets, trees: Trees, nodes: Nodes, rules: Rules
+def plant_tree(
+    tree: int, targets: Targets, trees: GrowingTrees, nodes: Nodes, rules: Rules
 ) -> None:
-    """Plant the tree if it is new, then settle and split every node that needs no scan."""
-    if trees.size[tree] == 0:
-        plant(tree, targets, trees, nodes, rules)
-    node = 0
+    """Draw the tree's samples from those that its target was observed in, and make the root."""
+    target = tree // rules.n_estimators
+    key = draw(targets.key[target], tree % rules.n_estimators)
+    y, order = targets.values[target], targets.order[target]
+    weight, members, candidates = trees.weight[tree], trees.members[tree], trees.spare[tree]
+    observed = drawn = 0
+    for sample in range(len(y)):
+        candidates[np.uint64(observed)] = sample
+        observed += y[sample] == y[sample]
+    for turn in range(observed):
+        place = below(draw(key, turn), observed) if rules.bootstrap else turn
+        weight[candidates[np.uint64(place)]] += 1
+    for place in range(observed):
+        members[np.uint64(drawn)] = order[place]
+        drawn += weight[order[place]] > 0
+    trees.key[tree], trees.size[tree], nodes.whole[tree, 0, END] = key, 1, drawn
+
+
+@with_registers(128)
+@team_item
+def advance_tree(
+    item: int, features: Features, targets: Targets, trees: GrowingTrees, nodes: Nodes, rules: Rules
+) -> None:
+    """Settle and split every node that needs no scan."""
+    tree, node = np.uint32(item), np.uint32(0)
     while node < trees.size[tree]:
-        state = nodes.state[tree, node]
+        state = np.int64(nodes.state[tree, node])
+        team_sync()
         if state == NEW:
             state = open_node(tree, node, features, targets, trees, nodes, rules)
         if state == CUT_FOUND:
             split_node(tree, node, features, trees, nodes)
             state = SPLIT
-        nodes.state[tree, node] = state
-        node += 1
+        if member() == 0:
+            nodes.state[tree, node] = state
+        team_sync()
+        node = np.uint32(node + 1)
 
 
 @helper
-def node_key(tree: Any, node: Any, trees: Trees, nodes: Nodes) -> Any:
-    """No two nodes of a tree have the same range, whatever order they were numbered in."""
-    start, end = np.int64(nodes.start[tree, node]), np.int64(nodes.end[tree, node])
-    return draw(trees.key[tree], ((start + 1) << 32) + end)
-
-
-@helper
-def plant(tree: Any, targets: Targets, trees: Trees, nodes: Nodes, rules: Rules) -> None:
-    """Draw the tree's samples from those that its target was observed in, and make the root."""
-    target = tree // rules.n_estimators
-    key = draw(targets.key[target], tree % rules.n_estimators)
-    weight, candidates = trees.weight[tree], trees.spare[tree]
-    observed = 0
-    for sample in range(len(weight)):
-        if targets.values[target, sample] == targets.values[target, sample]:
-            candidates[observed] = sample
-            observed += 1
-    for turn in range(observed):
-        weight[candidates[below(draw(key, turn), observed) if rules.bootstrap else turn]] += 1
-    drawn = 0
-    for sample in targets.order[target]:
-        trees.members[tree, drawn] = sample
-        drawn += weight[sample] > 0
-    trees.key[tree], trees.size[tree], nodes.end[tree, 0] = key, 1, drawn
+def draws_of(
+    tree: Any, fields: Any, n_features: Any, targets: Targets, trees: GrowingTrees, rules: Rules
+) -> Draws:
+    """No two nodes of a tree have the same range, so their keys do not depend on their order."""
+    key = draw(trees.key[tree], ((np.int64(fields[START]) + 1) << 32) + np.int64(fields[END]))
+    barred = np.int64(targets.barred[np.uint32(tree // np.uint32(rules.n_estimators))])
+    candidates = n_features - (barred < n_features)
+    return Draws(key, min(rules.max_features, candidates), candidates, barred)
 
 
 @helper
@@ -75,138 +101,94 @@ def open_node(
     node: Any,
     features: Features,
     targets: Targets,
-    trees: Trees,
+    trees: GrowingTrees,
     nodes: Nodes,
     rules: Rules,
 ) -> Any:
-    """Give a new node its mean and look for its cut. Returns its state."""
-    target = tree // rules.n_estimators
-    y, weight, column = targets.values[target], trees.weight[tree], trees.column[tree]
-    members = trees.members[tree, nodes.start[tree, node] : nodes.end[tree, node]]
-    if len(members) == 0:
-        nodes.value[tree, node] = np.nan
+    """Look for a new node's cut. Returns its state."""
+    fields, target = nodes.whole[tree, node], np.uint32(tree // np.uint32(rules.n_estimators))
+    members, y = trees.members[tree, fields[START] : fields[END]], targets.values[target]
+    size, weight, column = len(members), trees.weight[tree], trees.column[tree]
+    if size < 2 * rules.min_samples_leaf or fields[DEPTH] == rules.max_depth:
         return LEAF
-    lowest = y[members[0]]
-    total = summed = 0.0
-    for sample in members:
-        total += weight[sample]
-        summed += weight[sample] * (y[sample] - lowest)
-    nodes.value[tree, node] = lowest + summed / total
-    spread = y[members[len(members) - 1]] - lowest
-    too_small = len(members) < 2 * rules.min_samples_leaf
-    if spread == 0 or too_small or nodes.depth[tree, node] == rules.max_depth:
+    spread = y[members[np.uint64(size - 1)]] - y[members[0]]
+    if spread == 0:
         return LEAF
 
+    own_weight = np.int64(0)
+    for place in own_part(0, size):
+        own_weight += np.int64(weight[members[place]])
+    total = np.float64(team_sum(own_weight))
     scale = fixed_point_scale(spread, total)
-    nodes.total[tree, node], nodes.scale[tree, node] = total, scale
-    fill_column(column, members, weight, y, total, scale)
-    key = node_key(tree, node, trees, nodes)
-    gain, feature, cut, settled = try_drawn_features(
-        features, column, members, total, targets.observed[target], key, rules
+    if member() == 0:
+        fields[TOTAL], nodes.real[tree, node, SCALE] = total, scale
+    sizes = fill_column(column, members, weight, y, total, scale)
+    rounded, chosen, spare = trees.rounded[tree], trees.chosen[tree], trees.spare[tree]
+    opened = OpenNode(
+        members, weight, column, total, sizes, rules.min_samples_leaf, rounded, chosen, spare
     )
-    for sample in members:
-        column[0, sample] = column[1, sample] = 0.0
-    if gain == NO_CUT:
+    draws = draws_of(tree, fields, len(features.rank), targets, trees, rules)
+    if rules.random_cuts:
+        best, settled = search_at_random(features, opened, draws), True
+    else:
+        best, settled = search_before_scan(features, opened, draws, targets.observed[target])
+    team_sync()
+    for place in own_part(0, size):
+        column[members[place], 0] = column[members[place], 1] = 0.0
+    if best.gain == NO_CUT:
         return LEAF
-    nodes.gain[tree, node] = gain
-    nodes.feature[tree, node], nodes.cut[tree, node] = feature, cut
+    if member() == 0:
+        nodes.real[tree, node, GAIN], fields[FEATURE], fields[CUT] = (
+            best.gain,
+            best.feature,
+            best.rank,
+        )
+    team_sync()
     return CUT_FOUND if settled else WAITING
 
 
 @helper
-def draws_worth_trying(size: Any, smaller: Any, observed: Any, count: Any, rules: Rules) -> Any:
-    """How many features to try one by one before leaving the node to the scan.
+def search_before_scan(features: Features, node: OpenNode, draws: Draws, observed: Any) -> Any:
+    """Try all the node's features, or a few if the scan is cheaper. Also says if that settles it.
 
     The costs are rough CPU cycles. They decide which tie wins, so they must not vary by machine.
     """
-    scan_cost = np.int64(observed) * (count // 12 + 20)
-    affordable = scan_cost // min(5 * size + 20, 2 * np.int64(observed))
-    if rules.max_features <= affordable:
-        return rules.max_features
-    # Two in every C(size, smaller) features happen to make the ideal cut.
-    arrangements = 1
+    size, budget, ideal = len(node.members), draws.budget, np.inf
+    scan_cost = observed * (len(features.rank) // 12 + 20)
+    draw_cost = min(5 * size + 20, 2 * observed)
+    joins_scan = node.total <= HEAVIEST_SCANNED and budget * draw_cost > scan_cost
+    if joins_scan or size <= LARGEST_LUCKY:
+        ideal, smaller = ideal_cut(node.column, node.members, node.total)
+        if joins_scan:
+            budget = scan_cost // draw_cost
+            budget = budget if smaller >= node.leaf and _ways_at_most(size, smaller, budget) else 1
+    few = Draws(draws.key, budget, draws.candidates, draws.barred)
+    best = search_drawn(features, node, few, ideal)
+    return best, best.gain == ideal or max(budget, best.turn + 1) >= draws.budget
+
+
+@helper
+def _ways_at_most(size: Any, smaller: Any, most: Any) -> Any:
+    """Whether C(size, smaller) <= `most`. Two in that many features make the ideal cut by luck."""
+    ways = 1
     for chosen in range(smaller):
-        arrangements = arrangements * (size - chosen) // (chosen + 1)
-        if arrangements > affordable:
-            return 1
-    return affordable if smaller >= rules.min_samples_leaf else 1
+        ways = ways * (size - chosen) // (chosen + 1)
+        if ways > most:
+            return False
+    return True
 
 
 @helper
-def try_drawn_features(
-    features: Features, column: Any, members: Any, total: Any, observed: Any, key: Any, rules: Rules
-) -> tuple[Any, Any, Any, Any]:
-    """Try features in the node's own random order, so that the first of tied ones is a fair draw.
-
-    Returns the gain, feature and rank of the best cut, and whether the search is over. As in
-    scikit-learn, it goes on past `max_features` until some feature admits a cut.
-    """
-    drawn = local_array(WIDTH, np.int32)
-    gains = local_array(WIDTH, np.float64)
-    lefts = local_array(WIDTH, np.int64)
-    n_features, n_samples = features.order.shape
-    size, leaf = len(members), rules.min_samples_leaf
-    ideal, smaller = ideal_cut(column, members, total)
-    budget = draws_worth_trying(size, smaller, observed, n_features, rules)
-    # Both searches give the same cut, so this choice may depend on the device.
-    walking_cost = min(budget, WIDTH) * min(4 * n_samples, 24 * math.sqrt(n_samples))
-    counting = budget > 1 and size <= SLOTS and size * (size // 2 + 40) < walking_cost
-
-    best, feature, cut, tried = NO_CUT, 0, 0, 0
-    done = False
-    while not done:
-        # A small node soon meets its ideal cut, so its first lanes are filled sparingly.
-        wanted = budget - tried if tried < budget else n_features - tried
-        count = min(WIDTH, wanted, 4 * size + tried)
-        shuffle(drawn, WIDTH, tried, key, np.int32(n_features))
-        if counting:
-            sort_by_counting(features, drawn, count, column, members, total, leaf, gains, lefts)
-        for lane in range(count):
-            if counting:
-                gain, where = gains[lane], lefts[lane]
-            else:
-                gain, where = walk_feature(
-                    features, drawn[lane], column, members, total, leaf, best
-                )
-            if gain > best:
-                best, feature, cut = gain, drawn[lane], where
-            tried += 1
-            done = best == ideal or tried == n_features or (tried >= budget and best != NO_CUT)
-            if done:
-                break
-    if counting and best != NO_CUT:
-        cut = rank_of_cut(features.rank[feature], members, cut)
-    return best, feature, cut, best == ideal or tried >= rules.max_features
-
-
-@helper
-def split_node(tree: Any, node: Any, features: Features, trees: Trees, nodes: Nodes) -> None:
-    """Set the threshold, partition the members without reordering them, and add the children."""
-    feature, cut = nodes.feature[tree, node], nodes.cut[tree, node]
-    rank, members, spare = features.rank[feature], trees.members[tree], trees.spare[tree]
-    start, end = nodes.start[tree, node], nodes.end[tree, node]
-    middle, moved = np.int64(start), 0
-    last_left, first_right = np.int64(0), np.int64(2**32)
-    for sample in members[start:end]:
-        own = np.int64(rank[sample])
-        goes_left = own < cut
-        members[middle] = spare[moved] = sample
-        middle += goes_left
-        moved += not goes_left
-        # A sample's number rides below its rank, which spares a look at the sort order.
-        tagged = (own << 16) + np.int64(sample)
-        last_left = max(last_left, tagged if goes_left else last_left)
-        first_right = min(first_right, first_right if goes_left else tagged)
-    for place in range(moved):
-        members[middle + place] = spare[place]
-
-    low = features.values[feature, last_left & 0xFFFF]
-    high = features.values[feature, first_right & 0xFFFF]
-    halfway = low / 2 + high / 2
-    nodes.value[tree, node] = halfway if halfway < high else low
-
-    child = trees.size[tree]
-    trees.size[tree], nodes.child[tree, node] = child + 2, child
-    nodes.start[tree, child], nodes.end[tree, child] = start, middle
-    nodes.start[tree, child + 1], nodes.end[tree, child + 1] = middle, end
-    nodes.depth[tree, child] = nodes.depth[tree, child + 1] = nodes.depth[tree, node] + 1
+def split_node(tree: Any, node: Any, features: Features, trees: GrowingTrees, nodes: Nodes) -> None:
+    """Partition the members, and add the children."""
+    fields = nodes.whole[tree, node]
+    start, end, rank = fields[START], fields[END], features.rank[np.uint32(fields[FEATURE])]
+    members, spare = trees.members[tree, start:end], trees.spare[tree]
+    size, last_left, first_right = partition(members, spare, rank, fields[CUT])
+    if member() == 0:
+        child = np.uint32(trees.size[tree])
+        left, right = nodes.whole[tree, child], nodes.whole[tree, np.uint32(child + 1)]
+        trees.size[tree], fields[CHILD] = child + 2, child
+        fields[LAST_LEFT], fields[CUT] = last_left, first_right
+        left[START], left[END], right[START], right[END] = start, start + size, start + size, end
+        left[DEPTH] = right[DEPTH] = fields[DEPTH] + 1

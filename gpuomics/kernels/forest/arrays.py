@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from gpuomics.backend import Array
 
-MAX_SAMPLES = 65_535
-UNLIMITED_DEPTH = MAX_SAMPLES
+UNLIMITED_DEPTH = 2**31 - 1
+NO_RANK = 2**31 - 1
+"""Higher than any sample's."""
 
-# A node's state.
+# A node's state. A waiting node has tried a few features, and the scan will try the rest.
 NEW, WAITING, CUT_FOUND, SPLIT, LEAF = range(5)
 
 
@@ -19,15 +20,7 @@ class Rules(NamedTuple):
     max_features: int
     min_samples_leaf: int
     bootstrap: int
-
-
-class Features(NamedTuple):
-    """The feature matrix and its sort orders, features x samples."""
-
-    values: Array
-    order: Array  # samples by rising value
-    rank: Array  # how many samples have a lower value
-    varying: Array  # the features that are not constant
+    random_cuts: int = 0  # extra trees: each drawn feature offers one random cut
 
 
 class Targets(NamedTuple):
@@ -37,33 +30,85 @@ class Targets(NamedTuple):
     order: Array  # samples by rising value, missing ones last
     observed: Array  # how many are not missing
     key: Array
+    barred: Array  # the feature that it may not split on, or else the number of features
 
 
-class Trees(NamedTuple):
-    """Trees being grown, a row each."""
+class GrowingTrees(NamedTuple):
+    """A row per tree."""
 
     size: Array  # nodes so far
     key: Array
     weight: Array  # how often each sample was drawn
     members: Array  # drawn samples, grouped by node and sorted by target within it
-    spare: Array
-    column: Array  # the open node's (weight, residual) x samples, zero for other samples
+    column: Array  # samples x (weight, residual) in the open node; zero for other samples
+    rounded: Array  # the open node's residuals as int32, in the order of its members
+    chosen: Array  # the members that an exact search looks at
+    spare: Array  # room for a partition
 
 
 class Nodes(NamedTuple):
-    """Trees x nodes. Children follow their parent, the right one directly after the left."""
+    """Trees x nodes. Children follow their parent, the right one directly after the left.
+
+    A node's fields lie side by side. An array for each would cost a GPU two registers each.
+    """
 
     state: Array
-    depth: Array
-    start: Array  # the node's range in `members`
-    end: Array
-    total: Array  # its summed weight
-    scale: Array  # fixed-point units per unit of the target
-    gain: Array  # of the best cut so far, in those units
-    feature: Array
-    cut: Array  # samples with a lower rank go left
-    value: Array
-    child: Array
+    whole: Array  # the int32 fields below
+    real: Array  # the float64 fields
+
+
+START, END = 0, 1  # the node's range in `members`
+DEPTH, CHILD, FEATURE = 2, 3, 4
+CUT = 5  # samples with a lower rank go left; once split, the lowest rank on the right
+LAST_LEFT = 6  # once split, the highest rank on the left
+TOTAL = 7  # the node's summed weight
+WHOLE_FIELDS = 8
+
+SCALE = 0  # fixed-point units per unit of the target
+GAIN = 1  # of the best cut so far, in those units
+REAL_FIELDS = 2
+
+
+class Draws(NamedTuple):
+    """How a node draws its features."""
+
+    key: Array
+    budget: int  # how many it tries
+    candidates: int  # how many it may split on
+    barred: int  # the one that it may not, or else the number of features
+
+
+class Cut(NamedTuple):
+    """A search's best cut so far."""
+
+    gain: float
+    turn: int  # the feature's place in the node's own random order
+    feature: int
+    rank: int  # members with a lower one go left
+
+
+class OpenNode(NamedTuple):
+    """What a search needs to know of the node that it is for."""
+
+    members: Array  # by rising residual
+    weight: Array  # by sample, as is the next
+    column: Array
+    total: float  # the members' summed weight
+    sizes: float  # the summed sizes of their residuals
+    leaf: int  # the fewest members on either side of a cut
+    rounded: Array  # the last three are the tree's scratch rows
+    chosen: Array
+    spare: Array
+
+
+class Room(NamedTuple):
+    """The local arrays of a search by counting. Lanes are the last axis."""
+
+    ranks: Array  # by member, as is the next
+    slots: Array
+    slot_sums: Array  # (weight, residual) x slots
+    gains: Array  # each lane's best
+    best_slots: Array  # where those gains are
 
 
 class Forests(NamedTuple):

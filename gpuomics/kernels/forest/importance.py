@@ -8,6 +8,7 @@ from gpuomics.backend import Array, Backend
 from gpuomics.backend.items import helper
 from gpuomics.kernels.draws import below, draw
 from gpuomics.kernels.forest.arrays import Forests
+from gpuomics.kernels.forest.features import sample_type
 
 
 def permutation_importance(
@@ -19,7 +20,7 @@ def permutation_importance(
     """
     xp = backend.xp
     ends = xp.cumsum(forests.tree_size.ravel().astype(np.int64))
-    unseen = xp.empty((len(ends), 2, x.shape[1]), np.uint16)
+    unseen = xp.empty((len(ends), 2, x.shape[1]), sample_type(x.shape[1]))
     rises = xp.zeros(len(forests.value), np.float64)
     backend.launch(permute_tree, len(ends), forests, ends, x, y, keys, in_bag, unseen, rises)
     return rises

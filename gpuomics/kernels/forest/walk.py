@@ -1,75 +1,72 @@
-"""The exact search of one feature, along the sort order that all nodes share."""
+"""The exact search of one feature along its route, which all nodes share.
+
+It costs a step for each sample of the cohort that is not at the commonest value. So it suits
+features that are mostly zeros, and nodes that hold much of the cohort.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from gpuomics.backend.items import helper, local_array
-from gpuomics.kernels.forest.arrays import Features
-from gpuomics.kernels.forest.cuts import NO_CUT, cut_gain
+from gpuomics.backend.items import helper
+from gpuomics.kernels.forest.cuts import NO_CUT, SLACK, cut_gain
+from gpuomics.kernels.forest.features import Features
 
-BINS = 64
-SLACK = 1 - 1e-12
-"""Keeps a rounded comparison from hiding a cut."""
-
-
-@helper
-def bin_shift(n_samples: Any) -> Any:
-    """log2 of the ranks in a bin. Narrow bins are quick to walk, and wide ones are few."""
-    shift = 8 if n_samples <= 2**8 else 4
-    while 2 << 2 * shift < n_samples or BINS << shift < n_samples:
-        shift += 1
-    return shift
+_NOWHERE = 2**32 - 1
+_BELOW_ZERO = 1e-200
+"""Lets a gain of zero pass a bar of zero."""
 
 
 @helper
 def walk_feature(
-    features: Features, feature: Any, column: Any, members: Any, total: Any, leaf: Any, bar: Any
+    features: Features, feature: Any, column: Any, size: Any, total: Any, leaf: Any, bar: Any
 ) -> tuple[Any, Any]:
-    """One feature's best cut, as (gain, rank); `NO_CUT` if none reaches the gain `bar`.
+    """The best cut of a node of `size` members, as (gain, rank). The lowest of tied cuts wins.
 
-    The members are summed in bins of rank. That gives the gains between bins and bounds those
-    inside them, so that the shared sort order is followed through a few bins only.
+    The gain is `NO_CUT` if none reaches `bar`.
     """
-    bins = local_array((BINS, 4), np.float64)  # weight, excess, its magnitude, members
-    order, rank = features.order[feature], features.rank[feature]
-    shift, most = bin_shift(len(order)), len(members) - leaf
-    count = ((len(order) - 1) >> shift) + 1
-    for at in range(count):
-        bins[at, 0] = bins[at, 1] = bins[at, 2] = bins[at, 3] = 0.0
-    for sample in members if count > 1 else members[:0]:
-        own, residual = np.uint64(rank[sample]) >> np.uint64(shift), column[1, sample]
-        bins[own, 0] += column[0, sample]
-        bins[own, 1] += residual
-        bins[own, 2] += abs(residual)
-        bins[own, 3] += 1.0
+    route, rank, turn = (
+        features.route[feature],
+        features.rank[feature],
+        features.leg_ends[feature, 0],
+    )
+    best, best_place, start = bar, np.uint32(_NOWHERE), np.uint32(0)
+    while start < features.leg_ends[feature, 1]:
+        end = turn if start < turn else features.leg_ends[feature, 1]
+        first, last = start, end
+        if leaf > 1:
+            first, last = _leaving_enough(route, start, end, column, size, leaf)
+        worth_dividing = best * SLACK - _BELOW_ZERO
+        weight = excess = 0.0
+        place = start
+        while place < last:
+            sample, following = route[place], np.uint32(place + 1)
+            weight += column[sample, 0]
+            excess += column[sample, 1]
+            if (
+                excess * excess > worth_dividing * (weight * (total - weight))
+                and place >= first
+                and (following == end or rank[route[following]] != rank[sample])
+            ):
+                gain = cut_gain(weight, excess, total)
+                # The second leg falls, so there a later cut is a lower one.
+                if gain > best or (gain == best and best_place >= turn):
+                    best, best_place, worth_dividing = gain, place, gain * SLACK - _BELOW_ZERO
+            place = following
+        start = end
+    if best_place == _NOWHERE:
+        return NO_CUT, 0
+    return best, np.int64(rank[route[best_place]]) + (best_place < turn)
 
-    screen = bar * SLACK  # spares the division at almost every step
-    weight = excess = left = 0.0
-    for at in range(count):
-        if excess * excess > max(screen, 0.0) * (weight * (total - weight)):
-            screen = cut_gain(weight, excess, total) * SLACK if leaf <= left <= most else screen
-        weight, excess, left = weight + bins[at, 0], excess + bins[at, 1], left + bins[at, 3]
 
-    best, cut = NO_CUT, 0
-    weight = excess = left = 0.0
-    for at in range(count):
-        after = weight + bins[at, 0], excess + bins[at, 1], left + bins[at, 3]
-        farthest = (abs(excess + after[1]) + bins[at, 2]) / 2
-        first, last = max(weight, 1.0), after[0] - 1
-        narrowest = min(first * (total - first), last * (total - last))
-        if count == 1 or (farthest * farthest > screen * narrowest) & (last >= first):
-            start, end = at << shift, min((at + 1) << shift, len(order))
-            while start < end and rank[order[start]] < start:  # tied with an earlier bin
-                start += 1
-            for place in range(start, end):
-                sample = order[np.uint32(place)]
-                if excess * excess > screen * (weight * (total - weight)) and rank[sample] == place:
-                    gain = cut_gain(weight, excess, total)
-                    if gain > best and gain >= bar and leaf <= left <= most:
-                        best, cut, screen = gain, place, gain * SLACK
-                weight += column[0, sample]
-                excess += column[1, sample]
-                left += column[0, sample] > 0
-        weight, excess, left = after
-    return best, cut
+@helper
+def _leaving_enough(route: Any, start: Any, end: Any, column: Any, size: Any, leaf: Any) -> Any:
+    """The range of a leg's places after which both sides have `leaf` members."""
+    first, last, passed = start, start, 0
+    while last < end:
+        passed += column[route[last], 0] > 0
+        if passed > size - leaf:
+            break
+        last = np.uint32(last + 1)
+        first = last if passed < leaf else first
+    return first, last

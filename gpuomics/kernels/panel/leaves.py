@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpuomics.backend import Array, Backend
-from gpuomics.backend.items import WIDTH, local_array
 from gpuomics.kernels.forest.arrays import Forests
+from gpuomics.kernels.forest.predict import Descent, block_of, descend, start_descent
 from gpuomics.kernels.panel.trees import ClassTrees
 from gpuomics.tables.arrays import to_host
 
@@ -14,35 +14,26 @@ from gpuomics.tables.arrays import to_host
 def vote(backend: Backend, trees: ClassTrees, x: Array, fold: Array, n_classes: int) -> Array:
     """Forests x classes x samples: summed shares, for `x` of folds x features x samples."""
     votes = backend.xp.zeros((len(fold), n_classes, x.shape[2]), np.float64)
-    tiles = -(-x.shape[2] // backend.width)
-    backend.launch(sum_leaves, len(fold) * tiles, trees, x, fold, votes)
+    items, descent = start_descent(backend, len(fold), x.shape[2])
+    backend.launch(sum_leaves, items, trees, x, fold, descent, votes)
     return votes
 
 
-def sum_leaves(item: int, trees: ClassTrees, values: Any, folds: Any, votes: Any) -> None:
-    """Send `WIDTH` samples down one forest's trees, a level at a time, so their loads overlap."""
-    tiles = (values.shape[2] + WIDTH - 1) // WIDTH
-    forest, first = item // tiles, item % tiles * WIDTH
-    x, per_forest = values[folds[forest]], len(trees.size) // len(folds)
-    nodes, moving = local_array(WIDTH, np.uint32), local_array(WIDTH, np.uint32)
-    lanes = min(WIDTH, x.shape[1] - first)
+def sum_leaves(
+    item: int, trees: ClassTrees, x: Any, folds: Any, descent: Descent, votes: Any
+) -> None:
+    """Send a block of samples down one forest's trees, and add up their leaves' shares."""
+    forest, first, reached, moving = block_of(item, descent)
+    per_forest = len(trees.size) // len(folds)
     for tree in range(forest * per_forest, (forest + 1) * per_forest):
-        feature, threshold, child = trees.feature[tree], trees.threshold[tree], trees.child[tree]
-        for lane in range(WIDTH):
-            nodes[lane], moving[lane] = 0, lane
-        left = lanes if child[0] > 0 else 0
-        while left > 0:
-            kept = np.uint64(0)
-            for at in range(left):
-                own = moving[kept] = moving[at]
-                right = x[feature[nodes[own]], np.uint64(first + own)] > threshold[nodes[own]]
-                nodes[own] = child[nodes[own]] + np.uint32(right)
-                kept += np.uint64(child[nodes[own]] > 0)
-            left = np.int64(kept)
-        for lane in range(lanes):
-            for at in range(trees.start[tree, nodes[lane]], trees.end[tree, nodes[lane]]):
-                code, sample = trees.members[tree, at], np.uint64(first + lane)
-                votes[forest, code, sample] += trees.shares[tree, at]
+        for sample in range(len(moving)):
+            moving[sample] = sample
+        nodes = trees.feature[tree], trees.threshold[tree], trees.child[tree]
+        descend(nodes, x[folds[forest]], first, reached, moving, len(moving))
+        for sample in range(len(reached)):
+            for at in range(trees.start[tree, reached[sample]], trees.end[tree, reached[sample]]):
+                code = trees.members[tree, at]
+                votes[forest, code, first + np.uint64(sample)] += trees.shares[tree, at]
 
 
 def by_class(trees: ClassTrees, n_classes: int) -> Forests:

@@ -1,0 +1,126 @@
+"""The exact search of one feature by sorting members, at a cost that the cohort does not affect."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuomics.backend.items import TEAM, WIDTH, helper, local_array, member, team_count, team_sync
+from gpuomics.kernels.forest.arrays import NO_RANK, OpenNode, Room
+from gpuomics.kernels.forest.counting import FEW, cut_of_lane, search_few
+from gpuomics.kernels.forest.cuts import NO_CUT, SLACK, cut_gain
+from gpuomics.kernels.forest.features import Features
+from gpuomics.kernels.team.together import own_part, team_max, team_min, team_sum
+
+_MOST_HALVINGS = 33
+
+
+@helper
+def _choose(bins: Any, low: Any, high: Any, node: OpenNode) -> tuple[Any, Any]:
+    """Copy the members of the bins `low` to `high - 1` into `node.chosen`.
+
+    Returns how many they are, and the weight, excess and number of the members of lower bins.
+    """
+    members = node.members
+    weight = excess = left = count = np.int64(0)
+    team_sync()
+    for first in range(0, len(members), TEAM):
+        present = TEAM == 1 or first + member() < len(members)
+        sample = members[np.uint64(first + member() if present else first)]
+        above = (np.int64(bins[sample]) if present else high) - low
+        all_ones_if_lower, inside = above >> 63, np.uint64(above) < np.uint64(high - low)
+        weight += all_ones_if_lower & np.int64(node.weight[sample])
+        excess += all_ones_if_lower & np.int64(node.column[sample, 1])
+        left -= all_ones_if_lower
+        earlier, taken = team_count(inside)
+        if TEAM == 1 or inside:  # Alone, a write that is later overwritten spares a branch.
+            node.chosen[np.uint64(count + earlier)] = sample
+        count += taken
+    team_sync()
+    return count, (np.float64(team_sum(weight)), np.float64(team_sum(excess)), team_sum(left))
+
+
+@helper
+def search_bins(
+    features: Features, feature: Any, low: Any, high: Any, node: OpenNode, bar: Any, room: Room
+) -> tuple[Any, Any]:
+    """The best cut just below a member of the bins `low` to `high - 1`, as (gain, rank).
+
+    Their members are halved by rank again and again, but a part whose cuts cannot reach the gain
+    `bar` is left unsorted. The lowest of tied cuts wins.
+    """
+    queue = local_array((2, WIDTH), np.uint32)
+    ends = local_array(_MOST_HALVINGS, np.int32)
+    queue[0, 0] = queue[1, 0] = feature
+    rank, total = features.rank[feature], node.total
+    count, before = _choose(features.bin[feature], low, high, node)
+    best, cut = NO_CUT, np.int64(0)
+    start, depth, ends[0] = np.int64(0), 0, count
+    while start < count:
+        part = node.chosen[start : ends[depth]]
+        if len(part) <= FEW:
+            before = search_few(features, queue, 1, part, node, before, room)
+            if room.gains[0] > best:
+                best, cut = room.gains[0], cut_of_lane(room, 0, len(part))
+        else:
+            weight, excess, sizes, lowest, highest = _summarise(rank, part, node.column)
+            farthest = (abs(2 * before[1] + excess) + sizes) / 2
+            first, last = max(before[0], 1.0), before[0] + weight - 1
+            narrowest = min(first * (total - first), last * (total - last))
+            if lowest < highest and farthest * farthest >= max(best, bar) * SLACK * narrowest:
+                middle = (lowest + highest + 1) >> 1
+                depth += 1
+                ends[depth] = start + partition(part, node.spare, rank, middle)[0]
+                continue
+            allowed = node.leaf <= before[2] <= len(node.members) - node.leaf
+            if allowed and cut_gain(before[0], before[1], total) > best:
+                best, cut = cut_gain(before[0], before[1], total), lowest
+            before = before[0] + weight, before[1] + excess, before[2] + len(part)
+        start, depth = start + len(part), depth - 1
+    return best, cut
+
+
+@helper
+def _summarise(rank: Any, part: Any, column: Any) -> tuple[Any, Any, Any, Any, Any]:
+    """The sums of the weights, the residuals and their sizes; the lowest and highest rank."""
+    weight = excess = sizes = 0.0
+    lowest, highest = np.int32(NO_RANK), np.int32(0)
+    for place in own_part(0, len(part)):
+        sample = part[place]
+        weight += column[sample, 0]
+        excess += column[sample, 1]
+        sizes += abs(column[sample, 1])
+        lowest, highest = min(lowest, np.int32(rank[sample])), max(highest, np.int32(rank[sample]))
+    lowest, highest = team_min(lowest), team_max(highest)
+    return team_sum(weight), team_sum(excess), team_sum(sizes), np.int64(lowest), np.int64(highest)
+
+
+@helper
+def partition(samples: Any, spare: Any, rank: Any, cut: Any) -> tuple[Any, Any, Any]:
+    """Move the samples whose rank is below `cut` to the front. Each side keeps its order.
+
+    Returns their number, their highest rank, and the others' lowest.
+    """
+    left = np.int64(0)
+    last_left, first_right = np.int32(0), np.int32(NO_RANK)
+    for first in range(0, len(samples), TEAM):
+        place = first + member()
+        present = TEAM == 1 or place < len(samples)
+        sample = samples[np.uint64(place if present else first)]
+        own = np.int32(rank[sample])
+        goes_left = own < cut
+        earlier, taken = team_count(present & goes_left)
+        team_sync()
+        if TEAM == 1 or (present & goes_left):  # Alone, writing to both sides spares a branch.
+            samples[np.uint64(left + earlier)] = sample
+        if TEAM == 1 or (present & (not goes_left)):
+            spare[np.uint64(place - left - earlier)] = sample
+        left += taken
+        all_ones_if_left = np.int32(-np.int32(goes_left))
+        last_left = max(last_left, np.int32(own & all_ones_if_left))
+        first_right = min(first_right, np.int32(own | (all_ones_if_left & NO_RANK)))
+    team_sync()
+    right = samples[left:]
+    for moved in own_part(0, len(right)):
+        right[moved] = spare[moved]
+    team_sync()
+    return left, team_max(last_left), team_min(first_right)
