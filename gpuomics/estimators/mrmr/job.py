@@ -62,8 +62,8 @@ def rank_features(
 ) -> engine.Arrays:
     """Discretise and rank `count` times. `weights(start, stop)` are whole, problems x samples.
 
-    Returns the fields of `FeatureRanking`, and which features `varies`; or, unless `whole`, `selected`
-    alone, with -1 in place of constant features.
+    Returns the fields of `FeatureRanking`, and under "varies" which features are not constant.
+    Without `whole` it returns only "selected", with -1 in place of constant features.
     """
     n_samples, n_features = x.values.shape
     n_classes = int(codes.max()) + 1
