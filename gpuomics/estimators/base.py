@@ -23,6 +23,7 @@ from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.tables.names import as_text, examples, positions, to_json
 
 _OF_THIS_MACHINE = ("backend", "n_jobs")
+_SPLITTING_MODULES = ("sklearn.model_selection", "sklearn.calibration")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -291,7 +292,7 @@ def _refuse_if_split_by_position(left: Matrix, right: Matrix) -> None:
     if not (left.labelled and right.labelled) or left.samples.equals(right.samples):
         return
     callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
-    if not any(name.startswith("sklearn.model_selection") for name in callers):
+    if not any(name.startswith(_SPLITTING_MODULES) for name in callers):
         return
     places = match_samples(left.samples, right.samples).places
     if not np.array_equal(places, np.arange(len(right.samples))):

@@ -21,6 +21,7 @@ class Calibrator(NamedTuple):
 
     slope: float
     offsets: np.ndarray  # per class
+    belief: float  # the chance that the scores are more than noise
 
     @classmethod
     def of(
@@ -40,7 +41,7 @@ class Calibrator(NamedTuple):
         weights = np.ones(len(codes)) if weights is None else weights
         scores, codes, weights = scores[known], codes[known], weights[known]
         if len(np.unique(codes)) < 2:
-            return cls(LEAST_SLOPE, log_shares)
+            return cls(LEAST_SLOPE, log_shares, 0.0)
         weights = _matching_shares(weights, codes, shares)
         leads = np.diff(np.sort(scores, axis=1)[:, -2:], axis=1)[:, 0]
         unit = float(np.sqrt(np.average(leads**2, weights=weights))) or 1.0
@@ -50,7 +51,7 @@ class Calibrator(NamedTuple):
         log_odds = gain / OVERDISPERSION - np.log(max(weights.sum(), 1)) / 2
         belief = expit(log_odds) if fitted[0] > 0 else 0.0
         slope, of_shares = UNINFORMED + belief * (fitted - UNINFORMED)
-        return cls(float(max(slope, LEAST_SLOPE) / unit), of_shares * log_shares)
+        return cls(float(max(slope, LEAST_SLOPE) / unit), of_shares * log_shares, float(belief))
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """Samples x classes."""

@@ -19,7 +19,9 @@ CALLS = {
 def test_tables_carry_calibrated_probabilities(name, effect):
     """A subtype model's markers separate even noise, in the samples that they were chosen on."""
     y = pd.Series(np.resize(["a", "b"], 160), [f"S{n}" for n in range(160)], name="class")
-    shifts = effect * np.outer((y == "b") * 1.5 - 0.75, np.resize([1, -1], 200) * (np.arange(200) < 30))
+    shifts = effect * np.outer(
+        (y == "b") * 1.5 - 0.75, np.resize([1, -1], 200) * (np.arange(200) < 30)
+    )
     x = pd.DataFrame(np.random.default_rng(0).normal(size=(160, 200)) + shifts, y.index).add_prefix(
         "G"
     )

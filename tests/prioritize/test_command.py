@@ -188,6 +188,16 @@ def test_protrec_matches_its_authors_program(run):
     np.testing.assert_allclose(scores["score"][expected.index], expected, atol=5.0001e-5)
 
 
+def test_protrecs_probability_does_not_count_a_proteins_own_detection(run):
+    files = {name: HERE / f"golden/protrec_{name}.tsv" for name in ("complexes", "observed")}
+    words = [word for name, path in files.items() for word in (f"--{name}", path)]
+    scores, _ = run("--method", "protrec", "--holdout", 0, *words)
+    listed = scores[scores["list"] != "neither"].groupby("list")
+    assert listed["score"].min()["observed"] >= 0.99
+    assert listed["probability"].mean().mean() == pytest.approx(0.5, abs=0.05)
+    assert listed["probability"].min()["observed"] < 0.6
+
+
 def test_methods_are_compared_under_both_dropouts(run, tmp_path):
     evidence = [
         "--network",

@@ -109,19 +109,18 @@ class Scorer:
 
     def calibrated(self, method: str, training: np.ndarray) -> Scored:
         """With probabilities and predicted labels."""
-        stages = engine.Stages([1, FOLDS * (method == "rwr")])
+        stages, folds = engine.Stages([1, FOLDS * (method == "rwr")]), self._folds_of(training)
         with stages.next():
             scored = self.score(method, training)
-        probability = scored.probability
-        if probability is None:
-            folds = self._folds_of(training)
-            with stages.next():
-                scored = self._blinded(method, scored, training, folds)
-            # Only PROSE's scores are near normal; a few hubs would decide the others' fit.
-            scores = scored.score if method == "prose" else rankdata(scored.score, axis=1)
-            usable = (training != UNLISTED) & scored.blind
-            rows = zip(scores, training == POSITIVE, usable, folds, strict=True)
-            probability = np.array([cross_validated_probability(*row) for row in rows])
+        with stages.next():
+            blinded = self._blinded(method, scored, training, folds)
+        if method != "protrec":  # whose published score counts a protein's own detection
+            scored = blinded
+        # Only PROSE's scores are near normal; a few hubs would decide the others' fit.
+        scores = blinded.score if method == "prose" else rankdata(blinded.score, axis=1)
+        usable = (training != UNLISTED) & blinded.blind
+        rows = zip(scores, training == POSITIVE, usable, folds, strict=True)
+        probability = np.array([cross_validated_probability(*row) for row in rows])
         predicted = scored.score > 0 if method == "prose" else scored.predicted
         predicted = probability > 0.5 if predicted is None else predicted
         return replace(scored, probability=probability, predicted=predicted)
@@ -229,7 +228,7 @@ class Scorer:
         nodes, seeds = _Nodes(self.universe, complexes.nodes, "the complexes"), training == POSITIVE
         present = network_scores.protrec(complexes, nodes.seeds(training), fdr)
         score = nodes.spread(present, (1 - fdr) * seeds)
-        return Scored(score, nodes.covered, ~seeds, score >= PROTREC_CALL, score)
+        return Scored(score, nodes.covered, ~seeds, score >= PROTREC_CALL)
 
 
 class _Nodes:

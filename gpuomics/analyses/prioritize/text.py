@@ -25,8 +25,8 @@ _SCORES = {
     f"that left out their own one of {FOLDS} folds.",
     "node2vec": "The score is the mean cosine similarity to the other observed proteins, in a "
     "Node2Vec embedding (Grover and Leskovec, 2016) of the network.",
-    "protrec": "The score and probability are PROTREC's (Kong et al., 2022), from each "
-    f"protein's most fully observed complex, and are called at {PROTREC_CALL}. Both count an "
+    "protrec": "The score is PROTREC's probability (Kong et al., 2022), from each "
+    f"protein's most fully observed complex, and is called at {PROTREC_CALL}. It counts an "
     "observed training protein's own detection.",
 }
 
@@ -64,12 +64,11 @@ def methods(scorer: Scorer, method: str, lists: Lists, cross_validated: int) -> 
             f"In {cross_validated:,} sample(s), over a tenth of a class was drawn by every SVM, so "
             f"all training proteins were scored by {FOLDS}-fold cross-validation instead."
         )
-    if method != "protrec":
-        basis = "score" if method == "prose" else "rank of the score"
-        parts.append(
-            f"Probabilities come from a logistic regression on the {basis}, with {FOLDS}-fold "
-            "cross-validation, and hold if both classes are equally common."
-        )
+    basis = "score" if method == "prose" else "rank of the score"
+    parts.append(
+        f"Probabilities come from a logistic regression on the {basis}, with {FOLDS}-fold "
+        "cross-validation, and hold if both classes are equally common."
+    )
     return " ".join([*parts, "Z-scores are over all scored proteins of a sample."])
 
 

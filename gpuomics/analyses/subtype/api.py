@@ -114,8 +114,6 @@ def subtype(
     )
     if min_observed is not None or paper:
         rule = rule._replace(min_observed=min_observed or 0.0)
-    if min_observed is not None or paper:
-        rule = rule._replace(min_observed=min_observed or 0.0)
     classifier: KTSPClassifier | SubtypeSVM
     if pairs:
         count = 13 if k is None else int(k) if k.isdecimal() else k
