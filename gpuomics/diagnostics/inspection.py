@@ -39,6 +39,7 @@ from gpuomics.tables.names import examples, positions
 Facts = list[tuple[str, str]]
 Description = tuple[Matrix, Facts]  # the matrix has the file's names, and perhaps no values
 
+_STATISTICS = ("p", "q", "pval", "pvalue", "qvalue", "padj", "fdr", "logfc", "log2foldchange")
 _BY_SUFFIX = {
     **dict.fromkeys((".h5ad", ".adat", ".gct"), "matrix"),
     **dict.fromkeys((".vcf", ".maf"), "variants"),
@@ -134,11 +135,11 @@ def _kind(path: Path, reader: Reader) -> tuple[str, str]:
     elif any(map(heads_sets, header[:2])) and (words or not places):
         kind = "gene sets"
     elif heads_samples(corner) or corner in ("attribname", "sourcename"):
-        kind = "table" if words > 0.05 or len(places) < 3 else "matrix"
+        kind = "table" if words or len(places) < 3 else "matrix"
     elif len(header) <= 3 and ends[0] & ends[1] and len(ends[0]) < len(rows):
         kind = "network"
     else:
-        kind = "table" if words > 0.5 or not places else "matrix"
+        kind = "table" if words > 0.5 or not places or places_of(_STATISTICS, header) else "matrix"
     return kind, table.format
 
 

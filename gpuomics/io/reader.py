@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -127,7 +128,7 @@ class Reader:
         """A list of features, named as those of the matrices are."""
         written = read_names(path, self._own_settings(path))
         names = list(dict.fromkeys(filter(None, self.feature_names(written))))
-        if dates := spreadsheet_dates(names):
+        if dates := list(compress(names, spreadsheet_dates(pd.Index(names, dtype=str)))):
             self._note(path, f"A spreadsheet seems to have made dates of {examples(dates, 30)}.")
         return names
 
@@ -149,6 +150,8 @@ class Reader:
 
     def sample_names(self, names: Iterable[str]) -> pd.Index:
         """`names` under the sample map."""
+        if not self._sample_map:
+            return pd.Index(as_text(names).tolist())
         new = self._sample_map.get
         return pd.Index([new(name) or new(run_name(name), name) for name in as_text(names)])
 

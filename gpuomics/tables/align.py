@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import as_text, examples, require_unique
+from gpuomics.tables.names import as_text, examples, genes_of, positions, require_unique
 
 _BARCODE = re.compile(r"tcga\.\w\w\.\w{4}(\.\d\d([a-z](\..*)?)?)?")
 _PATIENT, _SAMPLE, _VIAL, _PORTION = 12, 15, 16, 19  # lengths of a TCGA barcode
@@ -62,6 +63,21 @@ def join_samples(left: Matrix, right: Matrix) -> Joined:
         left.samples[places < 0],
         right.samples.delete(places[shared]),
     )
+
+
+def for_sites(genes: Matrix, sites: Matrix) -> Matrix:
+    """If `sites` mostly holds sites, `genes` with a copy of each gene for each of its sites.
+
+    The copies are named as the sites. Among whole proteins, a few sites stay unpaired, since they
+    would blur what is reported about the proteins.
+    """
+    wanted = genes_of(sites.features, genes.features)
+    if 2 * (as_text(wanted) != as_text(sites.features)).sum() <= len(wanted):
+        return genes
+    places = positions(wanted, genes.features)
+    unpaired = np.delete(np.arange(len(genes.features)), places[places >= 0])
+    copies = genes.take_features(np.concatenate([places[places >= 0], unpaired]))
+    return replace(copies, features=sites.features[places >= 0].append(genes.features[unpaired]))
 
 
 def match_samples(left: Iterable[object], right: Iterable[object]) -> Matches:

@@ -62,6 +62,16 @@ def split_site(name: str) -> tuple[str, str]:
     return (match[1], match[2] or match[3]) if match else (name, "")
 
 
+def genes_of(features: pd.Index, genes: pd.Index) -> pd.Index:
+    """The name under which each feature is looked up in `genes`: its own, or a site's gene's."""
+    names = as_text(features).tolist()
+    absent = np.flatnonzero(positions(features, genes) < 0)
+    sites = {
+        place: gene for place in absent if (gene := split_site(names[place])[0]) != names[place]
+    }
+    return pd.Index([sites.get(k, name) for k, name in enumerate(names)]) if sites else features
+
+
 def with_site(name: str, site: str) -> str:
     """The name of a gene's site. `site` is written bare, or after its protein (NP_000537.3:s15).
 

@@ -43,13 +43,15 @@ def read_names(path: Source, settings: Settings | None = None) -> list[str]:
             names = [";".join(filter(None, row)) for row in rows]
         else:
             names = [row[numbered] for row in rows]
+    elif isinstance(table, Sheet) and table.reach == 1:  # notes may follow some of the names
+        names = [row.cells[0] for row in _all_rows(table) if row.line > table.start]
     else:
         # The names are in one of the first columns or under a telling heading; a matrix has more.
         frame = text_of(
             table, [k for k, name in enumerate(table.header) if k < 99 or heads_names(name)]
         )
         names = list(named_rows(frame, path, settings.id_column).index)
-    return _distinct([name for name in names if not SUMMARY.fullmatch(name)], path)
+    return _distinct([name for name in names if not re.fullmatch(SUMMARY, name)], path)
 
 
 def named_rows(table: pd.DataFrame, path: Source, id_column: str | None = None) -> pd.DataFrame:
@@ -107,7 +109,7 @@ def _has_header(sheet: Sheet) -> bool:
     if heads_names(header[0]) or header[-1] == "x" or (not header[0] and sheet.delimiter != ";"):
         return True
     if len(known) == 2 and all(known) and not re.fullmatch(r"[A-Z]+\d", header[0]):  # as GENE1
-        return bool(sheet.head)
+        return True
     for place in range(len(header)) if len(header) > 1 else ():
         below = [row.cells[place] for row in sheet.head if place < len(row.cells)]
         if is_word(header[place]) and any(map(is_numeral, below)) and not any(map(is_word, below)):

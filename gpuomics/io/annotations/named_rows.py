@@ -34,7 +34,7 @@ def read_named_rows(
         id_column = first if kind == "peptide" else None  # a known layout would take their genes
     table = named_rows(table, path, id_column)
     require_unique(table.columns, "column", str(path))
-    table = table[:-1] if len(table) and SUMMARY.fullmatch(table.index[-1]) else table
+    table = table[:-1] if len(table) and re.fullmatch(SUMMARY, table.index[-1]) else table
     return table if kind == "gene" else table.rename_axis(kind)
 
 

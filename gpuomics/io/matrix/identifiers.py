@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.io.settings import Loaded, Settings
+from gpuomics.io.text.cells import matches
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.duplicates import merge_duplicates
 from gpuomics.tables.names import examples, split_site, unversioned, with_site
@@ -23,12 +24,12 @@ _COMPOSITE = re.compile(
 )
 _ISOFORM = re.compile(r"([A-Z]\d[A-Z\d]{3}\d(?:[A-Z][A-Z\d]{2}\d)?)-\d+")
 _MONTH = "(Jan|Feb|Mar|Mrz|Apr|May|Jun|Jul|Aug|Sep|Sept|Oct|Okt|Nov|Dec|Dez)"
-_DATE = re.compile(
+_DATE = (
     rf"\d\d?[-. ]+{_MONTH}([-. ]+\d+)?|{_MONTH}[-. ]\d\d|\d{{4}}-\d\d-\d\d( 00:00:00)?"
     r"|\d\d?[/.]\d\d?[/.]\d{2,4}|\d\.\d+E\+\d\d"
 )
 _DATE_SERIALS = range(36526, 51136)  # the years 2000 to 2039
-SUMMARY = re.compile(
+SUMMARY = (
     r"(?i:(grand )?totals?:?|sum)|__(no_feature|ambiguous|too_low_aQual|not_aligned"
     r"|alignment_not_unique)|N_(unmapped|multimapping|noFeature|ambiguous)"
 )
@@ -71,45 +72,42 @@ def _simplified(name: str) -> str:
     return with_site(match[match.lastindex or 0], site) if match else name
 
 
-def spreadsheet_dates(names: list[str]) -> list[str]:
-    """The names that a spreadsheet made of genes such as SEPT2. Which gene it was is unknown."""
-    numbers = list(filter(str.isdecimal, names))
-    few_numbers = 2 * len(numbers) < len(names)  # else they are Entrez IDs
-    serials = {n for n in numbers if few_numbers and len(n) == 5 and int(n) in _DATE_SERIALS}
-    dates = serials.union(filter(_DATE.fullmatch, names))
-    return list(dict.fromkeys(filter(dates.__contains__, names)))
+def spreadsheet_dates(names: pd.Index) -> np.ndarray:
+    """Which names a spreadsheet made of genes such as SEPT2. Which gene it was is unknown."""
+    dates, numbers = matches(names, _DATE), matches(names, r"\d{1,9}")
+    if 2 * numbers.sum() < len(names):  # else they are Entrez IDs
+        dates[numbers] = [int(name) in _DATE_SERIALS for name in names[numbers]]
+    return dates
 
 
 def name_features(loaded: Loaded, settings: Settings, id_map: IdMap) -> None:
     """Rename, drop and merge the features of `loaded`, until each has a name of its own."""
-    labels = np.array(loaded.matrix.features, object)
-    names = np.array([feature_name(x, id_map, settings.protein_groups) for x in labels], object)
-    groups = pd.isna(names)
-    names[groups] = ""
-    _note_renaming(loaded, labels, names, id_map)
-
+    labels = names = loaded.matrix.features
+    if id_map.pairs or matches(labels, ".*[;|(].*").any():
+        rule = settings.protein_groups
+        names = pd.Index([feature_name(label, id_map, rule) or "" for label in labels.tolist()])
+        _note_renaming(loaded, labels.to_numpy(), names.to_numpy(), id_map)
     unnamed = np.flatnonzero(labels == "")
     measured = unnamed[loaded.matrix.take_features(unnamed).observed() > 0]
-    summaries = np.array(list(map(SUMMARY.fullmatch, labels)), bool)
-    dates = spreadsheet_dates(list(names))
-    # MARC1 and MARCH1 both become 1-Mar.
-    index = pd.Index(names, dtype=object)
-    confused = index.isin(dates) & index.duplicated(keep=False)
-    if dates:
+    groups, summaries = (names == "") & (labels != ""), matches(labels, SUMMARY)
+    confused = dates = spreadsheet_dates(names)
+    if dates.any():
+        confused = dates & names.duplicated(keep=False)  # MARC1 and MARCH1 both become 1-Mar
         loaded.notes.append(
-            f"{len(dates)} name(s) look like genes that a spreadsheet turned into dates or numbers:"
-            f" {examples(dates, 30)}. They match no gene until they are restored (--id-map)."
+            f"{names[dates].nunique()} name(s) look like genes that a spreadsheet turned into "
+            f"dates or numbers: {examples(names[dates].unique(), 30)}. They match no gene until "
+            "they are restored (--id-map)."
         )
     loaded.drop("feature", [f"number {place + 1}" for place in measured], "values without a name")
     loaded.drop("feature", labels[groups], "a group of several proteins (--protein-groups drop)")
     loaded.drop("feature", labels[summaries], "a total, not a feature")
     loaded.drop("feature", labels[confused], "a date that stands for several genes")
     kept = np.flatnonzero((names != "") & ~summaries & ~confused)
+    loaded.matrix = replace(loaded.matrix, features=names)
     if len(kept) < len(names):
         loaded.matrix = loaded.matrix.take_features(kept)
-    loaded.matrix = replace(loaded.matrix, features=pd.Index(list(names[kept])))
     if loaded.matrix.features.has_duplicates:
-        _merge(loaded, labels[kept], settings.duplicates or "most-complete")
+        _merge(loaded, labels[kept].to_numpy(), settings.duplicates or "most-complete")
 
 
 def _note_renaming(loaded: Loaded, labels: np.ndarray, names: np.ndarray, id_map: IdMap) -> None:

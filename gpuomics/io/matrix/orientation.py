@@ -1,6 +1,7 @@
 """Whether a table's samples are its rows. Each check returns None if it cannot tell."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from gpuomics.errors import InputError
 from gpuomics.io.matrix.layouts import KNOWN_GENE, KNOWN_SAMPLE
 from gpuomics.io.settings import Loaded
+from gpuomics.io.text.cells import matches
 from gpuomics.io.text.headings import heads_features, heads_samples
 from gpuomics.tables.align import match_samples
 from gpuomics.tables.matrix import Matrix
@@ -27,13 +29,13 @@ def by_features(matrix: Matrix, names: pd.Index) -> bool | None:
 
 def by_own_names(matrix: Matrix) -> bool | None:
     """From well-known genes, or else well-known samples, on one side alone."""
-    columns, rows = matrix.samples.tolist(), matrix.features.tolist()
-    genes = sum(KNOWN_GENE.fullmatch(name.partition(" (")[0]) is not None for name in columns)
-    if any(map(KNOWN_GENE.fullmatch, rows)):
+    columns, rows = partial(matches, matrix.samples), partial(matches, matrix.features)
+    genes = columns(KNOWN_GENE).sum()
+    if rows(KNOWN_GENE).any():
         return None if genes else False
-    if any(map(KNOWN_SAMPLE.fullmatch, columns)):
+    if columns(KNOWN_SAMPLE).any():
         return False
-    return True if genes >= 3 or all(map(KNOWN_SAMPLE.fullmatch, rows[:3])) else None
+    return True if genes >= 3 or 2 * rows(KNOWN_SAMPLE).sum() > len(matrix.features) else None
 
 
 def by_partner(ours: Loaded, theirs: Loaded, they_are_turned: bool | None) -> bool | None:

@@ -81,7 +81,7 @@ def _from_table(table: Sheet | Typed, settings: Settings) -> Loaded:
     if isinstance(table, Typed):
         columns = table.read(sorted(texts), candidates)
     else:  # MaxQuant may leave out the empty cells at the end of a row
-        least = max([*texts, *candidates]) + 1 if layout.quantities else table.reach
+        least = max([0, *names, *candidates]) + 1 if layout.quantities else table.reach
         columns = read_columns(table, sorted(texts), candidates, least, settings.decimal)
     columns = _without_overall(header, columns) if by_rule else columns
     if not columns.values.size:
@@ -143,6 +143,8 @@ def _layout(table: Sheet | Typed, settings: Settings) -> tuple[Layout, set[int],
         )
     if isinstance(table, Typed):
         return layout_of(header), every, None
+    if table.above and table.above[-1].cells[0] == "!platform_table_begin":
+        raise InputError(f"{table.path} describes a GEO platform. Use the series matrix file.")
     if table.types and table.types[0].startswith("#!{Type}"):
         return PERSEUS, {k for k, kind in enumerate(table.types) if kind.endswith("E")}, None
     above = "\n".join(" ".join(row.cells).strip() for row in table.above[-2:])

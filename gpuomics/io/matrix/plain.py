@@ -32,7 +32,11 @@ def require_header(path: object, header: list[str]) -> None:
     numerals = [cell for cell in header[1:] if is_numeral(cell)]
     only_numbers = header[0] and numerals and not any(map(is_word, header[1:]))
     fractions = not all(map(str.isdigit, numerals))
-    if only_numbers and not heads_names(header[0]) and (fractions or KNOWN_GENE.match(header[0])):
+    if (
+        only_numbers
+        and not heads_names(header[0])
+        and (fractions or re.fullmatch(KNOWN_GENE, header[0]))
+    ):
         raise InputError(
             f"{path} starts with values, not with a header: {examples(header)}. Add a line of "
             "sample names, with 'gene' above the names of the features."

@@ -5,6 +5,10 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 MISSING = [
     *("", ".", "NA", "N/A", "n/a", "na", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NAN", "#N/A"),
     *("NULL", "null", "None", "Filtered", "missing", "[Not Available]", "[Not Applicable]"),
@@ -49,6 +53,13 @@ def is_row_count(cells: Iterable[str]) -> bool:
 def is_comment(cells: list[str]) -> bool:
     """GEO and SomaScan start their remarks with ! and ^. Spreadsheets' errors are no comments."""
     return re.match(r"[!^]|#(?!N/A$|[A-Z/0]+[!?]$)", cells[0]) is not None
+
+
+def matches(names: Any, pattern: str) -> np.ndarray:
+    """Which of many names fit a pattern, whole. It may not look ahead or behind."""
+    return np.array(
+        pc.match_substring_regex(pa.array(names, pa.large_string()), f"^(?:{pattern})$")
+    )
 
 
 def guard(name: Any) -> Any:

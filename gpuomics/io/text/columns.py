@@ -1,6 +1,6 @@
 """Chosen columns of delimited text, as text and as numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -35,13 +35,13 @@ def read_columns(
     others = sorted({*texts, *candidates} - {*sure})
     mark = {"point": ".", "comma": ","}[decimal] if decimal else _decimal_mark(sheet, sure)
     cells: dict[int, list[str]] = {place: [] for place in others}
-    blocks = [np.empty((len(sure), 0))]
+    blocks = []
     try:
         for columns, block in _parser(sheet)(sheet, others, sure, mark, least):
             blocks.append(block)
             for place, column in zip(others, columns, strict=True):
                 cells[place] += column
-        values = np.concatenate(blocks, axis=1)
+        values = blocks[0] if len(blocks) == 1 else np.hstack([np.empty((len(sure), 0)), *blocks])
         # A column that starts with no number may still hold some further down.
         if late := [k for k in others if k not in texts and not _holds_words(cells[k])]:
             rows = [as_numbers(pa.array(cells.pop(k), pa.string()), mark) for k in late]
@@ -56,7 +56,7 @@ def read_columns(
 Batches = Iterator[tuple[list[list[str]], np.ndarray]]  # columns of text, and columns of numbers
 
 
-def _parser(sheet: Sheet) -> Any:
+def _parser(sheet: Sheet) -> Callable[..., Batches]:
     """Arrow is many times quicker than the csv module, but takes no padding and no uneven rows."""
     mark, opening = sheet.delimiter, sheet.file.opening
     padding = (f"{mark} ", f" {mark}", '" ' if mark != " " else "  ", "\N{NO-BREAK SPACE}")
@@ -72,7 +72,7 @@ def _by_csv(sheet: Sheet, texts: list[int], numbers: list[int], mark: str, least
     body = (row.cells for row in sheet.body(least))
     while rows := list(islice(body, _BATCH_CELLS // len(sheet.header) + 1)):
         cells = pa.array([row[place] for row in rows for place in numbers], pa.string())
-        values = as_numbers(cells, mark).reshape(len(rows), len(numbers)).T
+        values = as_numbers(cells, mark).reshape(len(rows), len(numbers)).T.copy()
         yield [[row[place] for row in rows] for place in texts], values
 
 
@@ -84,8 +84,9 @@ def _by_arrow(sheet: Sheet, texts: list[int], numbers: list[int], mark: str, lea
             sheet.file.for_arrow(),
             pyarrow.csv.ReadOptions(
                 # Every block costs time for every column, so wide tables get large blocks.
-                block_size=min(2**21 + 2**13 * width, 2**26),
-                skip_rows=sheet.start,
+                block_size=min(max(2**12 * width, 2**19), 2**26),
+                use_threads=pa.cpu_count() > 1,
+                skip_rows_after_names=sheet.start,
                 column_names=list(map(str, range(width))),
             ),
             _dialect(sheet.delimiter),
@@ -103,16 +104,10 @@ def _by_arrow(sheet: Sheet, texts: list[int], numbers: list[int], mark: str, lea
             f"{sheet.path} is not written throughout as its first rows are ({error}). Save it "
             "again as TSV or CSV."
         ) from error
-    batches = table.to_batches()[::-1]
-    del table  # so that each batch is freed once it has been copied
-    while batches:
-        batch = batches.pop()
-        values = np.empty((len(batch), 0))
-        if numbers:
-            floats = batch.select(range(len(texts), len(types)))
-            values = floats.to_tensor(null_to_nan=True, row_major=False).to_numpy()
-        columns = (batch[k].to_numpy(zero_copy_only=False) for k in range(len(texts)))
-        yield [clean_row(column.tolist()) for column in columns], values.T
+    columns = [clean_row(table[str(place)].to_numpy().tolist()) for place in texts]
+    values = table.select(range(len(texts), len(types))).to_pandas().to_numpy(np.float64).T
+    values.setflags(write=True)  # pandas guards the array, but is done with it
+    yield columns, values
 
 
 @cache  # so that no thread of Arrow's is the last to hold the handler, and frees it at exit

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 import pandas as pd
 
@@ -17,6 +18,7 @@ _FEATURE_HEADING = re.compile(
 )
 
 
+@lru_cache(maxsize=2**17)  # every rule looks at every heading
 def heading_key(heading: str) -> str:
     """Programs change the case and punctuation of headings."""
     return _PUNCTUATION.sub("", heading.lower())

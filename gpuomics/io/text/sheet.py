@@ -13,7 +13,7 @@ from gpuomics.io.text.files import TextFile, require_few_cells
 from gpuomics.io.text.headings import heads_names
 
 _DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", " ": "space"}
-_HEAD_ROWS, _HEAD_CELLS, _SNIFFED_CHARACTERS = 100, 5_000, 2_000
+_HEAD_ROWS, _HEAD_CELLS, _SNIFFED_CHARACTERS = 100, 2_000, 2_000
 _TABLE_LINE = re.compile(r"[^\r\n]+")
 _R_QUOTES = re.compile(r'\A"?x"?\s*\n\S+ |^"[^"\n]+" \S', re.MULTILINE)
 
@@ -112,15 +112,18 @@ class Sheet:
 
 def _delimiter(opening: str, spaces: bool) -> str:
     """What separates the cells. A single column counts as tab-separated."""
-    import clevercsv
-
     text = ""
     lines = (line[0] for line in _TABLE_LINE.finditer(opening) if not is_comment([line[0]]))
     for number, line in enumerate(islice(filter(str.strip, lines), _HEAD_ROWS)):
         text += line.replace("\0", "") + "\n"
         if number > 2 and len(text) > _SNIFFED_CHARACTERS:
             break
-    among = list(_DELIMITERS if spaces or _R_QUOTES.search(text) else "\t,;")
+    marks = _DELIMITERS if spaces or _R_QUOTES.search(text) else "\t,;"
+    among = [mark for mark in marks if mark in text]
+    if among in ([], ["\t"]):
+        return "\t"
+    import clevercsv
+
     dialect = clevercsv.Detector().detect(text, among, method="consistency")
     return str(getattr(dialect, "delimiter", "") or "\t")
 
