@@ -1,6 +1,7 @@
 """Empirical Bayes priors for residual variances: limma's (Smyth 2004) and DEqMS's (Zhu 2020)."""
 
 import math
+import re
 import threading
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from scipy.special import digamma, zeta
 
 from gpuomics.errors import InputError
 
+_SPAN = 0.75
 LEAST_FOR_TREND = 10
 _LOESS = threading.Lock()  # netlib's code keeps its workspace in globals
 
@@ -91,13 +93,17 @@ def _loess(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
     problem = f"only {len(x)} feature(s) have both a count and a variance"
     if len(x) >= LEAST_FOR_TREND:
-        try:
+        problem = "most features share very few distinct counts"
+        if np.unique(x, return_counts=True)[1].max() < int(_SPAN * len(x)):
             with _LOESS:
-                curve = loess(x, y, span=0.75, degree=2, trace_hat="approximate")
-                curve.fit()
+                curve = loess(x, y, span=_SPAN, degree=2, trace_hat="approximate")
+                try:
+                    curve.fit()
+                except ValueError as error:
+                    # R only warns of these, and uses the same curve.
+                    if not re.search("near singularities|reciprocal condition", str(error)):
+                        raise InputError(f"DEqMS cannot fit its curve ({error}).") from error
                 return np.array(curve.outputs.fitted_values)
-        except ValueError:
-            problem = "most features share very few distinct counts"
     raise InputError(
         f"DEqMS cannot relate variance to PSM counts: {problem}. Leave the counts out to use limma."
     )

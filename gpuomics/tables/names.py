@@ -72,6 +72,11 @@ def genes_of(features: pd.Index, genes: pd.Index) -> pd.Index:
     return pd.Index([sites.get(k, name) for k, name in enumerate(names)]) if sites else features
 
 
+def gene_positions(features: pd.Index, genes: pd.Index) -> np.ndarray:
+    """As `positions`, but a site that is absent from `genes` is found at its gene."""
+    return positions(genes_of(features, genes), genes)
+
+
 def with_site(name: str, site: str) -> str:
     """The name of a gene's site. `site` is written bare, or after its protein (NP_000537.3:s15).
 

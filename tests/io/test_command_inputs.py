@@ -202,3 +202,30 @@ def test_inspect(cohort, tmp_path, capsys):
     said = capsys.readouterr()
     assert "Line 3 of bad.tsv" in said.err
     assert "counts" in said.out
+
+
+def test_inspect_knows_every_kind_of_file(cohort, tmp_path, capsys):
+    go.simulate(samples=12, genes=300, out="cohort", quiet=True)
+    go.save(go.KTSPClassifier(k=1).fit(cohort.rna, np.arange(50) % 2), "model.npz")
+    (tmp_path / "y.cls").write_text("3 2 1\n# a b\na a b\n")
+    (tmp_path / "a.rnk").write_text("TP53\t2.5\nEGFR\t1\n")
+    (tmp_path / "a.bed").write_text("chr1\t5\t9\n")
+    (tmp_path / "scores.csv").write_text("gene,logFC,pvalue\nTP53,1.5,0.1\n")
+    kinds = {
+        "cohort/sets.gmt": "gene sets",
+        "cohort/network.tsv": "network",
+        "cohort/observed.txt": "list",
+        "cohort/motifs.txt": "motifs",
+        "cohort/utrs.fa": "sequences",
+        "cohort/variants.maf": "variants",
+        "model.npz": "model",
+        "y.cls": "classes",
+        "a.rnk": "ranks",
+        "a.bed": "regions",
+        "scores.csv": "table",
+    }
+    capsys.readouterr()
+    assert gpuomics("inspect", *kinds, "cohort/peptides.tsv") == 0
+    said = capsys.readouterr().out
+    for name, kind in kinds.items():
+        assert f"{name}\n  format    {kind}" in said

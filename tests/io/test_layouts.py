@@ -1,4 +1,4 @@
-"""Programs' own tables. Cells are separated by | here, and FASTA names by !."""
+"""Programs' own tables. Here | stands for a tab, ! for | and ~ for !."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pytest
 
 import gpuomics as go
 from gpuomics.io.annotations.labels import read_label
+from gpuomics.io.annotations.named_rows import read_counts
 from gpuomics.io.reader import Reader
 from gpuomics.io.settings import Settings
 from gpuomics.io.text.table import read_table
@@ -69,6 +70,60 @@ LAYOUTS = {
         "#1.3\n1|2|2|2\nid|pr_gene_id|site|A|B\ndose|na|na|5|10\ncell|na|na|x|y\nG1|18|3|0|1.5\n",
         {"G1": [0, 1.5]},
     ),
+    "MaxQuant sites": (
+        "Proteins|Protein|Gene names|Localization prob|Amino acid|Position|Intensity|Intensity A|"
+        "Intensity A___1|Intensity B|Reverse\nP1|P1|G1;G9|1|S|15|9|1000|7|2000|\n"
+        "P1|P1|G1|1|T|7|9|0|7|4000|\nP2|P2||1|Y|3|9|1|1|1|+\n",
+        {"G1_S15": [1000, 2000], "G1_T7": [NAN, 4000]},
+    ),
+    "Proteome Discoverer": (
+        "Checked|Accession|Contaminant|# AAs|Gene Symbol|Abundance Ratio: (B) / (A)|Abundance: A|"
+        "Abundance: B|Abundances Count: A\nFalse|P1|False|90|G1|2|1000|2000|3\n"
+        "False|P2|False|80||1||4000|3\nFalse|P3|True|70|KRT1|1|5|6|3\n",
+        {"G1": [1000, 2000], "P2": [NAN, 4000]},
+    ),
+    "Proteome Discoverer (R's headings)": (
+        "Accession|Number.of.AAs|Abundances.Normalized.A|Abundances.Normalized.B|Abundance.A\n"
+        "P1|90|1000|2000|7\n",
+        {"P1": [1000, 2000]},
+    ),
+    "Proteome Discoverer (1.4)": (
+        "Accession|Coverage|A: Area|B: Area|Score A|# AAs\nP1|9|1000|2000|7|90\n",
+        {"P1": [1000, 2000]},
+    ),
+    "Perseus": (
+        "A|B|m/z|Protein Names|Gene Names\n#~{Type}E|E|N|T|T\n#~{C:Group}x|y|||\n0|1.5|700|p|G1\n",
+        {"G1": [0, 1.5]},
+    ),
+    "Perseus (types in headings)": (
+        "A|B|N: Peptides|T: Gene names\n0|1.5|7|G1\n",
+        {"G1": [0, 1.5]},
+    ),
+    "PDC/CDAP": (
+        "Gene|A Log Ratio|A Unshared Log Ratio|B Log Ratio|B Unshared Log Ratio|NCBIGeneID\n"
+        "Mean|1|1|1|1|\nG1|0|7|-1.5|7|1\n",
+        {"G1": [0, -1.5]},
+    ),
+    "PDC/CDAP (sites)": (
+        "Phosphosite|A Log Ratio|B Log Ratio|Gene|Organism\nNP_1.1:s15|0|1|G1|x\n"
+        "NP_1.1:s15t18|2|3|G1|x\n",
+        {"G1_s15": [0, 1], "G1_s15t18": [2, 3]},
+    ),
+    "Olink long": (
+        "SampleID|OlinkID|Assay|LOD|NPX|Version\nA|O1|G1|9|0|0.0.0\nB|O1|G1|9|-1.5|0.0.0\n"
+        "B|O2|G2|9|2|0.0.0\n",
+        {"G1": [0, -1.5], "G2": [NAN, 2]},
+    ),
+    "SomaScan": (
+        "^HEADER\nVersion|1.2\n^TABLE_BEGIN\n||SeqId|1-1|2-2\n||EntrezGeneSymbol|G1|\n"
+        "SampleId|SampleType|||\nA|Sample||1000|3\nC|Buffer||1|1\nB|Sample||2000|4\nC|Buffer||2|2\n",
+        {"G1": [1000, 2000], "2-2": [3, 4]},
+    ),
+    "tab-separated (cptac)": (
+        "Name|TP53|ACTB|EGFR|VIM\nSite|S15|||\nDatabase_ID|a|a|b|c\nPatient_ID||||\n"
+        "A|1|2|3|4\nB|5|6|7|8\n",
+        {"TP53_S15": [1, 5], "ACTB": [2, 6], "EGFR": [3, 7], "VIM": [4, 8]},
+    ),
     "tab-separated": (
         "|gene|Entrez ID|chr|PSM count|A|B|pathway\n1|G1|7157|1|30|0|1.5|x\n2|G2|1956|X|4|2|3|y\n",
         {"G1": [0, 1.5], "G2": [2, 3]},
@@ -77,18 +132,48 @@ LAYOUTS = {
 
 
 def written(tmp_path, text):
-    path = tmp_path / "table.txt"
-    path.write_text(text.replace("|", "\t").replace("!", "|"))
+    path = tmp_path / ("table.adat" if text.startswith("^HEADER") else "table.txt")
+    path.write_text(text.replace("|", "\t").replace("!", "|").replace("~", "!"))
     return path
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.usefixtures("either_parser")
 def test_each_layout(tmp_path, layout):
     text, expected = LAYOUTS[layout]
     reader, path = Reader(), written(tmp_path, text)
     found = reader.matrix(path).frame()
     pd.testing.assert_frame_equal(found, pd.DataFrame(expected, ["A", "B"], dtype=float))
-    assert reader.files[path].format.startswith(layout)
+    assert reader.files[path].format.startswith(layout.partition(" (")[0])
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "^DATASET = GDS1\n#GSM1 = a, b\n~dataset_table_begin",
+        '~Series_title|"x"\n\n~Sample_title|"a"|"b"|"c"\n~series_matrix_table_begin',
+    ],
+)
+@pytest.mark.usefixtures("either_parser")
+def test_geo(tmp_path, above):
+    text = f"{above}\nID_REF|GI|GSM1|GSM2\n" + "".join(f"p{k}|7|{k}|null\n" for k in range(200))
+    found = go.read_matrix(written(tmp_path, f"{text}last|7|1|2\n~table_end\n"))
+    assert found.shape == (2, 201)
+    assert found["last"].to_dict() == {"GSM1": 1, "GSM2": 2}
+    with pytest.raises(go.InputError, match="GEO platform"):
+        go.read_matrix(written(tmp_path, "~platform_table_begin\nID|GI\np|7\n"))
+
+
+def test_cptacs_two_levels_in_parquet(tmp_path):
+    columns = pd.MultiIndex.from_tuples([("TP53", "a"), ("EGFR", "b")], names=["Name", "ID"])
+    table = pd.DataFrame([[1.0, 2], [3, 4]], ["C3L-00001", "C3L-00002"], columns)
+    table.to_parquet(tmp_path / "m.parquet")
+    assert Reader().matrix(tmp_path / "m.parquet").frame()["EGFR"].tolist() == [2, 4]
+
+
+def test_counts_are_named_as_the_data_are(tmp_path):
+    counts = read_counts(written(tmp_path, MAXQUANT), "Peptides A", Reader().feature_names)
+    assert counts[["G1", "P1", "P2"]].tolist() == [3, 3, 3]
 
 
 def test_maxquant_says_what_it_dropped_and_offers_its_quantities(tmp_path):

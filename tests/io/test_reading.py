@@ -3,6 +3,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import gpuomics as go
@@ -10,7 +11,7 @@ from gpuomics.io.annotations.gene_sets import read_edges
 from gpuomics.io.annotations.labels import read_label
 from gpuomics.io.annotations.lists import read_names
 from gpuomics.io.annotations.named_rows import read_named_rows
-from gpuomics.io.text import files
+from gpuomics.io.text import columns, files
 from gpuomics.io.text.table import read_table
 from gpuomics.results.tsv import write_table
 
@@ -80,6 +81,7 @@ def test_parquet(tmp_path, names_in_index):
         (gzip.compress(CLEAN.encode() * 99, mtime=0)[:-20], "truncated or damaged"),
     ],
 )
+@pytest.mark.usefixtures("either_parser")
 def test_a_bad_file_gets_its_name_and_the_cause(tmp_path, content, cause):
     path = tmp_path / ("bad.tsv.gz" if content.startswith(b"\x1f") else "bad.tsv")
     path.write_bytes(content)
@@ -216,8 +218,9 @@ def test_any_table_as_text(tmp_path):
         read_table(path)
 
 
+@pytest.mark.usefixtures("either_parser")
 def test_chunks_join_up_and_errors_name_the_line_in_the_whole_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "OPENING_BYTES", 200)
+    monkeypatch.setattr(columns, "_BATCH_CELLS", 200)
     lines = ["gene\tA\tB", *(f"g{row}\t{row}.25\t{row}.5" for row in range(300))]
     lines[150:150] = ["   ", "# a remark"]
     path = tmp_path / "long.tsv"
@@ -260,6 +263,15 @@ def test_too_many_cells_are_refused(tmp_path, monkeypatch):
     for name in ("m.tsv", "m.parquet"):
         with pytest.raises(go.InputError, match="the limit is 5"):
             go.read_matrix(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["m.tsv", "m.tsv.gz"])
+def test_arrow_is_given_no_memory_that_python_owns(tmp_path, name):
+    """Its threads could free that while Python shuts down, which aborts the process."""
+    EXPECTED.to_csv(tmp_path / name, sep="\t")
+    before = pa.total_allocated_bytes()
+    source = files.TextFile(tmp_path / name).for_arrow()
+    assert isinstance(source, pa.OSFile) or pa.total_allocated_bytes() >= before + source.size()
 
 
 def test_none_is_a_class_and_not_a_missing_label(tmp_path):

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
+from gpuomics.analyses.enrich.options import GeneChoice
 from gpuomics.io.annotations.gene_sets import read_gene_sets
 from gpuomics.io.annotations.named_rows import read_counts, read_gene_table, read_groups
+from gpuomics.io.reader import Reader
 from gpuomics.io.sequences.peptides import read_peptides
 
 
@@ -58,3 +60,50 @@ def test_a_cover_sheet_s_error_names_the_other_sheets(tmp_path):
         pd.DataFrame({"s1": [1.5]}, ["TP53"]).to_excel(book, sheet_name="Values")
     with pytest.raises(go.InputError, match=r"another \('Values'\), use --per-file"):
         go.read_matrix(tmp_path / "book.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("gene\tpathway_title\nTP53\tc\nEGFR\tc\n", {"c": ["TP53", "EGFR"]}),
+        (
+            "ComplexID\tComplexName\tsubunits(Gene name)\n1\tc\tTP53;EGFR\n2\tc\tTrp53; Egfr\n",
+            {"c": ["TP53", "EGFR"], "c (2)": ["Trp53", "Egfr"]},
+        ),
+    ],
+)
+def test_tables_of_sets(saved, text, expected):
+    assert read_gene_sets(saved(text)) == expected
+
+
+def test_enrichrs_weights_are_no_part_of_a_name(tmp_path):
+    (tmp_path / "sets.gmt").write_text("c\t\tTP53,1.0\tEGFR,-0.5\t\n")
+    assert read_gene_sets(tmp_path / "sets.gmt") == {"c": ["TP53", "EGFR"]}
+
+
+def test_ranks_have_no_header(tmp_path):
+    (tmp_path / "a.rnk").write_text("".join(f"G{k} ({k})\t{9.5 - k}\n" for k in range(20)))
+    result = go.enrich(tmp_path / "a.rnk", top=5, gene_sets={"s": [f"G{k}" for k in range(5)]})
+    assert (result.summary["n_background"], result.summary["n_enriched"]) == (20, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "candidate\tscore\nTP53\t1\nEGFR (1956)\t2\nMYC;MYCN\t3\n",
+        "Hits of the screen\nTP53\nEGFR\nMYC\n",
+        "Table S2\n\ncandidate,p\nTP53,0.1\nEGFR,0.2\nMYC,0.3\nTotal,0.6\n",
+        "candidate\nTP53\nEGFR\nMYC\n",
+        "gene\nTP53\tchecked\nEGFR\nMYC\n",
+        "Protein IDs\tGene names\tIntensity A\nP1\tTP53\t1\nP2\tEGFR\t2\nP3\tMYC\t3\n",
+        None,
+    ],
+)
+def test_a_list_has_the_same_names_through_every_option(saved, tmp_path, text):
+    path, names = saved(text or ""), ["TP53", "EGFR", "MYC"]
+    if text is None:
+        path = tmp_path / "list.parquet"
+        pd.DataFrame({"candidate": names, "score": [1, 2, 3]}).to_parquet(path)
+    assert Reader().names(path) == names  # --targets, --observed and the like
+    chosen = GeneChoice(genes=path, background=path).read(Reader(), None)
+    assert chosen.selected == chosen.background == sorted(names)

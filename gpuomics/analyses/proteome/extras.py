@@ -17,7 +17,7 @@ from gpuomics.engine import Stages
 from gpuomics.results.plots import Bars, Lines, Ternary
 from gpuomics.results.result import Result
 from gpuomics.stats.metrics import nrmse, pearson
-from gpuomics.tables.names import as_text, positions, seeded_order
+from gpuomics.tables.names import as_text, gene_positions, seeded_order
 
 SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 EDGES_PER_PROTEIN = 10
@@ -128,7 +128,7 @@ def add_importance(result: Result, study: Study, predictor: ProteomePredictor) -
     features, proteins = forest.forests_.features, forest.forests_.targets
     sums, edges = np.zeros((3, len(features))), []
     by_protein = zip(
-        proteins, positions(proteins, features), forest.importances_by_target(), strict=True
+        proteins, gene_positions(proteins, features), forest.importances_by_target(), strict=True
     )
     for protein, own, (impurity, permutation) in by_protein:
         helpful = np.flatnonzero(permutation > 0)

@@ -15,7 +15,7 @@ from gpuomics.kernels.ridge import terms
 from gpuomics.kernels.ridge.terms import LIMIT, OWN_LIMIT, TERMS, Formulas
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import as_text, positions, to_json
+from gpuomics.tables.names import as_text, genes_of, positions, to_json
 from gpuomics.tables.order import name_order
 from gpuomics.tables.scale import fill_with_mean
 
@@ -150,7 +150,8 @@ def _shared_arrays(
 
 
 def _own_transcripts(scores: Matrix, proteins: pd.Index) -> Array:
-    return fill_with_mean(scores.with_features(proteins)).values.clip(-OWN_LIMIT, OWN_LIMIT)
+    own = scores.with_features(genes_of(proteins, scores.features))
+    return fill_with_mean(own).values.clip(-OWN_LIMIT, OWN_LIMIT)
 
 
 def _partners(complexes: Mapping[str, Iterable[str]], proteins: pd.Index) -> np.ndarray:

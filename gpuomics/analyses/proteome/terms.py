@@ -7,7 +7,7 @@ import pandas as pd
 
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import positions
+from gpuomics.tables.names import gene_positions
 from gpuomics.tables.scale import fill_with_mean
 
 DEPTHS = {"pooled_forest": 5, "forest": 3}
@@ -45,7 +45,7 @@ def papers_blend(own: np.ndarray, forests: np.ndarray) -> np.ndarray:
 
 def _own_transcript(scores: Matrix, proteins: pd.Index) -> np.ndarray:
     """A protein without a transcript gets the sample's mean over all of them."""
-    filled, own = fill_with_mean(scores), positions(proteins, scores.features)
+    filled, own = fill_with_mean(scores), gene_positions(proteins, scores.features)
     summed = to_host(namespace(filled.values).ascontiguousarray(filled.values).sum(axis=1))
     overall = summed / np.maximum(scores.observed(axis=1), 1)
     transcripts = to_host(filled.take_features(np.maximum(own, 0)).values)

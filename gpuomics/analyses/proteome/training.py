@@ -12,7 +12,7 @@ from gpuomics.errors import InputError
 from gpuomics.estimators.base import joined, one_of, positive_integer
 from gpuomics.estimators.cohorts import LEAST_VALUES, Cohort, on_common_scale, pool, well_measured
 from gpuomics.tables.matrix import Matrix, as_matrix
-from gpuomics.tables.names import as_text, examples, positions
+from gpuomics.tables.names import as_text, examples, genes_of, positions
 from gpuomics.tables.scale import Scale, fill_with_mean
 
 
@@ -99,7 +99,7 @@ def _features(choice: Any, rna: Matrix, scale: Scale, protein: Matrix) -> pd.Ind
     if isinstance(choice, str):
         one_of("features, if not a count or a list,", choice, ("all", "matched"))
     names = (
-        {"all": rna.features, "matched": protein.features}[choice]
+        {"all": rna.features, "matched": genes_of(protein.features, rna.features).unique()}[choice]
         if isinstance(choice, str)
         else as_text(choice).unique()
     )

@@ -20,6 +20,7 @@ class Layout:
     flags: tuple[tuple[str, str, str], ...] = ()  # rows to drop: heading, pattern, reason
     runs: tuple[str, ...] = ()  # a long table has a column of samples
     raw_scale: str | None = None
+    rows: int | None = None  # how many the file says that it has
 
 
 _CONTAMINANT, _DECOY = "a contaminant", "a decoy"

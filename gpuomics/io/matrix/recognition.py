@@ -42,10 +42,13 @@ def name_column(path: object, header: list[str], texts: Texts) -> int:
     if heads_names(header[place]) or any(map(is_word, first)):
         return place
     named = [k for test in (heads_features, heads_names) for k in texts if test(header[k])]
-    # R heads a vector with "x", and pandas a Series with "0". A subset's row numbers have gaps.
-    if not header[place] and (is_row_count(first) or header[1:] in (["x"], ["0"])):
-        named += [k for k in texts if any(map(is_word, texts[k]))]
-        named += [k for k in texts if k == len(header) - 1 == 1 and "".join(texts[k]).isdigit()]
+    if not header[place]:
+        # A subset's row numbers have gaps, and then only the names beside them give them away.
+        counted = is_row_count(first) or header[1:] == ["x"]  # R heads a vector with "x"
+        worded = [k for k in sorted(texts) if any(map(is_word, texts[k]))]
+        named += [k for k in worded if counted or (k == 1 and _are_identifiers(texts[k]))]
+        if counted and len(texts) == len(header) == 2 and "".join(texts[1]).isdigit():
+            named.append(1)
     if not named and header[place] and any(is_numeral(c) and not c.isdigit() for c in first):
         raise InputError(
             f"The first column of {path}, {header[place]!r}, holds values such as "
@@ -53,6 +56,10 @@ def name_column(path: object, header: list[str], texts: Texts) -> int:
             "--id-column."
         )
     return [*named, place][0]
+
+
+def _are_identifiers(cells: Sequence[str]) -> bool:
+    return len(set(cells)) == len(cells) and " " not in "".join(cells)
 
 
 def row_labels(header: list[str], texts: Texts, places: list[int]) -> list[str]:

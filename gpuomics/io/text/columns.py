@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from gpuomics.errors import InputError
-from gpuomics.io.text import files
 from gpuomics.io.text.cells import clean_row, is_comment, is_missing, is_numeral, is_word
 from gpuomics.io.text.numbers import NO_NUMBER, NotANumber, as_numbers, decimal_mark
 from gpuomics.io.text.sheet import Sheet
 from gpuomics.tables.arrays import Array
 
 _BATCH_CELLS = 10**6
+_LARGE_BYTES = 2**20
 
 
 class Columns(NamedTuple):
@@ -61,7 +61,7 @@ def _parser(sheet: Sheet) -> Callable[..., Batches]:
     mark, opening = sheet.delimiter, sheet.file.opening
     padding = (f"{mark} ", f" {mark}", '" ' if mark != " " else "  ", "\N{NO-BREAK SPACE}")
     odd = (*padding, f"{mark}'", "\N{MINUS SIGN}")
-    large = sheet.file.size > files.OPENING_BYTES
+    large = sheet.file.size > _LARGE_BYTES
     even = all(len(row.cells) == len(sheet.header) for row in sheet.head)
     # Looking for one character is far quicker than for two, and mostly settles it.
     tidy = not any(all(c in opening for c in part) and part in opening for part in odd)

@@ -141,6 +141,15 @@ def _header_place(rows: list[Row]) -> int:
     ):
         return places[0] - 1  # a header that starts with #
     most = max(_filled(rows[place].cells) for place in places)
+    if most == 2 and len(places) > 2 and _filled(first) == 1 and first[0]:
+        # A title above two columns looks like R's header of one, unless the true header follows.
+        second, third = (rows[place].cells for place in places[1:3])
+        if (
+            _filled(second) == 2
+            and all(map(is_word, second[:2]))
+            and any(map(is_numeral, third[1:]))
+        ):
+            return places[1]
     chosen = next(
         (a for a, b in pairwise(places) if not _is_title(rows[a].cells, rows[b].cells, most)),
         places[-1],

@@ -1,0 +1,186 @@
+"""Tables of no known layout are read right, or refused. Cells are separated by commas."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpuomics as go
+from gpuomics.io.reader import ExpectedInputs, Reader
+from gpuomics.io.settings import Settings
+from gpuomics.io.sources import InMemory
+from gpuomics.tables.align import match_samples
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="table.csv"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return save
+
+
+def reader_of(labels=None, column="y", **matrices):
+    reader = Reader()
+    reader.expected = ExpectedInputs(matrices, labels and (labels, column))
+    return reader
+
+
+COUNTED = "gene,hits,A,B\n" + "".join(f"G{k},{k + 1},{k}.5,{k}.25\n" for k in range(12))
+DOUBTFUL = {
+    "protein,Sum PEP Score,# AAs,A,B\nG0,3.5,90,0.5,0.25\n": "measure different things",
+    "gene,A,B,logFC,P.Value\nG0,0.5,0.25,1,0.01\n": "measure different things",
+    "gene,ambiguity,family,A,B\nG0,2.5,kinase,0.5,0.25\n": "such as 'family', lies among",
+    COUNTED: "only 'hits' hold",
+}
+
+
+@pytest.mark.parametrize("text", DOUBTFUL)
+def test_doubtful_columns_are_refused_until_something_names_the_samples(saved, text):
+    path = saved(text)
+    with pytest.raises(go.InputError, match=f"{DOUBTFUL[text]}.*samples="):
+        go.read_matrix(path)
+    readers = [
+        Reader(Settings(samples="A,B")),
+        Reader(Settings(samples="?")),
+        reader_of(saved("sample,y\nB,1\nA,0\nC,1\n", "labels.csv"), data=path),
+        reader_of(protein=path, rna=saved("gene,A,B\nG0,1,2\n", "rna.csv")),
+    ]
+    for reader in readers:
+        assert reader.matrix(path).frame()["G0"].to_dict() == {"A": 0.5, "B": 0.25}
+
+
+def test_two_doubtful_tables_do_not_vouch_for_each_other(saved):
+    rna, protein = saved(COUNTED, "rna.csv"), saved(COUNTED)
+    with pytest.raises(go.InputError, match="unclear which"):
+        reader_of(rna=rna, protein=protein).matrix(rna)
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        ["liver", "kidney", "Pool"],
+        ["Intensity A", "Intensity B", "Intensity C"],
+        ["EGF 5 min", "5% FBS", "mouse #1"],
+        ["lfq_a.raw", "b.raw", "ratio 2.raw"],
+    ],
+)
+def test_ordinary_names_of_samples_raise_no_doubt(saved, samples):
+    assert go.read_matrix(saved(f"gene,{','.join(samples)}\nG,1.5,2,3\n")).shape == (3, 1)
+
+
+def test_one_samples_measures_are_not_samples(saved):
+    path = saved("Name,Length,EffectiveLength,TPM,NumReads\nT1,900,750.5,1.5,30\nT2,80,5,2,7\n")
+    with pytest.raises(go.InputError, match="must first be merged"):
+        go.read_matrix(path)
+    assert Reader(Settings(samples="TPM")).matrix(path).values.tolist() == [[1.5, 2]]
+
+
+@pytest.mark.parametrize("header", ["gene,sample,amount", "analyte,well,amount"])
+def test_a_long_table_is_refused_until_its_columns_are_named(saved, header):
+    path = saved(f"{header}\nG,a,1\nG,b,2\nH,a,3\nH,b,4\n")
+    with pytest.raises(go.InputError, match=r"long table.*sample-column"):
+        go.read_matrix(path)
+    names, samples, values = header.split(",")
+    found = go.read_matrix(path, id_column=names, sample_column=samples, quantity=values)
+    assert found.to_dict() == {"G": {"a": 1, "b": 2}, "H": {"a": 3, "b": 4}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Checked,entry,A\nno,P1,1\nno,P2,2\nno,P3,3\nno,P4,4\n",
+        "S1,S2\n0,5\n7,3\n0,2\n",
+    ],
+)
+def test_a_first_column_that_names_nothing_is_refused(saved, text):
+    with pytest.raises(go.InputError, match="--id-column"):
+        go.read_matrix(saved(text))
+
+
+@pytest.mark.parametrize("heading", ["entrez", "gid"])
+def test_parquet_with_integer_names_reads_as_text_does(tmp_path, heading):
+    table = pd.DataFrame({heading: [7157, 1956], "A": [1.5, 2], "B": [3.5, 4]})
+    table.to_parquet(tmp_path / "m.parquet")
+    assert go.read_matrix(tmp_path / "m.parquet")["7157"].to_dict() == {"A": 1.5, "B": 3.5}
+
+
+def test_an_empty_column_is_no_sample(saved):
+    reader = Reader()
+    assert list(reader.matrix(saved("gene,blurb,x/A.raw,x/B.raw\nG,,1,2\n")).samples) == ["A", "B"]
+    assert "has no values" in reader.notes[0]
+
+
+@pytest.mark.parametrize(
+    "labelled",
+    [("A.raw", "B.raw"), ("A", "B"), ("/ms/A.mzML", "/ms/B.mzML"), ("A.raw", "B.raw", "A")],
+)
+def test_names_of_files_join_however_each_side_writes_them(saved, labelled):
+    data = saved("gene,A.raw,B.raw\nG,1,2\n")
+    labels = saved("sample,y\n" + "".join(f"{name},{k}\n" for k, name in enumerate(labelled)), "y")
+    reader = reader_of(labels, data=data)
+    places = match_samples(reader.matrix(data).samples, reader.label(labels, "y").index).places
+    assert list(places) == [0, 1]
+
+
+def test_rows_headed_as_samples_are_not_assumed_to_be_features(saved):
+    path = saved("SampleID,P10001,P10002\nnorth,1,2\nsouth,3,4\n")
+    with pytest.raises(go.InputError, match="--samples-in-rows"):
+        go.read_matrix(path)
+    assert list(go.read_matrix(path, samples_in_rows=False)) == ["north", "south"]
+    assert list(go.read_matrix(saved("sample,a,b\nTP53,1,2\n"))) == ["TP53"]  # as Xena writes it
+
+
+@pytest.mark.parametrize(
+    ("text", "features"),
+    [
+        (",7157,1956\nACH-000001,1,2\nACH-000002,3,4\n", ["7157", "1956"]),
+        (",TP53 (7157),EGFR (1956),VIM (7431)\nx,1,2,3\ny,3,4,5\n", ["TP53", "EGFR", "VIM"]),
+        (",Gene_1,Gene_2\nSample_1,1,2\nSample_2,3,4\n", ["Gene_1", "Gene_2"]),
+    ],
+)
+def test_well_known_names_show_samples_in_rows(saved, text, features):
+    assert list(Reader().matrix(saved(text)).features) == features
+
+
+def test_a_label_is_never_a_feature(saved):
+    data = saved("gene,a,b,c,d\nResponse,0,0,1,1\nG,1.5,2,3,4\n")
+    copied = saved("sample,response\na,no\nb,no\nc,yes\nd,yes\n", "labels.csv")
+    for labels in (data, copied):
+        reader = reader_of(labels, "Response", data=data)
+        assert list(reader.matrix(data).features) == ["G"]
+    status = saved("sample,G\na,low\nb,low\nc,high\nd,high\n", "status.csv")
+    assert list(reader_of(status, "G", data=data).matrix(data).features) == ["Response", "G"]
+
+
+@pytest.mark.parametrize("third", ["up up down", "0 0 1", "x x y"])
+def test_cls_labels_go_by_position(saved, third):
+    data, labels = saved("gene,a,b,c\nG,1,2,3\n"), saved(f"3 2 1\n# up down\n{third}\n", "y.cls")
+    found = reader_of(labels, data=data).label(labels, "class")
+    assert found.to_dict() == {"a": "up", "b": "up", "c": "down"}
+    with pytest.raises(go.InputError, match=r"\.cls file"):
+        reader_of(labels, data=saved("gene,a,b\nG,1,2\n")).label(labels, "class")
+
+
+def test_an_sdrf_is_joined_by_the_column_that_names_the_samples(saved):
+    sdrf = saved(
+        "source name,comment[data file],factor value[dose]\n"
+        "s1,a1.raw,low\ns1,a2.raw,low\ns2,b1.raw,high\ns3,c1.raw,not available\n",
+        "study.sdrf.csv",
+    )
+    for samples, expected in (("a1,a2,b1", ["low", "low", "high"]), ("s1,s2,s3", ["low", "high"])):
+        reader = reader_of(sdrf, "factor value[dose]", data=saved(f"gene,{samples}\nG,1,2,3\n"))
+        assert reader.label(sdrf, "factor value[dose]").tolist() == expected
+
+
+def test_anndatas_raw_values_and_layers():
+    anndata = pytest.importorskip("anndata")
+    counts = pd.DataFrame([[1.0, 3.0]], ["a"], ["G", "H"])
+    data = anndata.AnnData(counts)
+    data.raw, data.X = data.copy(), np.log2(data.X)
+    layered = anndata.AnnData(obs=data.obs, var=data.var, layers={"counts": counts.to_numpy()})
+    for table, quantity in ((data, "raw"), (layered, None)):
+        found = Reader(Settings(quantity=quantity)).matrix(InMemory("data", table))
+        assert found.values.tolist() == [[1, 3]]
+    with pytest.raises(go.InputError, match="no layer 'counts'"):
+        Reader(Settings(quantity="counts")).matrix(InMemory("data", data))
