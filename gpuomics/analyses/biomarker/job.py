@@ -20,7 +20,7 @@ from gpuomics.kernels.trend.likelihood import (
     log_odds,
 )
 from gpuomics.kernels.trend.solve import LANES
-from gpuomics.kernels.trend.tune import tuning_bytes
+from gpuomics.kernels.trend.tune import OPERATIONS_PER_POINT, tuning_bytes
 from gpuomics.stats.paired import Paired
 from gpuomics.stats.splits import assign_folds
 from gpuomics.tables.arrays import to_host
@@ -71,6 +71,8 @@ def fitting_job(pairs: Paired, codes: np.ndarray, roles: np.ndarray, coupled: bo
         prepared_bytes=2 * roles.nbytes,
         working_bytes=tuning_bytes(samples, n_folds) + 8 * samples * 40,
         result_bytes=8 * (4 * samples + 6 * len(roles) + 16),
+        operations=len(roles) * samples * (coupled * n_folds * OPERATIONS_PER_POINT + 200),
+        gpu_threads=n_folds if coupled else None,
     )
 
 

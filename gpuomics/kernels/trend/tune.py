@@ -9,6 +9,8 @@ from gpuomics.kernels.trend.solve import Curves, solve, sort_points, working_byt
 
 SHARES = np.geomspace(1, 1e-3, 13)
 """The candidates, as shares of the least penalty that gives a straight line."""
+OPERATIONS_PER_POINT = 200 * len(SHARES)
+"""Roughly, for one fold: each candidate takes a few rounds of two sweeps."""
 
 
 class Tuned(NamedTuple):
