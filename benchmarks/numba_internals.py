@@ -1,7 +1,7 @@
 """python -m benchmarks.numba_internals: what each use of Numba's private parts saves.
 
-On the CPU it compiles and runs two jobs without one shortcut at a time, each in a new process with
-an empty cache. With `--backend cupy` it measures what a launch costs the host.
+On the CPU it compiles and runs three jobs without one shortcut at a time, each in a new process
+with an empty cache. With `--backend cupy` it measures what a launch costs the host.
 """
 
 import argparse
@@ -23,10 +23,12 @@ from gpuomics.backend.numba_internals import SHORTCUTS
 
 
 def jobs(backend: str, scale: int) -> dict[str, Callable[[], object]]:
-    x = np.random.default_rng(0).normal(size=(77, 20 * scale))
+    tall = np.random.default_rng(0).normal(size=(10 * scale + 77, 20 * scale))
+    x, deep = tall[:77], {"max_depth": None, "max_features": "sqrt"}
     where = {"backend": backend, "n_jobs": 1}
     return {
         "forests": lambda: go.PerGeneForest(scale, **where).fit(x, x[:, : 1 + scale // 4]),
+        "deep": lambda: go.PerGeneForest(scale, **deep, **where).fit(tall, tall[:, 0]),
         "Spearman": lambda: go.bootstrap_correlation(x, x[::-1], "spearman", 10 * scale, **where),
     }
 
@@ -57,17 +59,23 @@ def measure_shortcuts() -> None:
         print(f"{label:28}", *parts, sep="  ", flush=True)
 
 
+def never(item: object) -> bool:
+    return False
+
+
+@mock.patch("gpuomics.backend.cuda._takes_a_warp", never)
 def measure_launches() -> None:
-    """Each kernel gets its real arguments but no items, so only the host's share is left."""
+    """Each kernel gets its real arguments but no items, so only the host's share is left.
+
+    A warp's kernel has no count of items to check, so here a team is a single thread.
+    """
     from gpuomics.backend import cuda
-    from gpuomics.backend.items import is_team_item
 
     calls, launcher = {}, cuda._launcher
 
     def noting(item):
         def launch(shape, stream, count, arguments):
-            if not is_team_item(item):  # a team has no count to check, and would run
-                calls[item] = arguments
+            calls[item] = arguments
             launcher(item)(shape, stream, count, arguments)
 
         return launch

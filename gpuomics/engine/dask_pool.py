@@ -12,6 +12,7 @@ from typing import Any
 import dask
 import distributed
 
+from gpuomics.backend.blas import one_blas_thread
 from gpuomics.engine.dask_roster import Roster, scheduler_lost, worker_wait
 from gpuomics.engine.job import Arrays, Job, Outcome, PreparedJob, on_host
 from gpuomics.engine.pools import WATCH_SECONDS, Batch, BatchWithdrawn, Pool
@@ -150,7 +151,7 @@ def _keep(prepared: PreparedJob) -> PreparedJob:
 
 
 def _run(prepared: PreparedJob, inputs: _Sealed) -> Outcome:
-    with KEEP_FREED_MEMORY:
+    with one_blas_thread(), KEEP_FREED_MEMORY:  # each of the worker's threads runs a batch
         return prepared.run_batch(inputs.arrays)
 
 

@@ -56,6 +56,8 @@ class Roster:
             raise scheduler_lost()
         try:
             census = Census(*self._client.run_on_scheduler(_count_workers))
+        except ImportError as error:  # it also unpacks the tasks that it hands on
+            raise ResourceError(f"The Dask scheduler needs gpuomics too ({error}).") from error
         except _CONNECTION_ERRORS as error:
             raise scheduler_lost() from error
         for address in sorted(self._known - census.threads.keys()):
@@ -78,12 +80,6 @@ class Roster:
 
     def survey(self, backend: str) -> list[Worker]:
         """Have every worker prove the backend. With "auto", all must have a GPU to use any."""
-        try:
-            self._client.run_on_scheduler(source_digest)
-        except ImportError as error:  # it unpacks the tasks that it hands on
-            raise ResourceError(f"The Dask scheduler needs gpuomics too ({error}).") from error
-        except _CONNECTION_ERRORS as error:
-            raise scheduler_lost() from error
         workers = self._ask(backend) or self._wait_for_workers(backend)
         without_gpu = [worker for worker in workers if worker.backend == "numpy"]
         if 0 < len(without_gpu) < len(workers):

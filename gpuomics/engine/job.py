@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from gpuomics.backend import Array, Backend, get_backend
-from gpuomics.backend.blas import one_blas_thread
 from gpuomics.backend.cache import compiling_seconds
 from gpuomics.errors import ResourceError
 from gpuomics.tables.arrays import move, to_host
@@ -76,8 +75,7 @@ class PreparedJob:
             require_same_source(self._source)
         backend, job = get_backend(self._backend), self._job
         at_first = compiling_seconds()
-        # Each thread runs a batch, so BLAS gets no threads of its own.
-        with one_blas_thread(), backend.pooled_memory():
+        with backend.pooled_memory():
             with self._lock:
                 if not self._prepared:
                     self._prepared.append(job.prepare(backend, _on(backend, job.shared)))

@@ -59,7 +59,7 @@ class ThreadPool:
 
     def submit(self, inputs: Arrays) -> Batch:
         if self._concurrent:
-            return self.executor.submit(self._prepared.run_batch, inputs)
+            return self.executor.submit(self._run_on_other_thread, inputs)
         # The calling thread holds the user's choice of GPU and stream.
         batch: Batch = Future()
         try:
@@ -67,6 +67,10 @@ class ThreadPool:
         except MemoryError as error:
             batch.set_exception(error.with_traceback(None))  # its frames hold the batch's arrays
         return batch
+
+    def _run_on_other_thread(self, inputs: Arrays) -> Outcome:
+        with one_blas_thread():  # OpenMP's limit holds only for the thread that sets it
+            return self._prepared.run_batch(inputs)
 
     def watch(self) -> None:
         """Threads do not vanish."""
@@ -77,7 +81,7 @@ class ThreadPool:
 
 @contextmanager
 def thread_pool(backend: str, n_jobs: int | None) -> Iterator[Pool]:
-    """BLAS is limited once for the whole job, which spares each batch from doing so."""
+    """Each thread runs a batch, so BLAS gets no threads of its own."""
     pool = ThreadPool(backend, n_jobs)
     with one_blas_thread(), pool.executor:
         yield pool

@@ -16,6 +16,8 @@ from gpuomics.engine.workers import Worker, fit_in_memory
 from gpuomics.errors import ResourceError
 
 TRIAL_SECONDS = 0.2
+LAST_LOOK_SECONDS = 0.1
+"""A job ends with a look for lost workers, unless one was this recent. It takes milliseconds."""
 
 
 def run(job: Job, backend: str | None = None, n_jobs: int | None = None) -> Arrays:
@@ -79,7 +81,9 @@ class _Run:
                 self.pool.watch()
                 self._report()
                 watched = time.monotonic()
-        self.pool.watch()  # a worker may have left since the last look
+        if time.monotonic() - watched > LAST_LOOK_SECONDS:
+            with suppress(ResourceError):  # the results are in, whatever has become of the cluster
+                self.pool.watch()
         self.record.lost_workers += self.pool.lost_workers
         report(1.0, self.job.name)
         return self.collector.joined()
