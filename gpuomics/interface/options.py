@@ -12,7 +12,17 @@ _LABELS = Option(help="A table with a row per sample.")
 Labels = Annotated[Source, _LABELS]
 OptionalLabels = Annotated[Source | None, _LABELS]
 Label = Annotated[LabelColumn, Option(help="The labels' column of classes.")]
-Group = Annotated[LabelColumn | None, Option(help="Samples with the same value stay together.")]
+Group = Annotated[
+    LabelColumn | None,
+    Option(
+        help="The labels' column of patients, or none. By default, patients are known from "
+        "barcodes, a patient column and near-duplicate profiles."
+    ),
+]
+ExcludeClass = Annotated[
+    list[str] | None,
+    Option(metavar="CLASS", help="Leave out the samples of this class. May be repeated."),
+]
 Case = Annotated[
     str | None,
     Option(metavar="CLASS", help="The class of interest. Needed if the label has over two."),
@@ -23,7 +33,25 @@ Control = Annotated[
 
 
 @dataclass(frozen=True)
-class ModeratedTests:
+class Covariates:
+    """The columns of the labels that an analysis adjusts for."""
+
+    covariate: Annotated[
+        list[LabelColumn] | None,
+        Option(help="Adjust for this column, such as a batch or age. May be repeated."),
+    ] = None
+    factor: Annotated[
+        list[LabelColumn] | None,
+        Option(help="As --covariate, for numbered batches. May be repeated."),
+    ] = None
+    numeric_covariate: Annotated[
+        list[LabelColumn] | None,
+        Option(help="As --covariate, for a quantity such as age. May be repeated."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class ModeratedTests(Covariates):
     """The t-tests of `differential`, which are also the prefilter of `subtype`."""
 
     counts: Annotated[
@@ -32,14 +60,6 @@ class ModeratedTests:
     count_column: Annotated[
         str | None,
         Option(metavar="COLUMN", help="The counts' column. A pattern ('set*') takes the minimum."),
-    ] = None
-    covariate: Annotated[
-        list[LabelColumn] | None,
-        Option(help="Adjust for a batch or patient. Whole numbers are levels. May be repeated."),
-    ] = None
-    numeric_covariate: Annotated[
-        list[LabelColumn] | None,
-        Option(help="Adjust the tests for a quantity, such as age. May be repeated."),
     ] = None
     fdr: Annotated[
         float,

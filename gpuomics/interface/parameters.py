@@ -107,7 +107,7 @@ def for_python(message: str, parameters: Iterable[Parameter]) -> str:
             return found[0]
         if parameter.type is bool:
             return f"{parameter.name}=True{word}"
-        if word[1:] in parameter.choices:
+        if word[1:] in (*parameter.choices, "none"):
             return f'{parameter.name}="{word[1:]}"'
         is_value = word.isupper() or word[1:].isdigit()
         return f"{parameter.name}={word[1:] if is_value else word}"

@@ -1,22 +1,27 @@
 """The samples that a classifier or a test between classes can use."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.preparation.samples import with_labels
 from gpuomics.results.result import Dropped
+from gpuomics.tables.labels import refuse_continuous
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import examples
-
-MOST_NUMBERED_CLASSES = 10
+from gpuomics.tables.names import as_text, examples
 
 
 def with_classes(
-    data: Matrix, labels: pd.Series, dropped: Dropped, least: int = 1
+    data: Matrix,
+    labels: pd.Series,
+    dropped: Dropped,
+    least: int = 1,
+    excluded: Sequence[str] | None = None,
 ) -> tuple[Matrix, pd.Series]:
     """The samples that have any value, and a class of at least `least` such samples."""
-    data, labels = with_labels(data, labels, dropped)
+    data, labels = without_classes(data, labels, excluded, dropped)
     measured = data.observed(axis=1) > 0
     dropped.add("sample", data.samples[~measured], "all its values are missing")
     usable = (labels.map(labels[measured].value_counts()) >= least).to_numpy() & measured
@@ -36,17 +41,17 @@ def with_classes(
     return data if usable.all() else data.take_samples(np.flatnonzero(usable)), labels[usable]
 
 
-def refuse_continuous(labels: pd.Series) -> None:
-    """Refuse measurements and identifiers, whose every value would become a class."""
-    classes = np.sort(labels.unique())
-    if len(classes) <= 2:
-        return
-    numbers = np.sort(pd.to_numeric(classes, errors="coerce"))
-    counted = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
-    measurements = np.isfinite(numbers).all() and not counted
-    if 2 * len(classes) > len(labels) or (measurements and len(classes) > MOST_NUMBERED_CLASSES):
+def without_classes(
+    data: Matrix, labels: pd.Series, excluded: Sequence[str] | None, dropped: Dropped
+) -> tuple[Matrix, pd.Series]:
+    """The samples that have a label, other than those of the `excluded` classes."""
+    text = as_text(labels)
+    if absent := [name for name in excluded or () if name not in text]:
         raise InputError(
-            f"{labels.name!r} looks continuous, or like an identifier: it has {len(classes)} "
-            f"different values in {len(labels)} samples ({examples(classes)}). Cut it into a few "
-            "named classes, or choose another column."
+            f"--exclude-class names {examples(absent)}, but no sample has that as its "
+            f"{labels.name!r}. There are {examples(sorted(set(text)), 12)}."
         )
+    data, labels = with_labels(data, labels, dropped)
+    kept = ~as_text(labels).isin(excluded or ())
+    dropped.add("sample", data.samples[~kept], f"its {labels.name!r} is an excluded class")
+    return data if kept.all() else data.take_samples(np.flatnonzero(kept)), labels[kept]

@@ -1,22 +1,26 @@
 """The classes, covariates and counts that moderated t-tests are run with."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.interface.options import ModeratedTests
+from gpuomics.interface.options import Covariates, ModeratedTests
 from gpuomics.io.annotations.named_rows import read_counts
 from gpuomics.io.reader import Reader
 from gpuomics.io.sources import Source
 from gpuomics.preparation.classes import with_classes
+from gpuomics.preparation.patients import Grouping
 from gpuomics.preparation.samples import with_labels
 from gpuomics.results.result import Dropped
-from gpuomics.stats.covariates import is_numeric
+from gpuomics.stats.covariates import as_covariate, is_numeric, known_effects
 from gpuomics.stats.differential import class_codes
+from gpuomics.stats.patients import Patients
 from gpuomics.stats.prefilter import Prefilter, SideData
 from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import examples
 from gpuomics.tables.order import in_name_order
 
 
@@ -29,36 +33,58 @@ class Labelled(NamedTuple):
 
 
 def labelled(
-    data: Matrix, labels: pd.Series, side_data: SideData, dropped: Dropped, least: int = 1
+    data: Matrix,
+    labels: pd.Series,
+    side_data: SideData,
+    dropped: Dropped,
+    least: int = 1,
+    excluded: Sequence[str] | None = None,
 ) -> Labelled:
     """The samples that have values, a class of at least `least` samples, and every covariate."""
     for covariate in side_data.covariates:
         before, (data, _) = data.samples, with_labels(data, covariate, Dropped())
         dropped.add("sample", before.difference(data.samples), f"has no {covariate.name!r}")
-    data, labels = with_classes(in_name_order(data), labels, dropped, least)
+    data, labels = with_classes(in_name_order(data), labels, dropped, least, excluded)
     return Labelled(data, *class_codes(labels))
 
 
-def for_samples(side_data: SideData, data: Matrix) -> SideData:
-    """With the covariates under the sample names of `data`, which may be spelled differently."""
+def for_samples(
+    side_data: SideData, cohort: Labelled, grouping: Grouping
+) -> tuple[SideData, Patients]:
+    """With the patients, and with the covariates under the cohort's spelling of the samples."""
+    data = cohort.data
     covariates = [with_labels(data, covariate, Dropped())[1] for covariate in side_data.covariates]
-    return side_data._replace(covariates=covariates)
+    patients = grouping.patients([data], known_effects(data.samples, cohort.codes, covariates))
+    return side_data._replace(covariates=covariates, groups=patients.groups), patients
+
+
+def read_covariates(reader: Reader, labels: Source | None, options: Covariates) -> list[pd.Series]:
+    """Each as floats if it is a quantity, and as a categorical if it names levels."""
+    factors, quantities = options.factor or [], options.numeric_covariate or []
+    if both := set(factors) & set(quantities):
+        raise InputError(f"{examples(both)} cannot be both a --factor and a --numeric-covariate.")
+    covariates = []
+    for name in dict.fromkeys([*(options.covariate or []), *factors, *quantities]):
+        if labels is None:
+            raise InputError(f"The covariate {name!r} is a column of --labels, which is not given.")
+        values = reader.label(labels, name)
+        if name in factors:
+            covariates.append(values.astype("category"))
+        elif name not in quantities:
+            covariates.append(as_covariate(values))
+        elif is_numeric(values):
+            covariates.append(values.astype(float))
+        else:
+            raise InputError(f"In {labels}, {name!r} is not all numbers. Use --factor for levels.")
+    return covariates
 
 
 def read_side_data(reader: Reader, labels: Source, tests: ModeratedTests) -> SideData:
-    """Numbered batches are levels, since a slope across them would adjust for nothing."""
+    """The covariates and the counts."""
     counts, count_column = tests.counts, tests.count_column
     if count_column is not None and counts is None:
         raise InputError("--count-column needs --counts.")
-    covariates = []
-    for name in tests.covariate or []:
-        values = reader.label(labels, name)
-        fractional = is_numeric(values) and (values.astype(float) % 1 != 0).any()
-        covariates.append(values if fractional else values.astype("category"))
-    for name in tests.numeric_covariate or []:
-        covariates.append(reader.label(labels, name))
-        if not is_numeric(covariates[-1]):
-            raise InputError(f"In {labels}, {name!r} is not all numbers. Use --covariate for it.")
+    covariates = read_covariates(reader, labels, tests)
     counted = read_counts(counts, count_column, reader.feature_names) if counts else None
     return SideData(covariates, counted)
 

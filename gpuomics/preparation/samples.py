@@ -30,6 +30,10 @@ def with_both_layers(cohort: Cohort, dropped: Dropped) -> Cohort:
 def with_labels(data: Matrix, labels: pd.Series, dropped: Dropped) -> tuple[Matrix, pd.Series]:
     """The samples that have a label, and their labels under the same names and in that order."""
     kept, places, unlabelled, unmeasured = join_samples(data, _places(labels))
+    if len(unmeasured):  # one that was left out earlier has its true reason already
+        listed = dropped.table()
+        earlier = listed.index[listed["kind"] == "sample"].unique()
+        unmeasured = unmeasured[match_samples(unmeasured, earlier).places < 0]
     unmatched = {
         f"in {data.source}, but without a {labels.name!r}": unlabelled,
         f"has a {labels.name!r}, but is not in {data.source}": unmeasured,

@@ -1,10 +1,13 @@
 """What `correlate` and `biomarker` do to their input first."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.estimators.cohorts import Cohort
+from gpuomics.preparation.classes import without_classes
 from gpuomics.preparation.samples import with_labels
 from gpuomics.results.result import Dropped
 from gpuomics.stats.paired import shared_genes
@@ -25,18 +28,23 @@ def with_shared_genes(cohort: Cohort, dropped: Dropped) -> Cohort:
 
 def with_column(cohort: Cohort, column: pd.Series, dropped: Dropped) -> Cohort:
     """The samples that have a value in `column`."""
-    rna = _with_labels(cohort.rna, column, dropped)[0]
+    rna = with_labels(cohort.rna, column, dropped)[0]
     return Cohort(rna, cohort.protein.take_samples(positions(rna.samples, cohort.protein.samples)))
 
 
 def with_two_classes(
-    cohort: Cohort, labels: pd.Series, case: str | None, control: str | None, dropped: Dropped
+    cohort: Cohort,
+    labels: pd.Series,
+    case: str | None,
+    control: str | None,
+    dropped: Dropped,
+    excluded: Sequence[str] | None = None,
 ) -> tuple[Cohort, pd.Series]:
     """The samples of two classes, and their labels with the categories (control, case).
 
     A class that is not named is all the others. With neither, there must be just two.
     """
-    rna, labels = _with_labels(cohort.rna, labels, dropped)
+    rna, labels = without_classes(cohort.rna, labels, excluded, dropped)
     text, name = pd.Series(as_text(labels), rna.samples, name=labels.name), labels.name
     levels = sorted(set(text))
     if unknown := {case, control} - {None, *levels}:
@@ -71,10 +79,3 @@ def with_expressed_genes(counts: Matrix, dropped: Dropped) -> Matrix:
         raise InputError(f"Every gene of {counts.source} has a median count of zero.")
     dropped.add("gene", counts.features[~expressed], f"its median count in {counts.source} is zero")
     return counts.take_features(np.flatnonzero(expressed))
-
-
-def _with_labels(data: Matrix, labels: pd.Series, dropped: Dropped) -> tuple[Matrix, pd.Series]:
-    """A sample that was dropped earlier is not listed again."""
-    listed = dropped.table()
-    earlier = listed.index[listed["kind"] == "sample"]
-    return with_labels(data, labels[~as_text(labels.index).isin(earlier)], dropped)

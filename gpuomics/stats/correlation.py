@@ -16,18 +16,29 @@ from gpuomics.stats.correlation_job import (
     bootstrap_job,
     permutation_job,
 )
-from gpuomics.stats.covariates import design_matrix, require_separable
+from gpuomics.stats.covariates import (
+    design_matrix,
+    known_effects,
+    require_separable,
+    typed_covariate,
+)
 from gpuomics.stats.fdr import benjamini_hochberg
-from gpuomics.stats.fisher_z import Estimate, correlation_p, difference_p
+from gpuomics.stats.fisher_z import Estimate, correlation_p, difference_p, normal_interval
 from gpuomics.stats.paired import Paired, pair_layers, residuals
+from gpuomics.stats.patients import groups_or_patients
 from gpuomics.stats.rank_tests import same_order_p
 from gpuomics.stats.resamples import draw_permutations, draw_resamples
 from gpuomics.stats.spearman_null import MOST_PAIRS, permutation_p
 from gpuomics.tables.arrays import Array, namespace, to_host
+from gpuomics.tables.labels import known_classes
 from gpuomics.tables.names import as_text, examples
 
 LEAST_UNITS = 5
 """The fewest samples, or groups, that a correlation is estimated from."""
+FEW_UNITS = 30
+"""With fewer, a bootstrap is too sure, so normal theory's interval counts where it is wider."""
+MOST_AT_FLOOR = 0.2
+"""The share of a gene's values that may tie at its lowest, as zeros do, before that matters."""
 
 
 class Shift(NamedTuple):
@@ -44,7 +55,9 @@ class _Study(NamedTuple):
     names: list[str]
     kept: np.ndarray  # per gene: the share of its degrees of freedom that the covariates leave
     counts: np.ndarray  # classes x genes: pairs
+    seen: np.ndarray  # classes x genes: the units that have a pair
     enough: np.ndarray  # classes x genes
+    ranked: np.ndarray  # the genes whose values were ranked before the covariates were removed
 
 
 def bootstrap_correlation(
@@ -71,9 +84,12 @@ def bootstrap_correlation(
         n_resamples: Bootstrap resamples, which all genes share.
         interval: "bca" or "percentile".
         confidence: The intervals' level.
-        labels: One of two classes per sample, to compare their correlations.
-        groups: A value per sample. Samples that share one are resampled together.
-        covariates: Samples x covariates, whose linear effects are removed first.
+        labels: One of two classes per sample, to compare their correlations. Samples whose
+            class is NaN or Unknown are left out, with a warning.
+        groups: Each sample's patient, or "none". A patient's samples are resampled together. By
+            default, barcodes and near-duplicate profiles show the patients.
+        covariates: Samples x covariates, whose linear effects are removed first. They are read
+            as in `moderated_t`.
         random_state: The seed.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
         n_jobs: Threads; by default all allowed cores.
@@ -94,28 +110,26 @@ def bootstrap_correlation(
             "interval must be 'bca' or 'percentile', and confidence between 0 and 1, not "
             f"{interval!r} and {confidence!r}."
         )
-    pairs = pair_layers(rna, protein).complete()
-    studies = [_study(pairs, None, groups, covariates)]
+    pairs, labels, groups, design = _sampled(pair_layers(rna, protein), labels, groups, covariates)
+    studies = [_study(pairs, None, groups, design, method)]
     if labels is not None:
-        studies.append(_study(pairs, labels, groups, covariates))
+        studies.append(_study(pairs, labels, groups, design, method))
     stages = engine.Stages([1] * len(studies))
     columns: dict[str, Any] = {}
     for study in studies:
         resamples = draw_resamples(study.units, study.classes, n_resamples, _seed(random_state))
         tested = groups is not None or len(study.names) == 2
-        job = bootstrap_job(
-            study.pairs.x,
-            study.pairs.y,
-            study.classes,
-            resamples,
-            method,
-            confidence,
-            interval == "bca",
-            tested,
-        )
+        settings = confidence, interval == "bca"
+        x, y = study.pairs.x, study.pairs.y
         with stages.next():
+            job = bootstrap_job(x, y, study.classes, resamples, method, *settings, tested)
             fields = engine.run(job, backend, n_jobs)["fields"][: len(pairs.genes)]
-        columns |= _columns(study, fields, method, groups is not None)
+            if len(ranked := study.ranked):
+                job = bootstrap_job(
+                    x[ranked], y[ranked], study.classes, resamples, "pearson", *settings, True
+                )
+                fields[ranked] = engine.run(job, backend, n_jobs)["fields"][: len(ranked)]
+        columns |= _columns(study, fields, method, groups is not None, confidence)
     columns["note"] = _notes(studies, columns, "samples" if groups is None else "groups")
     return pd.DataFrame(columns, pairs.genes.rename("gene")).iloc[pairs.given_order]
 
@@ -139,7 +153,7 @@ def correlation_shift(
     observations is far too sure. The arguments are those of `bootstrap_correlation`.
     """
     _check(method, "n_permutations", n_permutations)
-    study = _study(pair_layers(rna, protein).complete(), labels, groups, covariates)
+    study = _study(*_sampled(pair_layers(rna, protein), labels, groups, covariates), method)
     usable = study.enough.all(axis=0)
     if not usable.any():
         return Shift(np.nan, np.nan)
@@ -181,13 +195,6 @@ def class_codes(labels: pd.Series) -> tuple[np.ndarray, list[str]]:
     return np.asarray(text == names[1]).astype(int), names
 
 
-def covariate_design(pairs: Paired, covariates: pd.DataFrame) -> pd.DataFrame:
-    """The design matrix for `pairs`' samples."""
-    table = pd.DataFrame(covariates)
-    columns = [pairs.per_sample(table[name], f"the covariate {name!r}") for name in table]
-    return design_matrix(pairs.samples, columns)
-
-
 def _check(method: str, name: str, count: Any) -> None:
     if method not in KERNELS:
         raise InputError(f"method must be 'spearman' or 'pearson', not {method!r}.")
@@ -199,28 +206,56 @@ def _seed(random_state: int | None) -> int:
     return int(np.random.default_rng(random_state).integers(2**63))
 
 
-def _study(pairs: Paired, labels: Any, groups: Any, covariates: pd.DataFrame | None) -> _Study:
-    units, classes, names = pairs.units(groups), np.zeros(len(pairs.samples), int), [""]
+def _sampled(
+    pairs: Paired, labels: Any, groups: Any, covariates: pd.DataFrame | None
+) -> tuple[Paired, Any, Any, pd.DataFrame | None]:
+    """The complete pairs of samples with a known class, and their labels, groups and design."""
     if labels is not None:
-        classes, names = class_codes(pairs.per_sample(labels, "labels"))
+        labels = pairs.per_sample(labels, "labels", allow_nan=True)
+        if not (known := known_classes(labels, pairs.samples)).all():
+            pairs, labels = pairs.take_samples(np.flatnonzero(known)), labels[known]
+    columns = [
+        pairs.per_sample(typed_covariate(column), f"the covariate {name!r}")
+        for name, column in pd.DataFrame(covariates).items()
+    ]
+    effects = known_effects(pairs.samples, labels, columns)
+    if np.ndim(groups):
+        groups = pairs.per_sample(groups, "groups")
+    groups = groups_or_patients(groups, pairs.layers(), effects)
+    design = design_matrix(pairs.samples, columns) if columns else None
+    return pairs.complete(), labels, groups, design
+
+
+def _study(pairs: Paired, labels: Any, groups: Any, design: Any, method: str) -> _Study:
+    classes, names, units = np.zeros(len(pairs.samples), int), [""], np.arange(len(pairs.samples))
+    if groups is not None:
+        units = np.unique(as_text(groups), return_inverse=True)[1]
+    if labels is not None:
+        classes, names = class_codes(labels)
     # Without gaps, one row stands for every gene.
     known = to_host(~namespace(pairs.x).isnan(pairs.x if pairs.has_gaps else pairs.x[:1]))
-    counts, enough = [], []
+    counts, seen = [], []
     for code, name in enumerate(names):
         own, size = classes == code, len(np.unique(units[classes == code]))
         if size < LEAST_UNITS:
             raise InputError(
                 f"A correlation needs {LEAST_UNITS} {'samples' if groups is None else 'groups'}, "
                 f"and {f'the class {name!r} has' if name else 'the tables share'} {size}."
+                + " If the samples are independent, give --group none."
+                * (groups is not None)
             )
-        seen = count = np.count_nonzero(known & own, axis=1)
-        if groups is not None:
-            seen = (known[:, own] @ np.eye(units.max() + 1)[units[own]] > 0).sum(axis=1)
+        count = np.count_nonzero(known & own, axis=1)
         counts.append(np.broadcast_to(count, len(pairs.genes)))
-        enough.append(np.broadcast_to(seen >= LEAST_UNITS, len(pairs.genes)))
-    kept, usable = np.ones(len(pairs.genes)), np.array(enough)
-    if covariates is not None:
-        effects, design = np.eye(len(names))[classes], covariate_design(pairs, covariates)
+        if groups is not None:
+            order = np.argsort(units, kind="stable")
+            starts = np.flatnonzero(np.diff(units[order], prepend=-1))
+            count = np.logical_or.reduceat((known & own)[:, order], starts, axis=1).sum(axis=1)
+        seen.append(np.broadcast_to(count, len(pairs.genes)))
+    kept, usable, ranked = np.ones(len(pairs.genes)), np.array(seen) >= LEAST_UNITS, np.arange(0)
+    if design is not None:
+        if method == "spearman":
+            pairs, ranked = _with_tied_genes_ranked(pairs)
+        effects = np.eye(len(names))[classes]
         require_separable(effects, design, "the labels")
         full = np.column_stack([effects, design])
         (x, rank), (y, _) = residuals(pairs.x, full), residuals(pairs.y, full)
@@ -228,30 +263,64 @@ def _study(pairs: Paired, labels: Any, groups: Any, covariates: pd.DataFrame | N
         kept = (1 - (rank - len(names)) / free).clip(1e-6, 1)
         usable &= (np.array(counts) - 2) * kept >= LEAST_UNITS - 2 - 1e-9
         pairs = replace(pairs, x=x, y=y)
-    return _Study(pairs, units, classes, names, kept, np.array(counts), usable)
+    return _Study(
+        pairs, units, classes, names, kept, np.array(counts), np.array(seen), usable, ranked
+    )
 
 
-def _columns(study: _Study, fields: np.ndarray, method: str, grouped: bool) -> dict[str, Any]:
+def _with_tied_genes_ranked(pairs: Paired) -> tuple[Paired, np.ndarray]:
+    """Genes with many zeros are ranked first, and get Pearson's r of the ranks' residuals.
+
+    Removing a covariate puts tied values in the covariate's order. Ranking them afterwards would
+    turn that order, which both layers share, into a correlation.
+    """
+    x, y = layers = [to_host(layer).copy() for layer in (pairs.x, pairs.y)]
+    at_floor = [(v == np.fmin.reduce(v, axis=1, keepdims=True)).sum(axis=1) for v in layers]
+    allowed = np.maximum(MOST_AT_FLOOR * (~np.isnan(x)).sum(axis=1), 2)
+    tied = np.flatnonzero(np.maximum(*at_floor) > allowed)
+    for layer in layers:
+        layer[tied] = pd.DataFrame(layer[tied]).rank(axis=1).to_numpy()
+    return replace(pairs, x=x, y=y), tied
+
+
+def _columns(
+    study: _Study, fields: np.ndarray, method: str, grouped: bool, confidence: float
+) -> dict[str, Any]:
     """The covariates' residuals are resampled as if independent, so their spread is widened."""
     columns: dict[str, Any] = {}
-    widen, estimates = study.kept**-0.5, []
+    widen, estimates, reaches = study.kept**-0.5, [], []
     for code, name in enumerate(study.names):
         r, se, limits, estimate = _unpacked(fields[:, code], study.enough[code])
         estimates.append(estimate)
         z, ends = (np.arctanh(value.clip(-LARGEST_R, LARGEST_R)) for value in (r, limits))
         low, high = np.where(widen > 1, np.tanh(z + widen * (ends - z)), limits)
+        se, few = widen * se, (study.seen[code] < FEW_UNITS) | (low == high)
+        normal = normal_interval(r, study.seen[code], study.kept, method, confidence)
+        low, high = np.where(
+            few, [np.fmin(low, normal.low), np.fmax(high, normal.high)], [low, high]
+        )
+        se = np.where(few, np.fmax(se, normal.se), se)
+        reaches.append((r - normal.low, normal.high - r, normal.se, few))
         if grouped:
             p = correlation_p(estimate, study.kept)
         else:
             p = _independent_p(study, code, r, method)
-        own = {"n": study.counts[code], "r": r, "se": widen * se, "ci_low": low, "ci_high": high}
+            if len(study.ranked):  # zeros make the spread differ by batch, which misleads t
+                p[study.ranked] = np.fmax(p, correlation_p(estimate, study.kept))[study.ranked]
+        own = {"n": study.counts[code], "r": r, "se": se, "ci_low": low, "ci_high": high}
         own |= {"p": p, "q": benjamini_hochberg(p)}
         columns |= {f"{key}_{name}" if len(study.names) == 2 else key: v for key, v in own.items()}
     if len(study.names) == 2:
         difference, se, limits, both = _unpacked(fields[:, 2], study.enough[0] & study.enough[1])
-        low, high = (difference + widen * (limits - difference)).clip(-2, 2)
+        low, high = difference + widen * (limits - difference)
+        # Zou's (2007) interval for a difference, from the two classes' own.
+        (below0, above0, se0, few0), (below1, above1, se1, few1) = reaches
+        few = few0 | few1
+        low = np.where(few, np.fmin(low, difference - np.hypot(below1, above0)), low).clip(-2, 2)
+        high = np.where(few, np.fmax(high, difference + np.hypot(above1, below0)), high).clip(-2, 2)
+        se = np.where(few, np.fmax(widen * se, np.hypot(se0, se1)), widen * se)
         p = difference_p(estimates[0], estimates[1], both, study.kept)
-        own = {"se": widen * se, "ci_low": low, "ci_high": high, "p": p, "q": benjamini_hochberg(p)}
+        own = {"se": se, "ci_low": low, "ci_high": high, "p": p, "q": benjamini_hochberg(p)}
         columns |= {"difference": difference} | {f"difference_{k}": v for k, v in own.items()}
         columns["paper_flag"] = abs(difference) > flag_threshold(study.counts.sum(axis=0))
     return columns

@@ -1,12 +1,84 @@
-"""Design matrices from label columns."""
+"""Covariates: whether each is a quantity or a set of levels, and their design matrix."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
+from gpuomics.tables.labels import unknown_as_missing
 from gpuomics.tables.names import as_text, examples, positions
+
+FEW_LEVELS = 10
+_LEVEL_WORD = re.compile(
+    r"\w*(batch|plex)(es|id|no|num|number)?|(tmt|itraq|set|plate|run|lane|pool|kit|chip|slide|gel"
+    r"|flowcell|channel|site|cent(er|re)|lab|hospital|cohort|study|experiment|instrument|operator"
+    r"|block|pair|rep|replicate|cage|litter|family|line|clone|patient|subject|donor|participant"
+    r"|individual|mouse|animal|group|class|category|cluster|type|stage|grade)(id|no|num|number)?"
+)
+_QUANTITY_WORD = re.compile(
+    r"age|bmi|weight|height|size|purity|percent|percentage|pct|fraction|score|depth|reads|counts?"
+    r"|order|rin|pmi|years|months|days|hours|minutes|duration|cellularity|tmb|quantity"
+)
+
+
+def as_covariate(column: pd.Series, levels_if_unclear: bool = False) -> pd.Series:
+    """`column` as floats if it is a quantity, and as a categorical if it names levels.
+
+    Text is levels, and fractional numbers are a quantity. Whole numbers could be either, so they
+    go by the column's name. Failing that, they are levels if they are few or evenly numbered: a
+    mean per level then removes a slope too. Any others are refused.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    numbers, sizes = pd.to_numeric(column, errors="coerce").astype(float), column.value_counts()
+    named, repeated = _named_as(column), 2 * len(sizes) <= sizes.sum()
+    numeric, text = np.isfinite(numbers), column[~np.isfinite(numbers) & column.notna()]
+    if len(text):
+        if named != "levels" and numbers[numeric].nunique() > max(FEW_LEVELS, text.nunique()):
+            raise InputError(
+                f"The covariate {column.name!r} holds numbers, but also {examples(text.unique())}. "
+                "Make those numbers or leave them empty. If its values name levels, use --factor."
+            )
+        return column.astype("category")
+    whole = not (numbers[numeric] % 1).any()
+    if named == "levels" and (whole or repeated):
+        return column.astype("category")
+    if named == "quantity" or not whole:
+        return numbers
+    numbered = numbers.min() in (0, 1) and numbers.max() - numbers.min() + 1 == len(sizes)
+    few = len(sizes) <= FEW_LEVELS or (numbered and sizes.max() <= 2 * sizes.median())
+    if len(sizes) <= 2 or (repeated and (few or levels_if_unclear)):
+        return column.astype("category")
+    raise InputError(
+        f"The covariate {column.name!r} has {len(sizes)} different whole numbers "
+        f"({examples(np.sort(numbers.dropna().unique()).astype(int))}). Use --numeric-covariate if "
+        "they are a quantity, such as age, or --factor if they name levels, such as batches."
+    )
+
+
+def typed_covariate(column: pd.Series) -> pd.Series:
+    """As `as_covariate`, for a column of a DataFrame, whose type settles what is unclear."""
+    column = unknown_as_missing(column)
+    if pd.api.types.is_float_dtype(column) and _named_as(column) != "levels":
+        return column
+    try:
+        return as_covariate(column, levels_if_unclear=not pd.api.types.is_numeric_dtype(column))
+    except InputError as error:
+        advice = "Use .astype(float) for a quantity, or .astype('category') for levels."
+        raise InputError(f"{str(error).split('. ')[0]}. {advice}") from None
+
+
+def _named_as(column: pd.Series) -> str | None:
+    """The last telling word decides, as in patient_age and age_group."""
+    for word in reversed(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(column.name))):
+        if _LEVEL_WORD.fullmatch(word.lower()):
+            return "levels"
+        if _QUANTITY_WORD.fullmatch(word.lower()):
+            return "quantity"
+    return None
 
 
 def design_matrix(samples: pd.Index, covariates: Sequence[pd.Series]) -> pd.DataFrame:
@@ -18,7 +90,7 @@ def design_matrix(samples: pd.Index, covariates: Sequence[pd.Series]) -> pd.Data
     """
     columns: dict[str, np.ndarray] = {}
     for covariate in covariates:
-        values = _for_samples(samples, covariate)
+        values = in_order(samples, covariate)
         if is_numeric(values):
             numbers = pd.to_numeric(values).to_numpy(float)
             columns[str(covariate.name)] = numbers - np.median(numbers)
@@ -29,6 +101,18 @@ def design_matrix(samples: pd.Index, covariates: Sequence[pd.Series]) -> pd.Data
     return pd.DataFrame(columns, samples, dtype=float)
 
 
+def known_effects(
+    samples: pd.Index, classes: Any, covariates: Sequence[pd.Series] = ()
+) -> list[np.ndarray]:
+    """What makes samples alike without making them one patient, as `find_patients` takes it."""
+    effects = [] if classes is None else [np.asarray(as_text(classes))]
+    for values in (in_order(samples, covariate) for covariate in covariates):
+        effects.append(
+            values.to_numpy(float) if is_numeric(values) else np.asarray(as_text(values))
+        )
+    return effects
+
+
 def is_numeric(covariate: pd.Series) -> bool:
     """Whether `design_matrix` takes it as numbers rather than as a factor."""
     if isinstance(covariate.dtype, pd.CategoricalDtype):
@@ -36,26 +120,42 @@ def is_numeric(covariate: pd.Series) -> bool:
     return bool(np.isfinite(pd.to_numeric(covariate, errors="coerce").to_numpy(float)).all())
 
 
-def require_separable(effects: np.ndarray, design: pd.DataFrame, name: str) -> None:
+def require_separable(
+    effects: np.ndarray,
+    design: pd.DataFrame,
+    name: str,
+    partly: bool = False,
+    blocks: np.ndarray | None = None,
+) -> None:
     """Refuse covariates that hide an effect of interest, or that leave no residual.
 
-    `effects` is samples x columns, such as an indicator per class, and spans the intercept.
+    Args:
+        effects: Samples x columns, such as an indicator per class. They span the intercept.
+        design: The covariates' columns.
+        name: What messages call the effects.
+        partly: Whether it is enough that some of the effects can be estimated.
+        blocks: A code per sample, if each block has a mean of its own besides the covariates.
     """
-    together = _rank(np.column_stack([effects, design.to_numpy()]))
-    if together >= len(design):
+    codes = np.zeros(len(design), int) if blocks is None else blocks
+    named = examples([*["the patient"] * (blocks is not None), *design.columns])
+    together = _rank_within(np.column_stack([effects, design.to_numpy()]), codes)
+    needed = 1 if partly else _rank_within(effects, np.zeros_like(codes))
+    hidden = together - _rank_within(design.to_numpy(), codes) < needed
+    if together + codes.max() + 1 >= len(design) and not (hidden and blocks is not None):
         raise InputError(
-            f"The covariates ({examples(design.columns)}) take {design.shape[1]} column(s) for "
+            f"The covariates ({named}) take {design.shape[1] + codes.max()} column(s) for "
             f"{len(design)} samples, which leaves no residual. Use fewer, or merge rare levels."
         )
-    alone = _rank(np.column_stack([np.ones(len(design)), design.to_numpy()]))
-    if together < alone + _rank(effects) - 1:
+    if hidden:
         raise InputError(
-            f"The covariates ({examples(design.columns)}) are confounded with {name}: their "
-            "effects cannot be told apart. Leave out the covariate that follows the classes."
+            f"The covariates ({named}) are confounded with {name}: their effects cannot be told "
+            "apart. Leave out the covariate that follows the classes or, if it names patients, "
+            "give it as --group instead."
         )
 
 
-def _for_samples(samples: pd.Index, covariate: pd.Series) -> pd.Series:
+def in_order(samples: pd.Index, covariate: pd.Series) -> pd.Series:
+    """`covariate`'s value for each of `samples`, by name. None may be missing."""
     known = covariate.dropna()
     places = positions(samples, known.index)
     if (places < 0).any():
@@ -66,6 +166,10 @@ def _for_samples(samples: pd.Index, covariate: pd.Series) -> pd.Series:
     return known.iloc[places]
 
 
-def _rank(columns: np.ndarray) -> int:
+def _rank_within(columns: np.ndarray, blocks: np.ndarray) -> int:
+    """The rank that is left once each block's means are removed."""
+    if not columns.size:
+        return 0
     lengths = np.linalg.norm(columns, axis=0)
-    return int(np.linalg.matrix_rank(columns / np.where(lengths > 0, lengths, 1)))
+    table = pd.DataFrame(columns / np.where(lengths > 0, lengths, 1))
+    return int(np.linalg.matrix_rank(table - table.groupby(blocks).transform("mean"), 1e-9))

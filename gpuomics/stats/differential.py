@@ -11,12 +11,15 @@ from scipy.special import stdtr
 from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.errors import InputError
-from gpuomics.kernels.grouping import groups
-from gpuomics.kernels.linear.contrasts import SCRATCH_BYTES, Design, Fits, fit_contrasts
-from gpuomics.stats.covariates import design_matrix, require_separable
+from gpuomics.kernels import grouping
+from gpuomics.kernels.linear.contrasts import SCRATCH_BYTES, Blocks, Design, Fits, fit_contrasts
+from gpuomics.stats.blocks import arrange_rows, block_arrays, consensus_correlation
+from gpuomics.stats.covariates import known_effects, require_separable, typed_covariate
 from gpuomics.stats.fdr import benjamini_hochberg
+from gpuomics.stats.patients import groups_or_patients
 from gpuomics.stats.variance_prior import constant_prior, count_prior
 from gpuomics.tables.arrays import to_host
+from gpuomics.tables.labels import known_classes, refuse_continuous
 from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.tables.names import examples, positions
 from gpuomics.tables.order import in_name_order
@@ -32,6 +35,7 @@ class Moderated(NamedTuple):
     prior_variance: np.ndarray
     posterior_variance: np.ndarray
     prior_df: np.ndarray
+    correlation: np.ndarray
 
 
 class Tests(NamedTuple):
@@ -45,6 +49,7 @@ class Tests(NamedTuple):
     prior_variance: np.ndarray
     posterior_variance: np.ndarray
     prior_df: np.ndarray  # one number
+    correlation: np.ndarray  # one number: between a patient's rows, if that is modelled; else NaN
 
 
 def comparison_names(classes: np.ndarray) -> list[str]:
@@ -53,24 +58,42 @@ def comparison_names(classes: np.ndarray) -> list[str]:
 
 
 def model_arrays(
-    data: Matrix, codes: np.ndarray, covariates: Sequence[pd.Series], counts: pd.Series | None
+    data: Matrix,
+    codes: np.ndarray,
+    covariates: Sequence[pd.Series],
+    counts: pd.Series | None,
+    groups: pd.Series | None = None,
+    partly: bool = False,
 ) -> engine.Arrays:
-    """What `run_tests` needs, as a job's shared arrays. `codes` number each sample's class."""
-    classes = np.eye(codes.max() + 1)[codes]
-    adjusted = design_matrix(data.samples, covariates)
+    """What `run_tests` needs, as a job's shared arrays. `codes` number each sample's class.
+
+    `partly` allows covariates that hide some of the comparisons, which then get NaN.
+    """
+    rows = arrange_rows(data.samples, codes, covariates, groups)
+    classes = np.eye(codes.max() + 1)[codes[rows.leaders]]
     if len(codes) <= classes.shape[1]:
         raise InputError("Every class has one sample, so no variance can be estimated.")
     if len(covariates):
-        require_separable(classes, adjusted, "the classes")
-    dense = np.column_stack([adjusted.to_numpy(), classes])
-    rows, columns = np.nonzero(dense)
+        paired = rows.patients if rows.model == "paired" else None
+        require_separable(classes, rows.covariates, "the classes", partly, paired)
+    dense = np.column_stack([rows.covariates.to_numpy(), classes])
+    if len(classes) <= classes.shape[1]:
+        raise InputError(
+            "Every class has one patient, so no variance between patients can be estimated. To "
+            "take the samples as independent, give --group none."
+        )
+    places, columns = np.nonzero(dense)
     arrays = {
         "values": data.values,
-        "starts": np.searchsorted(rows, np.arange(len(dense) + 1)),
+        "starts": np.searchsorted(places, np.arange(len(dense) + 1)),
         "columns": np.ascontiguousarray(columns),
-        "entries": dense[rows, columns],
-        "shape": np.array([adjusted.shape[1], classes.shape[1]]),
+        "entries": dense[places, columns],
+        "shape": np.array([rows.covariates.shape[1], classes.shape[1], rows.model == "paired"]),
     }
+    if rows.patients[-1] + 1 < len(codes):
+        arrays |= {"rows": rows.averaged(data.values), "leaders": rows.leaders}
+    if rows.model != "independent":
+        arrays |= block_arrays(rows.patients, dense)
     return arrays if counts is None else arrays | {"counts": counts_of(data, counts)}
 
 
@@ -78,10 +101,12 @@ def counts_of(data: Matrix, counts: pd.Series) -> np.ndarray:
     """Each feature's count, NaN if it has none. If any count is zero, all are raised by one."""
     places = positions(data.features, counts.index)
     values = np.where(places >= 0, counts.to_numpy(float)[places], np.nan)
-    if np.isnan(values).all():
+    lacking = np.isnan(values) & (data.observed() > 0)
+    if np.isnan(values).all() or 2 * lacking.sum() > (data.observed() > 0).sum():
         raise InputError(
-            f"No feature of {data.source} has a count. It has {examples(data.features)}; the "
-            f"counts have {examples(counts.index)}."
+            f"{lacking.sum():,} of the {len(values):,} features of {data.source} have no count, "
+            f"such as {examples(data.features[lacking])}. The counts have "
+            f"{examples(counts.index)}. Name both alike, or leave out --counts to use limma."
         )
     if np.nanmin(values) < 0 or np.isinf(values).any():
         raise InputError("PSM counts must be finite and not negative.")
@@ -93,18 +118,41 @@ def working_bytes(n_features: int, n_classes: int) -> int:
     return 48 * n_features * int(n_classes) ** 2
 
 
-def run_tests(backend: Backend, arrays: engine.Arrays, weights: Any) -> Iterator[Moderated]:
-    """Test on the samples whose weight is 1, for each row. Priors are fitted on the host."""
-    shape = to_host(arrays["shape"]).tolist()
+def run_tests(
+    backend: Backend, arrays: engine.Arrays, weights: Any, most_surveyed: int | None = None
+) -> Iterator[Moderated]:
+    """Test on the samples whose weight is 1, for each row. Priors are fitted on the host.
+
+    A patient's samples must have one weight. Their correlation is estimated from all features, or
+    from `most_surveyed` evenly spaced ones.
+    """
+    xp, (*shape, paired) = backend.xp, to_host(arrays["shape"]).tolist()
     design = Design(arrays["starts"], arrays["columns"], arrays["entries"], *shape)
     counts = to_host(arrays["counts"]) if "counts" in arrays else None
-    for group in groups(backend, len(weights), working_bytes(arrays["values"].shape[1], shape[1])):
-        fits = map(to_host, fit_contrasts(backend, arrays["values"], design, weights[group]))
-        yield from (_moderated(Fits(*one), counts) for one in zip(*fits, strict=True))
+    values, blocks = arrays.get("rows", arrays["values"]), None
+    if "leaders" in arrays:
+        weights = weights.take(arrays["leaders"], axis=1)
+    if "block_starts" in arrays:
+        blocks = Blocks(*(arrays[f"block_{field}"] for field in Blocks._fields))
+    count = values.shape[1]
+    for group in grouping.groups(backend, len(weights), working_bytes(count, shape[1])):
+        own, ratios = weights[group], None
+        correlations = np.full(len(own), np.nan)
+        if blocks is not None and paired:
+            ratios = xp.full((len(own), count), np.inf)
+        elif blocks is not None:
+            surveyed = xp.ascontiguousarray(values[:, :: -(-count // (most_surveyed or count))])
+            correlations = consensus_correlation(backend, surveyed, design, blocks, own)
+            ratios = xp.asarray(correlations / (1 - correlations))[:, None] * xp.ones(count)
+        fits = fit_contrasts(backend, values, design, own, blocks, ratios)
+        for *fit, correlation in zip(*map(to_host, fits[:4]), correlations, strict=True):
+            yield _moderated(Fits._make([*fit, None]), counts, correlation)
 
 
-def _moderated(fits: Fits, counts: np.ndarray | None) -> Moderated:
-    variance = fits.squares / np.maximum(fits.df, 1)
+def _moderated(fits: Fits, counts: np.ndarray | None, correlation: float) -> Moderated:
+    # The kernel's variance is that within a block; limma reports that of one sample.
+    within = 1 - np.nan_to_num(correlation)
+    variance = fits.squares / within / np.maximum(fits.df, 1)
     prior = constant_prior(variance, fits.df)
     posterior, prior_variance = prior.posterior(variance, fits.df), prior.variance
     df = np.minimum(fits.df + prior.df, fits.df.sum())
@@ -114,8 +162,9 @@ def _moderated(fits: Fits, counts: np.ndarray | None) -> Moderated:
         prior_variance = np.where(counted, prior.variance, prior_variance)
         df = np.where(counted, fits.df + prior.df, df)
     change = fits.difference
-    t = change / (fits.unscaled_error * np.sqrt(np.where(posterior > 0, posterior, np.nan)))
-    return Moderated(change, t, df, fits.df, prior_variance, posterior, np.array(prior.df))
+    error = fits.unscaled_error * np.sqrt(within * np.where(posterior > 0, posterior, np.nan))
+    scalars = np.array(prior.df), np.array(correlation)
+    return Moderated(change, change / error, df, fits.df, prior_variance, posterior, *scalars)
 
 
 def two_sided_p(t: np.ndarray, df: np.ndarray) -> np.ndarray:
@@ -130,13 +179,14 @@ def cohort_tests(
     counts: pd.Series | None = None,
     backend: str | None = None,
     n_jobs: int | None = None,
+    groups: pd.Series | None = None,
 ) -> Tests:
     """Test on all samples. Sums follow the order of `data`: see `in_name_order`."""
     needed = working_bytes(len(data.features), codes.max() + 1)
     job = engine.Job(
         name="sets of tests",
         count=1,
-        shared=model_arrays(data, codes, covariates, counts),
+        shared=model_arrays(data, codes, covariates, counts, groups, partly=True),
         prepare=engine.as_given,
         inputs=lambda start, stop: {"weights": np.ones((1, len(codes)))},
         compute=_whole_cohort,
@@ -154,6 +204,7 @@ def moderated_t(
     *,
     counts: Any = None,
     covariates: pd.DataFrame | None = None,
+    groups: Any = None,
     backend: str | None = None,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
@@ -161,24 +212,40 @@ def moderated_t(
 
     Args:
         X: Samples x features on a log2 scale; NaN is missing.
-        y: Each sample's class. A series is joined by name.
+        y: Each sample's class. A series is joined by name. Samples whose class is NaN or
+            Unknown are left out, with a warning.
         counts: Each feature's PSM count, for DEqMS. A series is joined by name.
-        covariates: Samples x covariates. Text and categorical columns are factors.
+        covariates: Samples x covariates. Each is read as `--covariate` reads it, but a
+            categorical column is always levels, and floats that name no batch are a quantity.
+        groups: Each sample's patient, or "none". By default, barcodes and near-duplicate
+            profiles show the patients.
         backend: "auto", "numpy" or "cupy".
         n_jobs: Threads.
     """
     data = as_matrix(X, "X")
     labels = _named(y, data.samples, data.labelled, "y")
     given = [] if covariates is None else [column for _, column in covariates.items()]
-    given = [_named(column, data.samples, data.labelled, "covariates") for column in given]
+    given = [
+        typed_covariate(_named(own, data.samples, data.labelled, "covariates")) for own in given
+    ]
+    if np.ndim(groups):
+        groups = _named(groups, data.samples, data.labelled, "groups").rename("group")
     counts = None if counts is None else _named(counts, data.features, data.labelled, "counts")
-    data = in_name_order(data)
-    places = positions(data.samples, labels.dropna().index)
+    data, labels = _with_known_classes(in_name_order(data), labels)
+    refuse_continuous(labels)
+    classes, codes = class_codes(labels)
+    groups = groups_or_patients(groups, [data], known_effects(data.samples, codes, given))
+    tests = cohort_tests(data, codes, given, counts, backend, n_jobs, groups)
+    return long_table(tests, data.features, classes)
+
+
+def _with_known_classes(data: Matrix, labels: pd.Series) -> tuple[Matrix, pd.Series]:
+    places = positions(data.samples, labels.index)
     if (places < 0).any():
         raise InputError(f"y has no class for {examples(data.samples[places < 0])}.")
-    classes, codes = class_codes(labels.dropna().iloc[places])
-    tests = cohort_tests(data, codes, given, counts, backend, n_jobs)
-    return long_table(tests, data.features, classes)
+    labels = labels.iloc[places].rename(labels.name or "y")
+    known = known_classes(labels, data.samples)
+    return data if known.all() else data.take_samples(np.flatnonzero(known)), labels[known]
 
 
 def class_codes(labels: pd.Series) -> tuple[np.ndarray, np.ndarray]:

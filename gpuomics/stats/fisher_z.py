@@ -7,7 +7,7 @@ constants were set by simulation, so that null p-values are uniform from about 1
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtri, stdtr
 
 JACKKNIFE_EXCESS = {"pearson": 2.0, "spearman": 4.5}
 """With n units, the jackknife overstates z's variance by about this over n."""
@@ -23,6 +23,31 @@ class Estimate(NamedTuple):
     z: np.ndarray
     variance: np.ndarray
     units: np.ndarray
+
+
+class Interval(NamedTuple):
+    """Per gene."""
+
+    low: np.ndarray
+    high: np.ndarray
+    se: np.ndarray
+
+
+def normal_interval(
+    r: np.ndarray, units: np.ndarray, kept: np.ndarray, method: str, confidence: float
+) -> Interval:
+    """Fisher's interval, with Bonett and Wright's (2000) variance for Spearman's r.
+
+    A few ranks agree perfectly by chance, so Spearman's 1 counts as half a step less.
+    """
+    n = np.maximum(units, 3.0)
+    largest = np.minimum(1 - 6 / (n**3 - n) * (method == "spearman"), 1 - 1e-15)
+    inner = np.clip(r, -largest, largest)
+    excess = 1 + inner**2 / 2 if method == "spearman" else 1
+    error = np.sqrt(excess / np.maximum((n - 2) * kept - 1, 1))
+    z, reach = np.arctanh(inner), ndtri(0.5 + confidence / 2) * error
+    low, high = np.minimum(np.tanh(z - reach), r), np.maximum(np.tanh(z + reach), r)
+    return Interval(low, high, (1 - inner**2) * error)
 
 
 def correlation_p(estimate: Estimate, kept: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammainc
 
-from gpuomics.tables.arrays import to_host
+from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text
 from gpuomics.tables.order import name_order
@@ -26,7 +26,7 @@ NEIGHBOUR = 8
 """The most samples that one specimen can have and still be found."""
 LEAST_SAMPLES = 10
 LEAST_FEATURES = 20
-MOST_FEATURES = 1024
+MOST_FEATURES = 512
 SEARCHED_WHOLE = 2048
 """A larger cohort is searched in parts of similar samples, so that the cost stays linear."""
 PART = 512
@@ -65,7 +65,7 @@ def _profiles(data: Matrix, effects: Sequence[np.ndarray]) -> tuple[np.ndarray, 
     """The samples that can be compared, in name order, and their profiles at unit length."""
     places, features = (name_order(own, data.labelled) for own in (data.samples, data.features))
     features = features[:: -(-len(features) // MOST_FEATURES)]
-    values = to_host(data.take_features(features).values)[places]
+    values = to_host(data.values[:, namespace(data.values).asarray(features)])[places]
     known = ~np.isnan(values)
     # Gaps hide a likeness, so the least complete features are left out.
     counts = known.sum(axis=0)

@@ -47,7 +47,17 @@ class Paired:
         xp = namespace(self.x)
         return any(bool(xp.isnan(layer.max())) for layer in (self.x, self.y) if layer.size)
 
-    def per_sample(self, values: Any, name: str) -> pd.Series:
+    def take_samples(self, places: np.ndarray) -> "Paired":
+        """The samples at `places`."""
+        x, y = (v.take(namespace(v).asarray(places), axis=1) for v in (self.x, self.y))
+        return replace(self, x=x, y=y, samples=self.samples[places])
+
+    def layers(self) -> list[Matrix]:
+        """Each layer as samples x genes."""
+        named = (("rna", self.x), ("protein", self.y))
+        return [Matrix(v.T, self.samples, self.genes, name, self.labelled) for name, v in named]
+
+    def per_sample(self, values: Any, name: str, allow_nan: bool = False) -> pd.Series:
         """`values` in this order: a series by name, and anything else by position."""
         values = values.to_pandas() if hasattr(values, "to_pandas") else values
         if not (self.labelled and isinstance(values, pd.Series)):
@@ -58,7 +68,7 @@ class Paired:
             plain = values.array if isinstance(values, pd.Series) else to_host(values)
             values = pd.Series(plain, self.given_samples, name=getattr(values, "name", name))
         require_unique(values.index, "sample", name)
-        known = values.dropna()
+        known = values if allow_nan else values.dropna()
         places = positions(self.samples, known.index)
         if (places < 0).any():
             raise InputError(

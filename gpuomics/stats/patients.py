@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -115,6 +115,21 @@ def find_patients(
     name = "patient" if column is None else column.name
     units = pd.Series(names[leaders][joined], samples, object, name)
     return Patients(units, " and ".join(dict.fromkeys(evidence)))
+
+
+def groups_or_patients(groups: Any, layers: Sequence[Matrix], effects: Sequence[np.ndarray]) -> Any:
+    """A statistical function's `groups`: as given, None for "none", and by default the patients."""
+    if isinstance(groups, str):
+        if groups != INDEPENDENT:
+            raise InputError(f"groups takes a value per sample, or 'none', not {groups!r}.")
+        return None
+    if groups is not None:
+        return groups
+    try:
+        return find_patients(layers, effects).groups
+    except InputError as error:
+        advice = "Give each sample's patient as groups=, or groups='none' if all are independent."
+        raise InputError(f"{str(error).partition(' If they come from')[0]} {advice}") from None
 
 
 def _components(links: list[np.ndarray], count: int) -> np.ndarray:

@@ -16,6 +16,9 @@ from gpuomics.stats.fdr import benjamini_hochberg
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
 
+MOST_SURVEYED = 256
+"""In each split, so many features suffice for the correlation of a patient's samples."""
+
 
 class Prefilter(NamedTuple):
     """A feature passes a comparison if its q is below `q` and its change beyond `fold_change`."""
@@ -83,6 +86,7 @@ class SideData(NamedTuple):
     covariates: Sequence[pd.Series] = ()
     counts: pd.Series | None = None
     reference: Matrix | None = None  # a second platform's values, which are tested instead
+    groups: pd.Series | None = None  # each sample's patient
 
 
 def prefilter_job(
@@ -94,7 +98,7 @@ def prefilter_job(
     and q-values are then what `gpuomics differential` reports.
     """
     tested = data if side_data.reference is None else side_data.reference
-    shared = model_arrays(tested, codes, side_data.covariates, side_data.counts)
+    shared = model_arrays(tested, codes, side_data.covariates, side_data.counts, side_data.groups)
     if side_data.reference is not None:
         shared["other"] = data.with_features(tested.features).values
     return engine.Job(
@@ -122,7 +126,7 @@ def _with_presence(backend: Backend, shared: engine.Arrays) -> engine.Arrays:
 
 def _batch(backend: Backend, shared: Any, inputs: engine.Arrays, rule: Prefilter) -> engine.Arrays:
     kept, too_few, weights = [], [], inputs["weights"]
-    found = run_tests(backend, shared, weights), to_host(weights) > 0
+    found = run_tests(backend, shared, weights, MOST_SURVEYED), to_host(weights) > 0
     for tests, training, present in zip(*found, to_host(weights @ shared["present"]), strict=True):
         eligible = present >= rule.min_observed * training.sum()
         if "platforms" in shared:

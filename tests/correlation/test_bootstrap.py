@@ -90,11 +90,11 @@ def test_limits_are_quantiles_whatever_the_distribution(backend, count):
 @methods
 @pytest.mark.parametrize("interval", ["bca", "percentile"])
 def test_the_table_equals_scipy_on_the_same_resamples(backend, method, interval):
-    x, y = layers(20, 2, missing=0.1)
+    x, y = layers(40, 2, missing=0.1)
     x = x.round(1)
     table = go.bootstrap_correlation(x, y, method, 99, interval=interval, backend=backend)
-    weights = draw_resamples(np.arange(20), np.zeros(20, int), 99, _seed(0)).weights[:, 21:120]
-    draws = [np.repeat(np.arange(20), column.astype(int)) for column in weights.T]
+    weights = draw_resamples(np.arange(40), np.zeros(40, int), 99, _seed(0)).weights[:, 41:140]
+    draws = [np.repeat(np.arange(40), column.astype(int)) for column in weights.T]
     for gene, row in table.iterrows():
         a, b = x[:, gene], y[:, gene]
         known = ~np.isnan(a + b)

@@ -51,7 +51,7 @@ def test_the_command_with_everything(backend, labelled, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ([], "Give both, or neither"),
+        (["--group", "none", "--exclude-class", "x"], "Name it with --label"),
         (["--label", "subtype"], "Name one with --case"),
         (["--label", "subtype", "--case", "x"], "No sample has 'x'"),
         (["--label", "subtype", "--case", "subtype1", "--covariate", "site"], "confounded"),
@@ -92,17 +92,6 @@ def test_the_answer_names_a_direction_only_if_there_is_one(cohort):
     assert "between them for no gene" in answer
     protein.iloc[50:] *= -1
     assert "lower in b than in a" in run(rna, protein, labels).answer
-
-
-def test_numbers_that_may_name_batches_are_pointed_out(cohort):
-    samples = cohort[0].index
-    numbers = pd.Series(np.arange(len(samples)), samples)
-    columns = {"batch": numbers % 4, "age": numbers, "sex": numbers % 2, "dose": numbers % 4 / 3}
-    columns["site"] = (numbers % 3).astype("category")
-    covariates = [column.rename(name) for name, column in columns.items()]
-    result = run(*cohort[:2], covariates=covariates)
-    assert result.summary["perhaps_factors"] == ["batch"]
-    assert "batch was taken as a quantity" in result.answer
 
 
 def test_shuffled_labels_find_nothing():

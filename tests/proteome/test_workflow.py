@@ -7,6 +7,7 @@ import gpuomics as go
 from gpuomics.analyses.proteome.workflow import ExtraAnalyses, proteome
 from gpuomics.estimators.cohorts import Cohort
 from gpuomics.stats.metrics import nrmse, pearson
+from gpuomics.preparation.patients import Grouping
 from gpuomics.tables.matrix import as_matrix
 
 
@@ -103,8 +104,8 @@ def test_folds_too_small_to_score_are_refused(cohort):
 def test_a_patient_cannot_be_trained_on_through_another_cohort(cohort):
     again = [as_matrix(table.rename(index="b{}".format), "again") for table in cohort[:2]]
     patients = pd.Series([*range(50)] * 2, [*cohort.rna.index, *again[0].samples], name="patient")
-    with pytest.raises(go.InputError, match=r"50 value.* of 'patient' are in both"):
-        run(*cohort[:2], others=[Cohort(*again)], groups=patients)
+    with pytest.raises(go.InputError, match=r"50 patient.* are in both"):
+        run(*cohort[:2], others=[Cohort(*again)], grouping=Grouping(patients, stated=True))
 
 
 def test_the_simulation_holds_what_it_says():

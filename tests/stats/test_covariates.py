@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from gpuomics.errors import InputError
-from gpuomics.stats.covariates import design_matrix, require_separable
+from gpuomics.stats.covariates import as_covariate, design_matrix, is_numeric, require_separable
 
 SAMPLES = pd.Index(list("abcdef"))
 CLASSES = np.eye(2)[[0, 0, 0, 1, 1, 1]]
@@ -41,3 +41,32 @@ def test_confounded_and_saturated_designs_are_refused():
         check("p p q r r r")
     with pytest.raises(InputError, match="no residual"):
         check("p q r s t u")
+
+
+AGES = np.random.default_rng(0).integers(30, 85, 60)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "quantity"),
+    [
+        ("AGE_AT_DIAGNOSIS", AGES, True),
+        ("patientAge", 40 + np.arange(60) % 5, True),
+        ("run_order", np.arange(60), True),
+        ("x", AGES / 7, True),
+        ("age_group", np.arange(60) % 4, False),
+        ("tmt_plex", AGES, False),
+        ("patient", 1000 + np.arange(60) // 2 * 7, False),
+        ("batch", 1.1 + np.arange(60) % 3, False),
+        ("x", np.arange(60) % 20 + 1, False),
+        ("x", 2010 + np.arange(60) % 4, False),
+        ("plex", [*AGES[1:], "7|13"], False),
+    ],
+)
+def test_what_a_covariate_is(name, values, quantity):
+    assert is_numeric(as_covariate(pd.Series(values, name=name).astype(str))) == quantity
+
+
+@pytest.mark.parametrize(("name", "values"), [("x", AGES), ("age", [*AGES[1:], ">89"])])
+def test_ages_never_become_levels(name, values):
+    with pytest.raises(InputError, match="--factor"):
+        as_covariate(pd.Series(values, name=name).astype(str))

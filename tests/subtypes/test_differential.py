@@ -138,7 +138,11 @@ def test_the_command_adjusts_for_numbered_batches(files, tumours, tmp_path, caps
     assert gpuomics("differential", *words, "--covariate", "plex") == 0
     plex = labels[["plex"]].astype("category")
     expected = moderated_t(
-        tumours[0][:60], labels["subtype"], counts=counts["psm_count"], covariates=plex
+        tumours[0][:60],
+        labels["subtype"],
+        counts=counts["psm_count"],
+        covariates=plex,
+        groups=labels["patient"],
     )
     assert_allclose(table(tmp_path / "out/tests.tsv")["t"], expected["t"], atol=1e-8)
     assert read_json(tmp_path / "out/summary.json")["n_without_count"] == 1

@@ -7,6 +7,7 @@ from sklearn.metrics import matthews_corrcoef
 
 import gpuomics as go
 from gpuomics.analyses.subtype.workflow import Protocol, subtype
+from gpuomics.preparation.patients import Grouping
 from gpuomics.stats.differential import moderated_t
 from gpuomics.stats.prefilter import Prefilter, SideData
 from gpuomics.stats.splits import held_out
@@ -29,12 +30,14 @@ def train(files, out, *words):
 def run(method, x, y, groups=None, reference=None, **protocol):
     settings = Protocol(**{"prefilter": Prefilter(top=8)} | protocol)
     side_data = SideData(reference=None if reference is None else as_matrix(reference, "reference"))
-    return subtype(classifier(method), as_matrix(x, "x"), y, settings, side_data, groups)
+    grouping = Grouping(groups, stated=groups is not None)
+    return subtype(classifier(method), as_matrix(x, "x"), y, settings, side_data, grouping)
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_train_and_predict(backend, files, tumours, tmp_path, method):
-    assert train(files, tmp_path / "fit", *METHODS[method], "--backend", backend) == 0
+    words = [*METHODS[method], "--group", "none", "--backend", backend]
+    assert train(files, tmp_path / "fit", *words) == 0
     summary, markers = read_json(tmp_path / "fit/summary.json"), table(tmp_path / "fit/markers.tsv")
     assert summary["mcc"] > 0.3
     assert set(markers.index[markers["selected"]]) == set(
@@ -104,7 +107,8 @@ def test_groups_keep_replicates_from_leaking(method):
     rng, patient = np.random.default_rng(0), pd.Series(np.arange(120) // 4, name="patient")
     x = pd.DataFrame(rng.normal(size=(30, 200))[patient] + 0.1 * rng.normal(size=(120, 200)))
     y = (patient % 2).astype(str)
-    assert run(method, x, y, n_splits=8).summary["mcc"] > 0.7
+    assert run(method, x, y, x.index.to_series(), n_splits=8).summary["mcc"] > 0.7
+    assert run(method, x, y, n_splits=8).summary["mcc"] < 0.3
     assert run(method, x, y, patient, n_splits=8).summary["mcc"] < 0.35
 
 

@@ -6,6 +6,7 @@ from gpuomics.interface.declaration import analysis
 from gpuomics.interface.options import (
     Case,
     Control,
+    ExcludeClass,
     Group,
     Label,
     Labels,
@@ -31,6 +32,7 @@ def biomarker(
     label: Label,
     case: Case = None,
     control: Control = None,
+    exclude_class: ExcludeClass = None,
     group: Group = None,
     folds: Annotated[
         int | None, Option(min=2, help="Cross-validation folds. By default, leave one out.")
@@ -59,9 +61,12 @@ def biomarker(
     from gpuomics.analyses.biomarker import workflow
     from gpuomics.analyses.biomarker.estimator import IntegrativeBiomarker
     from gpuomics.estimators.cohorts import Cohort
+    from gpuomics.preparation.patients import read_grouping
 
     estimator = IntegrativeBiomarker(layers, n_genes=genes, random_state=run.seed, **run.compute)
     classes = run.reader.label(labels, label)
-    groups = run.reader.label(labels, group) if group else None
     cohort = Cohort(run.reader.matrix(rna, "log"), run.reader.matrix(protein, "log"))
-    return workflow.biomarker(estimator, cohort, classes, folds, groups, case, control)
+    grouping = read_grouping(run.reader, labels, group, label)
+    return workflow.biomarker(
+        estimator, cohort, classes, folds, grouping, case, control, exclude_class
+    )

@@ -1,5 +1,6 @@
 """Fit and cross-validate the integrative biomarker, beside its simpler variants."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,12 @@ from gpuomics.engine import Stages
 from gpuomics.estimators.classifier import two_sided
 from gpuomics.estimators.cohorts import Cohort
 from gpuomics.kernels.trend.likelihood import KINDS
-from gpuomics.preparation.samples import for_every_sample, with_both_layers
+from gpuomics.preparation.patients import Grouping, with_patients
+from gpuomics.preparation.samples import with_both_layers
 from gpuomics.preparation.two_layers import with_shared_genes, with_two_classes
 from gpuomics.results.result import Dropped, Result
 from gpuomics.stats.classification import accuracy, auc, confusion_matrix, mcc, recall
+from gpuomics.stats.covariates import known_effects
 from gpuomics.stats.paired import pair_layers
 
 
@@ -28,20 +31,22 @@ def biomarker(
     cohort: Cohort,
     labels: pd.Series,
     n_folds: int | None = None,
-    groups: pd.Series | None = None,
+    grouping: Grouping | None = None,
     case: str | None = None,
     control: str | None = None,
+    excluded: Sequence[str] | None = None,
 ) -> Result:
     """Fit `estimator` on all samples, and score it in `n_folds` folds (None: leave one out)."""
     dropped = Dropped()
     cohort, labels = with_two_classes(
-        with_both_layers(cohort, dropped), labels, case, control, dropped
+        with_both_layers(cohort, dropped), labels, case, control, dropped, excluded
     )
     cohort, labels = with_shared_genes(cohort, dropped), labels.astype(str)
-    groups = for_every_sample(cohort.rna, groups)
+    patients = (grouping or Grouping()).patients(cohort, known_effects(cohort.rna.samples, labels))
+    groups = patients.groups
     stages = Stages([1, n_folds or labels.value_counts().max()])
     with stages.next("all samples"):
-        model = clone(estimator).fit(tuple(cohort), labels, groups)
+        model = clone(estimator).fit(tuple(cohort), labels, patients.units)
     pairs = pair_layers(*cohort)
     classes = pairs.per_sample(labels, "labels")
     codes = (classes == model.classes_[1]).to_numpy(int)
@@ -86,7 +91,7 @@ def biomarker(
         "predictions": predictions,
         "genes": genes,
     }
-    return describe(model, summary, tables, pairs, codes, dropped)
+    return with_patients(describe(model, summary, tables, pairs, codes, dropped), patients)
 
 
 def _performance(validation: Validation, codes: np.ndarray, classes: np.ndarray) -> pd.DataFrame:

@@ -7,6 +7,8 @@ from gpuomics.analyses.correlate.options import Options
 from gpuomics.errors import InputError
 from gpuomics.interface.declaration import analysis
 from gpuomics.interface.options import (
+    Covariates,
+    ExcludeClass,
     Group,
     OptionalLabels,
 )
@@ -28,18 +30,9 @@ def correlate(
     options: Options,
     labels: OptionalLabels = None,
     label: Annotated[LabelColumn | None, Option(help="Compare two classes of this column.")] = None,
+    exclude_class: ExcludeClass = None,
     group: Group = None,
-    covariate: Annotated[
-        list[LabelColumn] | None,
-        Option(
-            aliases=("numeric_covariate",),
-            help="Remove its effect first. Numbers count as a quantity. May be repeated.",
-        ),
-    ] = None,
-    factor: Annotated[
-        list[LabelColumn] | None,
-        Option(help="As --covariate, for numbered batches. May be repeated."),
-    ] = None,
+    covariates: Covariates,
 ) -> Result:
     """Correlate each gene's RNA and protein, with bootstrap intervals, and compare two classes.
 
@@ -55,22 +48,17 @@ def correlate(
     """
     from gpuomics.analyses.correlate import workflow
     from gpuomics.estimators.cohorts import Cohort
+    from gpuomics.preparation.design import read_covariates
+    from gpuomics.preparation.patients import read_grouping
 
-    if (labels is None) == bool(label or group or covariate or factor):
+    if label is None and (options.case is not None or options.control is not None or exclude_class):
         raise InputError(
-            "--labels names a file, and --label, --group, --covariate or --factor its column. "
-            "Give both, or neither."
+            "--case, --control and --exclude-class name classes of a column. Name it with --label."
         )
-    if label is None and (options.case is not None or options.control is not None):
-        raise InputError("--case and --control are classes of a column. Name it with --label.")
-    names = dict.fromkeys([*(covariate or []), *(factor or [])])
-    columns = {
-        name: run.reader.label(labels, name) for name in (label, group, *names) if labels and name
-    }
-    covariates = [
-        columns[name].astype("category") if name in (factor or []) else columns[name]
-        for name in names
-    ]
+    if label is not None and labels is None:
+        raise InputError("--label names a column of --labels, which is not given.")
+    classes = run.reader.label(labels, label) if labels and label else None
+    adjusted = read_covariates(run.reader, labels, covariates)
     paths = {"rna": rna, "protein": protein}
     cohort = Cohort(
         *(_read(run, path, options.counts in (name, "both")) for name, path in paths.items())
@@ -78,12 +66,19 @@ def correlate(
     counted = [name for name, path in paths.items() if run.reader.recipes[path].scale == "counts"]
     layers: Any = "both" if len(counted) == 2 else next(iter(counted), None)
     options = replace(options, counts=layers)
+    grouping = read_grouping(run.reader, labels, group, label)
+    if labels and not (label or group or adjusted) and grouping.column is None:
+        raise InputError(
+            f"No column of {labels} is used. Name one with --label, --group or --covariate, or "
+            "leave out --labels."
+        )
     return workflow.correlate(
         cohort,
         options,
-        columns.get(label or ""),
-        columns.get(group or ""),
-        covariates,
+        classes,
+        grouping,
+        adjusted,
+        exclude_class,
         **run.compute,
         random_state=run.seed,
     )

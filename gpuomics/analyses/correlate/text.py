@@ -8,6 +8,7 @@ import pandas as pd
 from gpuomics.analyses.correlate.options import Options
 from gpuomics.results.plots import Bars, Histogram, Plot, Scatter
 from gpuomics.results.result import Dropped, Result
+from gpuomics.stats.correlation import FEW_UNITS
 from gpuomics.stats.paired import Paired
 from gpuomics.stats.spearman_null import MOST_PAIRS
 from gpuomics.tables.arrays import to_host
@@ -42,7 +43,9 @@ def describe(
             name="correlations",
         )
     ]
-    excerpts = {"Most correlated": table.nlargest(SHOWN, "r")[["n", "r", "ci_low", "ci_high", "q"]]}
+    # By evidence, since a gene of a few samples can reach r = 1 by chance.
+    leading = table[table["r"] > 0].sort_values(["p", "ci_low"], ascending=[True, False])
+    excerpts = {"Most clearly correlated": leading[["n", "r", "ci_low", "ci_high", "q"]][:SHOWN]}
     if codes is not None:
         answer += _comparison(summary, options.fdr)
         columns = [f"r_{summary['control']}", f"r_{summary['case']}", "difference"]
@@ -51,8 +54,6 @@ def describe(
         excerpts["Most different between the classes"] = best
         plots += _class_plots(summary, tables, name, options.fdr)
         plots += [_gene_plot(gene, summary, pairs, codes) for gene in best.index[:1]]
-    for column in summary.get("perhaps_factors", ()):
-        answer += f" {column} was taken as a quantity; if its numbers name batches, use --factor."
     methods = _methods(summary, options, grouped)
     return Result(
         "Correlation between two layers",
@@ -176,7 +177,8 @@ def _methods(summary: dict[str, Any], options: Options, grouped: bool) -> str:
         f"Each gene's {options.method.title()} correlation was computed with gpuomics over the "
         f"samples with both values. {100 * options.confidence:g}% {interval} come from "
         f"{options.resamples:,} bootstrap resamples of {units}; p-values from {test}; and q-values "
-        "from the procedure of Benjamini and Hochberg (1995)."
+        "from the procedure of Benjamini and Hochberg (1995). For genes with fewer than "
+        f"{FEW_UNITS} {units}, intervals were widened to at least that of Fisher's z."
     )
     if "case" in summary:
         sentences.append(

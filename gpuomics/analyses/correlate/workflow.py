@@ -12,7 +12,8 @@ from gpuomics.analyses.correlate.text import describe
 from gpuomics.engine import Stages
 from gpuomics.errors import InputError
 from gpuomics.estimators.cohorts import Cohort
-from gpuomics.preparation.samples import for_every_sample, with_both_layers
+from gpuomics.preparation.patients import Grouping, with_patients
+from gpuomics.preparation.samples import with_both_layers, with_labels
 from gpuomics.preparation.two_layers import (
     with_column,
     with_expressed_genes,
@@ -24,26 +25,26 @@ from gpuomics.stats.correlation import (
     bootstrap_correlation,
     class_codes,
     correlation_shift,
-    covariate_design,
     flag_threshold,
 )
-from gpuomics.stats.covariates import is_numeric
+from gpuomics.stats.covariates import design_matrix, is_numeric, known_effects
 from gpuomics.stats.fdr import benjamini_hochberg
 from gpuomics.stats.metrics import mean_of_known, nrmse
 from gpuomics.stats.paired import Paired, pair_layers, residuals
+from gpuomics.stats.patients import INDEPENDENT
 from gpuomics.stats.rank_tests import median_rank_change, rank_sum_p
 from gpuomics.tables.arrays import to_host
 
 PAPER_P = 0.05
-MOST_LEVELS_PER_SAMPLE = 0.5
 
 
 def correlate(
     cohort: Cohort,
     options: Options,
     labels: pd.Series | None = None,
-    groups: pd.Series | None = None,
+    grouping: Grouping | None = None,
     covariates: Sequence[pd.Series] = (),
+    excluded: Sequence[str] | None = None,
     **running: Any,
 ) -> Result:
     """With `labels`, also compare two classes' correlations and abundances.
@@ -55,16 +56,24 @@ def correlate(
     for covariate in covariates:
         cohort = with_column(cohort, covariate, dropped)
     if labels is not None:
-        cohort, labels = with_two_classes(cohort, labels, options.case, options.control, dropped)
+        cohort, labels = with_two_classes(
+            cohort, labels, options.case, options.control, dropped, excluded
+        )
     layers = (
         with_expressed_genes(table, dropped) if options.counts in (name, "both") else table
         for name, table in cohort._asdict().items()
     )
     cohort = with_shared_genes(Cohort(*layers), dropped)
-    groups = for_every_sample(cohort.rna, groups)
-    ordered = {column.name: for_every_sample(cohort.rna, column) for column in covariates}
-    design = pd.DataFrame(ordered) if ordered else None
-    common: dict[str, Any] = {"groups": groups, "covariates": design} | running
+    covariates = [with_labels(cohort.rna, column, Dropped())[1] for column in covariates]
+    effects = known_effects(cohort.rna.samples, labels, covariates)
+    patients = (grouping or Grouping()).patients(cohort, effects)
+    groups = patients.groups
+    # The suffix keeps a --numeric-covariate a quantity, whatever its name suggests.
+    named = {f"{own.name}{' (quantity)' * is_numeric(own)}": own for own in covariates}
+    common: dict[str, Any] = running | {
+        "groups": INDEPENDENT if groups is None else groups,
+        "covariates": pd.DataFrame(named) if named else None,
+    }
 
     stages = Stages([2, 2 * (labels is not None)])
     with stages.next("bootstrap"):
@@ -96,11 +105,10 @@ def correlate(
         "n_significant": int((table["q"] < options.fdr).sum()),
         "n_significant_positive": int(((table["q"] < options.fdr) & (table["r"] > 0)).sum()),
     }
-    if design is not None:
+    if covariates:
         summary["covariates"] = {
-            name: "number" if is_numeric(design[name]) else "factor" for name in design
+            own.name: "number" if is_numeric(own) else "factor" for own in covariates
         }
-        summary["perhaps_factors"] = [name for name in design if _may_name_levels(design[name])]
     tables, codes = {"correlations": table}, None
     if labels is not None:
         with stages.next("permutations"):
@@ -108,7 +116,7 @@ def correlate(
                 cohort.rna, cohort.protein, labels, options.method, options.permutations, **common
             )
         codes, names = class_codes(pairs.per_sample(labels, "labels"))
-        tables["abundance"] = _abundance(pairs, codes, pairs.units(groups), design)
+        tables["abundance"] = _abundance(pairs, codes, pairs.units(groups), covariates)
         lists = _lists(table, tables["abundance"], options.fdr)
         tables["overlap"] = _overlap(lists)
         summary |= {
@@ -126,25 +134,20 @@ def correlate(
         summary |= {
             f"n_differential_{name}": int(found.sum()) for name, found in lists["fdr"].items()
         }
-    return describe(summary, tables, pairs, codes, options, groups is not None, dropped)
-
-
-def _may_name_levels(covariate: pd.Series) -> bool:
-    """A few whole numbers, as batches are. With only two, a slope and a factor are the same."""
-    if not is_numeric(covariate):
-        return False
-    values = pd.to_numeric(covariate).unique()
-    return 2 < len(values) <= len(covariate) * MOST_LEVELS_PER_SAMPLE and not (values % 1).any()
+    result = describe(summary, tables, pairs, codes, options, groups is not None, dropped)
+    return with_patients(result, patients, "resampled together")
 
 
 def _abundance(
-    pairs: Paired, codes: np.ndarray, units: np.ndarray, covariates: pd.DataFrame | None
+    pairs: Paired, codes: np.ndarray, units: np.ndarray, covariates: Sequence[pd.Series]
 ) -> pd.DataFrame:
     """Covariates are fitted without the classes, which errs towards finding no difference."""
     columns = {}
     for layer, values in (("rna", to_host(pairs.x)), ("protein", to_host(pairs.y))):
-        if covariates is not None:
-            design = np.column_stack([np.ones(len(codes)), covariate_design(pairs, covariates)])
+        if covariates:
+            design = np.column_stack(
+                [np.ones(len(codes)), design_matrix(pairs.samples, covariates)]
+            )
             values = (
                 residuals(values, design)[0] + pd.DataFrame(values).mean(axis=1).to_numpy()[:, None]
             )

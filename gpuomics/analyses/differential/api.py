@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from gpuomics.interface.declaration import analysis
-from gpuomics.interface.options import Label, Labels, ModeratedTests, Protein
+from gpuomics.interface.options import ExcludeClass, Group, Label, Labels, ModeratedTests, Protein
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import Run
 from gpuomics.results.result import Result
@@ -16,6 +16,8 @@ def differential(
     labels: Labels,
     *,
     label: Label,
+    exclude_class: ExcludeClass = None,
+    group: Group = None,
     tests: ModeratedTests,
     top: Annotated[int, Option(min=1, help="Proteins selected each way, per comparison.")] = 100,
 ) -> Result:
@@ -33,11 +35,14 @@ def differential(
     """
     from gpuomics.analyses.differential import workflow
     from gpuomics.preparation.design import read_side_data
+    from gpuomics.preparation.patients import read_grouping
     from gpuomics.stats.prefilter import Prefilter
 
     classes = run.reader.label(labels, label)
     side_data = read_side_data(run.reader, labels, tests)
     rule = Prefilter(tests.fdr, tests.min_fold_change, top)
+    matrix = run.reader.matrix(data, "log", together=True)
+    grouping = read_grouping(run.reader, labels, group, label)
     return workflow.differential(
-        run.reader.matrix(data, "log", together=True), classes, side_data, rule, **run.compute
+        matrix, classes, side_data, rule, grouping, exclude_class, **run.compute
     )

@@ -1,12 +1,16 @@
 """Moderated t-tests between every two classes, and the prefilter that follows from them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
 from gpuomics.preparation.design import describe_tests, for_samples, labelled
+from gpuomics.preparation.patients import Grouping, with_patients
 from gpuomics.results.plots import Bars, Histogram, Plot, Scatter
 from gpuomics.results.result import Dropped, Result
+from gpuomics.stats.blocks import arrange_rows
 from gpuomics.stats.differential import (
     cohort_tests,
     comparison_names,
@@ -23,17 +27,21 @@ def differential(
     labels: pd.Series,
     side_data: SideData,
     rule: Prefilter,
+    grouping: Grouping,
+    excluded: Sequence[str] | None = None,
     backend: str | None = None,
     n_jobs: int | None = None,
 ) -> Result:
     """Test every feature in every comparison, and list those that the prefilter takes."""
     dropped = Dropped()
-    data, classes, codes = labelled(data, labels, side_data, dropped)
-    side_data = for_samples(side_data, data)
-    tests = cohort_tests(data, codes, side_data.covariates, side_data.counts, backend, n_jobs)
+    data, classes, codes = cohort = labelled(data, labels, side_data, dropped, excluded=excluded)
+    side_data, patients = for_samples(side_data, cohort, grouping)
+    covariates, groups = side_data.covariates, side_data.groups
+    tests = cohort_tests(data, codes, covariates, side_data.counts, backend, n_jobs, groups)
     change, names = tests.log2_fold_change, comparison_names(classes)
     passing, tested = rule.passing(change, tests.q), ~np.isnan(tests.p)
     chosen, too_few = rule.choose(change, tests.p, tests.q)
+    too_few &= tested.any(axis=1)
     if not tested.any():
         raise InputError(f"No feature of {data.source} has enough varying values to be tested.")
     dropped.add("feature", data.features[~tested.any(axis=0)], "no two classes can be compared")
@@ -71,6 +79,13 @@ def differential(
         f"{len(names)} comparison(s) (q < {rule.q:g}, |log2 fold change| > {rule.fold_change:g}); "
         f"the prefilter takes {summary['n_selected']:,}."
     )
+    if not np.isnan(tests.correlation):
+        summary["patient_correlation"] = float(tests.correlation)
+    if len(untested := comparisons.index[~tested.any(axis=1)]):
+        answer += (
+            f" {len(untested)} comparison(s) could not be tested, for lack of values or because "
+            f"the covariates hide them: {examples(untested, 6)}."
+        )
     if too_few.any():
         answer += (
             f" Fewer than {rule.least} pass in {examples(comparisons.index[too_few])}, where it "
@@ -82,7 +97,7 @@ def differential(
         lacking = features.index[features["count"].isna()]
         dropped.add("feature", lacking, "has no count, so it was tested with limma's prior")
         summary["n_without_count"] = len(lacking)
-    return Result(
+    result = Result(
         title="Differential abundance",
         answer=answer,
         summary=summary,
@@ -95,10 +110,12 @@ def differential(
             "Smallest p-values": table.nsmallest(15, "p").iloc[:, :5],
         },
     )
+    treatment = arrange_rows(data.samples, codes, covariates, groups).treatment()
+    return with_patients(result, patients, treatment)
 
 
 def _plots(table: pd.DataFrame, comparisons: pd.DataFrame) -> list[Plot]:
-    name = (comparisons["up"] + comparisons["down"]).idxmax()
+    name = (comparisons["up"] + comparisons["down"])[comparisons["tested"] > 0].idxmax()
     shown = table[(table["comparison"] == name) & table["p"].notna()]
     return [
         Bars(

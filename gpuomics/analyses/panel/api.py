@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from gpuomics.errors import InputError
 from gpuomics.interface.declaration import analysis
 from gpuomics.interface.options import (
+    ExcludeClass,
     Group,
     Label,
     OptionalLabels,
@@ -18,6 +19,7 @@ from gpuomics.results.result import Result
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gpuomics.preparation.patients import Grouping
     from gpuomics.tables.matrix import Matrix
 
 Data = Annotated[
@@ -73,6 +75,7 @@ def mrmr(
     labels: OptionalLabels = None,
     *,
     label: Label = "class",
+    exclude_class: ExcludeClass = None,
     top: Annotated[int, Option(min=1, help="The length of the ranking.")] = 50,
     ranking: Ranking,
     resamples: Annotated[
@@ -93,7 +96,7 @@ def mrmr(
     from gpuomics.analyses.panel import mrmr as workflow
     from gpuomics.estimators.mrmr.estimator import MRMR
 
-    matrix, classes, groups = _read(run, data, labels, label, group, ranking.discrete)
+    matrix, classes, grouping = _read(run, data, labels, label, group, ranking.discrete)
     selector = MRMR(
         top,
         n_resamples=resamples,
@@ -101,7 +104,7 @@ def mrmr(
         **ranking.parameters(matrix),
         **run.compute,
     )
-    return workflow.mrmr(selector, matrix, classes, groups)
+    return workflow.mrmr(selector, matrix, classes, grouping, exclude_class)
 
 
 @analysis(
@@ -115,6 +118,7 @@ def ifs(
     labels: OptionalLabels = None,
     *,
     label: Label = "class",
+    exclude_class: ExcludeClass = None,
     classifier: Annotated[
         Literal["svm", "knn", "dagging", "forest", "all"],
         Option(help="all draws the four curves, and keeps the classifier whose curve is highest."),
@@ -161,7 +165,7 @@ def ifs(
 
     if target_mcc is not None and rule != "reach":
         raise InputError("--target-mcc needs --rule reach.")
-    matrix, classes, groups = _read(run, data, labels, label, group, ranking.discrete)
+    matrix, classes, grouping = _read(run, data, labels, label, group, ranking.discrete)
     parameters = ranking.parameters(matrix)
     candidates = [
         PanelClassifier(
@@ -181,24 +185,25 @@ def ifs(
         )
         for name in (CLASSIFIERS if classifier == "all" else [classifier])
     ]
-    return workflow.ifs(candidates, matrix, classes, test_share, groups)
+    return workflow.ifs(candidates, matrix, classes, test_share, grouping, exclude_class)
 
 
 def _read(
     run: Run, data: Source, labels: Source | None, label: str, group: str | None, discrete: bool
-) -> tuple["Matrix", "pd.Series", "pd.Series | None"]:
+) -> tuple["Matrix", "pd.Series", "Grouping"]:
     from gpuomics.io.matrix.class_first import read_class_first
+    from gpuomics.preparation.patients import read_grouping
+    from gpuomics.tables.labels import unknown_as_missing
 
     if labels is None:
-        if group is not None:
-            raise InputError("--group names a column of --labels, which is not given.")
+        grouping = read_grouping(run.reader, None, group)
         for option in READING_OPTIONS:
             if getattr(run, option):
                 raise InputError(
                     f"--{option.replace('_', '-')} needs --labels. A file with the class "
                     "first is read as it is."
                 )
-        return *read_class_first(data, label), None
+        matrix, classes = read_class_first(data, label)
+        return matrix, unknown_as_missing(classes).dropna(), grouping
     matrix = run.reader.matrix(data, "any" if discrete else "log")
-    groups = run.reader.label(labels, group) if group else None
-    return matrix, run.reader.label(labels, label), groups
+    return matrix, run.reader.label(labels, label), read_grouping(run.reader, labels, group, label)

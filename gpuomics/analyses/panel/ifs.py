@@ -15,9 +15,10 @@ from gpuomics.engine import Stages
 from gpuomics.errors import InputError
 from gpuomics.estimators.base import seed_of
 from gpuomics.preparation.classes import with_classes
-from gpuomics.preparation.samples import for_every_sample
+from gpuomics.preparation.patients import Grouping, with_patients
 from gpuomics.results.result import Dropped, Result
 from gpuomics.stats import classification as scores
+from gpuomics.stats.covariates import known_effects
 from gpuomics.stats.splits import held_out
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text
@@ -28,20 +29,24 @@ def ifs(
     data: Matrix,
     labels: pd.Series,
     test_share: float = 0.2,
-    groups: pd.Series | None = None,
+    grouping: Grouping | None = None,
+    excluded: Sequence[str] | None = None,
 ) -> Result:
     """Fit each candidate. Only the one whose curve is highest meets the test set."""
     dropped, seed = Dropped(), seed_of(candidates[0].random_state)
-    data, labels = with_classes(data, labels, dropped)
+    data, labels = with_classes(data, labels, dropped, excluded=excluded)
     by_name = np.argsort(as_text(data.samples))
     data, labels = data.take_samples(by_name), labels.iloc[by_name]
-    groups = for_every_sample(data, groups)
+    patients = (grouping or Grouping()).patients([data], known_effects(data.samples, labels))
+    groups = patients.groups
     is_test = held_out(data.samples, test_share, seed, groups, labels.to_numpy())
     if labels[is_test].nunique() < 2:
         units = "samples" if groups is None else f"groups ({groups.name})"
         raise InputError(
             f"{data.source} has too few {units} for a test set with two classes of "
             f"{labels.name!r}. At least two classes need two {units} each."
+            + " If the samples are independent, give --group none."
+            * (groups is not None)
         )
     training, test = (data.take_samples(np.flatnonzero(side)) for side in (~is_test, is_test))
 
@@ -49,7 +54,7 @@ def ifs(
     models = []
     for candidate in candidates:
         with stages.next(candidate.classifier):
-            models.append(clone(candidate).fit(training, labels[~is_test], groups))
+            models.append(clone(candidate).fit(training, labels[~is_test], patients.units))
     model = max(models, key=_height)
     drop_constants(training, model.constant_, dropped)
 
@@ -59,8 +64,9 @@ def ifs(
     true, called = (classes.get_indexer(calls[name]) for name in ("observed", "predicted"))
     by_unit = scores.confusion_matrix(true[:, None], called[:, None], len(classes))
     if groups is not None:
-        group_of = groups.to_numpy()[is_test]
-        by_unit = np.array([by_unit[group_of == name].sum(axis=0) for name in np.unique(group_of)])
+        names, group_of = np.unique(groups.to_numpy()[is_test], return_inverse=True)
+        by_sample, by_unit = by_unit, np.zeros((len(names), *by_unit.shape[1:]), by_unit.dtype)
+        np.add.at(by_unit, group_of, by_sample)
     confusion, (low, high) = by_unit.sum(axis=0), scores.mcc_interval(by_unit, seed)
 
     curve, size = model.curve_, len(model.selected_)
@@ -97,7 +103,8 @@ def ifs(
             {"set": np.where(is_test, "test", "training")}, data.samples.rename("sample")
         ),
     }
-    return describe(model, summary, tables, dropped, str(labels.name), groups is not None)
+    result = describe(model, summary, tables, dropped, str(labels.name), groups is not None)
+    return with_patients(result, patients)
 
 
 def _height(model: Any) -> float:

@@ -1,5 +1,7 @@
 """Rank features by mRMR."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
@@ -8,9 +10,11 @@ from gpuomics.analyses.panel.inputs import drop_constants, ranking_methods
 from gpuomics.errors import InputError
 from gpuomics.estimators.mrmr.estimator import MRMR
 from gpuomics.preparation.classes import with_classes
-from gpuomics.preparation.samples import for_every_sample
+from gpuomics.preparation.patients import Grouping, with_patients
 from gpuomics.results.plots import Bars, Histogram, Lines, Plot
 from gpuomics.results.result import Dropped, Result
+from gpuomics.stats.covariates import known_effects
+from gpuomics.stats.patients import Patients
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text
 
@@ -18,12 +22,21 @@ SHOWN = 25
 
 
 def mrmr(
-    selector: MRMR, data: Matrix, labels: pd.Series, groups: pd.Series | None = None
+    selector: MRMR,
+    data: Matrix,
+    labels: pd.Series,
+    grouping: Grouping | None = None,
+    excluded: Sequence[str] | None = None,
 ) -> Result:
     """Fit `selector` on the samples that have a class."""
     dropped = Dropped()
-    data, labels = with_classes(data, labels, dropped)
-    model = clone(selector).fit(data, labels, for_every_sample(data, groups))
+    data, labels = with_classes(data, labels, dropped, excluded=excluded)
+    grouping = grouping or Grouping()
+    patients = Patients.independent(data.samples)
+    if selector.n_resamples or grouping.stated:  # the ranking alone neither splits nor tests
+        patients = grouping.patients([data], known_effects(data.samples, labels))
+    groups = patients.groups
+    model = clone(selector).fit(data, labels, patients.units)
     if model.constant_.all():
         raise InputError(
             f"Every feature of {data.source} is constant once discretised. Check the file, or "
@@ -45,7 +58,7 @@ def mrmr(
             f"resamples of {units}, drawn within each class."
         )
     unused = groups is not None and model.frequency_ is None
-    return Result(
+    result = Result(
         title=f"Features ranked by mRMR for {labels.name}",
         answer=(
             f"Ranked the top {len(ranking):,} of {len(every):,} features for "
@@ -71,6 +84,7 @@ def mrmr(
         excerpts={"The top of the ranking": ranking.head(SHOWN)},
         model=model,
     )
+    return result if unused else with_patients(result, patients)
 
 
 def _plots(ranking: pd.DataFrame, every: pd.DataFrame) -> list[Plot]:

@@ -44,7 +44,7 @@ def proteome(
     ] = None,
     folds: Annotated[int, Option(min=0, help="Cross-validation folds; 0 skips it.")] = 5,
     labels: Annotated[
-        Source | None, Option(help="A table with a row per sample, for --group.")
+        Source | None, Option(help="A table with a row per sample, and a column of patients.")
     ] = None,
     group: Group = None,
     trees: Annotated[int, Option(min=1, help="Trees per forest.")] = 100,
@@ -109,9 +109,8 @@ def proteome(
     from gpuomics.analyses.proteome.estimator import ProteomePredictor
     from gpuomics.estimators.cohorts import Cohort
     from gpuomics.io.annotations.gene_sets import read_gene_sets
+    from gpuomics.preparation.patients import read_grouping
 
-    if (labels is None) != (group is None):
-        raise InputError("--labels and --group go together: a file, and the column to group by.")
     if feature_list and features != "all":
         raise InputError("Give either --features or --feature-list.")
     chosen = int(features) if features.isdigit() else features
@@ -126,7 +125,9 @@ def proteome(
     pairs = [(rna, protein), *(cohort or [])]
     main, *others = (Cohort(*(run.reader.matrix(path, "log") for path in pair)) for pair in pairs)
     names = run.reader.names(targets) if targets else None
-    groups = run.reader.label(labels, group) if labels and group else None
+    grouping = read_grouping(run.reader, labels, group)
+    if labels and group is None and grouping.column is None:
+        run.reader.notes.append(f"{labels}: No column shows that a patient has several samples.")
     annotations = Annotations(
         run.reader.matrix(copy_number) if copy_number else None,
         _sequences(sequences, run.reader.feature_aliases(main.protein.features))
@@ -138,7 +139,7 @@ def proteome(
         importance, weight_grid, learning_curve, compare or [], annotations
     )
     sets = read_gene_sets(complexes, run.reader.feature_names) if complexes else None
-    return workflow.proteome(predictor, main, others, names, folds, groups, sets, analyses)
+    return workflow.proteome(predictor, main, others, names, folds, grouping, sets, analyses)
 
 
 def _sequences(path: Path, proteins: dict[str, str]) -> "pd.Series":

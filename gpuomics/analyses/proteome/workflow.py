@@ -16,9 +16,11 @@ from gpuomics.analyses.proteome.validation import Study
 from gpuomics.engine import Stages
 from gpuomics.errors import InputError
 from gpuomics.estimators.cohorts import LEAST_VALUES, Cohort
-from gpuomics.preparation.samples import for_every_sample, with_both_layers, with_labels
+from gpuomics.preparation.patients import Grouping, with_patients
+from gpuomics.preparation.samples import with_both_layers
 from gpuomics.results.result import Dropped, Result
 from gpuomics.stats.metrics import LEAST_SCORED, mean_of_known, nrmse, pearson
+from gpuomics.stats.patients import barcode_patients
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text, examples, positions
 
@@ -40,7 +42,7 @@ def proteome(
     others: Sequence[Cohort] = (),
     targets: Sequence[str] | None = None,
     n_folds: int = 5,
-    groups: pd.Series | None = None,
+    grouping: Grouping | None = None,
     complexes: dict[str, list[str]] | None = None,
     analyses: ExtraAnalyses | None = None,
 ) -> Result:
@@ -49,7 +51,10 @@ def proteome(
     _check(predictor, asked, n_folds)
     main, *others = (with_both_layers(cohort, dropped) for cohort in (main, *others))
     proteins = main.protein.features if targets is None else _known(targets, main.protein, dropped)
-    groups = _groups(main, others, groups)
+    grouping = grouping or Grouping()
+    patients = grouping.patients(main)
+    _refuse_shared_patients(main, others, grouping)
+    groups = patients.units if grouping.stated else patients.groups
     study = Study(main, others, proteins, groups, complexes, n_folds, predictor.random_state)
     folds = study.folds if n_folds else None
 
@@ -89,7 +94,7 @@ def proteome(
         analyse.add_comparison(result, study, predictor.model, terms["blend"], rivals)
     if asked.weight_grid:
         analyse.add_weight_grid(result, study, terms)
-    return result
+    return with_patients(result, patients)
 
 
 def _check(predictor: ProteomePredictor, asked: ExtraAnalyses, n_folds: int) -> None:
@@ -114,22 +119,20 @@ def _known(targets: Sequence[str], protein: Matrix, dropped: Dropped) -> pd.Inde
     return protein.features[pd.unique(places[places >= 0])]
 
 
-def _groups(main: Cohort, others: Sequence[Cohort], labels: pd.Series | None) -> pd.Series | None:
-    """The main cohort's groups. One that reaches into another cohort would never be held out."""
-    groups = for_every_sample(main.rna, labels)
-    if groups is None or labels is None or len(labels) == len(groups):
-        return groups
+def _refuse_shared_patients(main: Cohort, others: Sequence[Cohort], grouping: Grouping) -> None:
+    """A patient who is also in another cohort would never be held out."""
+
+    def named(rna: Matrix) -> set[str]:
+        columns = [grouping.column_for(rna)]
+        columns += [] if grouping.stated else [barcode_patients(rna.samples)]
+        return {name for column in columns if column is not None for name in column.dropna()}
+
     for cohort in others:
-        try:
-            theirs = with_labels(cohort.rna, labels, Dropped())[1]
-        except InputError:  # the labels do not cover this cohort
-            continue
-        if shared := sorted(set(theirs) & set(groups)):
+        if shared := sorted(named(main.rna) & named(cohort.rna)):
             raise InputError(
-                f"{len(shared)} value(s) of {labels.name!r} are in both {main.rna.source} and "
-                f"{cohort.rna.source}: {examples(shared)}. Remove their samples from one."
+                f"{len(shared)} patient(s) are in both {main.rna.source} and {cohort.rna.source}: "
+                f"{examples(shared)}. Remove their samples from one."
             )
-    return groups
 
 
 def _scores(

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from gpuomics.errors import InputError
 from gpuomics.interface.declaration import analysis
-from gpuomics.interface.options import Group, Label, Labels, ModeratedTests, Protein
+from gpuomics.interface.options import ExcludeClass, Group, Label, Labels, ModeratedTests, Protein
 from gpuomics.interface.parameters import Option
 from gpuomics.interface.run import Run
 from gpuomics.io.sources import Source
@@ -24,6 +24,7 @@ def subtype(
     labels: Labels,
     *,
     label: Label,
+    exclude_class: ExcludeClass = None,
     method: Annotated[
         Literal["svm-rfe", "ktsp"],
         Option(help="An SVM for whole cohorts, or top-scoring pairs for single samples."),
@@ -95,6 +96,7 @@ def subtype(
     from gpuomics.analyses.subtype.estimator import SubtypeSVM
     from gpuomics.estimators.ktsp.estimator import KTSPClassifier
     from gpuomics.preparation.design import read_side_data
+    from gpuomics.preparation.patients import read_grouping
     from gpuomics.stats.agreement import Agreement
     from gpuomics.stats.prefilter import Prefilter
 
@@ -134,10 +136,11 @@ def subtype(
         min_sample_agreement=min_sample_agreement,
     )
     classes = run.reader.label(labels, label)
-    groups = run.reader.label(labels, group) if group else None
     side_data = read_side_data(run.reader, labels, tests)
     if reference:
         side_data = side_data._replace(reference=run.reader.matrix(reference, "log"))
+    matrix = run.reader.matrix(data, "log")
+    grouping = read_grouping(run.reader, labels, group, label)
     return workflow.subtype(
-        classifier, run.reader.matrix(data, "log"), classes, protocol, side_data, groups
+        classifier, matrix, classes, protocol, side_data, grouping, exclude_class
     )

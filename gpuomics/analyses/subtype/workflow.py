@@ -1,5 +1,6 @@
 """Monte Carlo cross-validation of a subtype classifier, with every choice made inside a split."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -15,7 +16,7 @@ from gpuomics.errors import InputError
 from gpuomics.estimators.ktsp.estimator import KTSPClassifier, holds_intensities
 from gpuomics.estimators.votes import refuse_reserved
 from gpuomics.preparation.design import Labelled, describe_tests, for_samples, labelled
-from gpuomics.preparation.samples import for_every_sample
+from gpuomics.preparation.patients import Grouping, with_patients
 from gpuomics.results.result import Dropped, Result
 from gpuomics.stats.agreement import sample_agreement
 from gpuomics.stats.prefilter import Prefilter, SideData, prefilter_job
@@ -48,22 +49,22 @@ def subtype(
     labels: pd.Series,
     protocol: Protocol,
     side_data: SideData,
-    groups: pd.Series | None = None,
+    grouping: Grouping | None = None,
+    excluded: Sequence[str] | None = None,
 ) -> Result:
     """Cross-validate `classifier`, and build a final model from its most frequent choices."""
     dropped, tables, notes = Dropped(), {}, []
     if side_data.reference is not None:
         data, tables["agreement"] = _agreeing_samples(data, side_data.reference, protocol, dropped)
-    cohort = labelled(data, labels, side_data, dropped, LEAST_PER_CLASS)
+    cohort = labelled(data, labels, side_data, dropped, LEAST_PER_CLASS, excluded)
     refuse_reserved(cohort.classes)
-    side_data = for_samples(side_data, cohort.data)
+    side_data, patients = for_samples(side_data, cohort, grouping or Grouping())
     if protocol.baseline_if_possible:
         if holds_intensities(to_host(cohort.data.values)):
             classifier.set_params(missing="baseline")
         else:
             notes.append("The values are not positive intensities, so missing ones abstain.")
-    groups = for_every_sample(cohort.data, groups)
-    training = _training_sets(cohort, protocol, classifier.random_state, groups)
+    training = _training_sets(cohort, protocol, classifier.random_state, patients.groups)
 
     stages = engine.Stages([1, 2 if isinstance(classifier, SubtypeSVM) else 0.1])
     with stages.next():
@@ -77,14 +78,16 @@ def subtype(
     dropped.add("feature", cohort.data.features[~kept.any(axis=0)], "in no split's prefilter")
     with stages.next():
         if isinstance(classifier, SubtypeSVM):
-            learned = learn_svm(classifier, cohort, training, kept, groups)
+            learned = learn_svm(classifier, cohort, training, kept, patients.units)
         else:
-            learned = learn_ktsp(classifier, cohort, training, kept, protocol.disjoint, groups)
-    methods = _methods(protocol, side_data, groups)
+            learned = learn_ktsp(
+                classifier, cohort, training, kept, protocol.disjoint, patients.units
+            )
+    methods = _methods(protocol, side_data)
     result = describe(cohort, Splits(~training, kept, too_few), learned, methods, dropped)
     result.tables |= tables
     result.answer = " ".join([result.answer, *notes])
-    return result
+    return with_patients(result, patients)
 
 
 def _agreeing_samples(
@@ -133,7 +136,7 @@ def _training_sets(cohort: Labelled, protocol: Protocol, seed: int, groups: Any)
     if len(training) < protocol.n_splits:
         raise InputError(
             f"Cannot hold out {protocol.test_share:.0%} of the samples and still train every "
-            "class. Use smaller groups, or another test share."
+            "class. Use another test share or, if the samples are independent, --group none."
         )
     return training
 
@@ -160,8 +163,8 @@ def _prefilter(
     return kept, found["too_few"].sum(axis=1)
 
 
-def _methods(protocol: Protocol, side_data: SideData, groups: pd.Series | None) -> str:
-    rule = protocol.prefilter
+def _methods(protocol: Protocol, side_data: SideData) -> str:
+    rule, groups = protocol.prefilter, side_data.groups
     text = (
         f"The samples were split {protocol.n_splits} times, holding out {protocol.test_share:.0%}"
         f"{' of each class' * protocol.stratified}"

@@ -27,6 +27,15 @@ def _prefilters(models: int, samples: int, features: int) -> Compute:
     return lambda backend, n_jobs: engine.run(job, backend, n_jobs)["kept"].astype(float)
 
 
+def _prefilters_with_patients(models: int, samples: int, features: int) -> Compute:
+    x, codes, training = _splits(models, samples, features)
+    patients = np.arange(samples) * 2 // 3  # some have two samples, and some one
+    side_data = SideData(groups=pd.Series(patients, name="patient"))
+    rule = Prefilter(top=features // 20 + 1)
+    job = prefilter_job(x, codes, training[:, patients], rule, side_data)
+    return lambda backend, n_jobs: engine.run(job, backend, n_jobs)["kept"].astype(float)
+
+
 def _pairs(models: int, samples: int, features: int) -> Compute:
     x, codes, training = _splits(models, samples, features)
 
@@ -49,6 +58,7 @@ def _eliminations(models: int, samples: int, features: int) -> Compute:
 
 CASES = {
     "prefilters by moderated t": Case(_prefilters, (122, 9771), tiny=(1, 12, 8)),
+    "prefilters with patients": Case(_prefilters_with_patients, (122, 9771), tiny=(1, 12, 2)),
     "k-TSP": Case(_pairs, (136, 760), (4, 60, 100), (2, 12, 6)),
     "SVM-RFE, step 1": Case(_eliminations, (113, 1549), (2, 60, 80), (1, 10, 5), 1e-6),
 }

@@ -12,7 +12,7 @@ SINGULAR = 1e-9
 """A column is redundant once the others leave less than this share of its squared length."""
 EXACT_FIT = 1e-13
 SCRATCH_BYTES = 2**25
-BLOCK = 16  # features whose sums lie side by side
+TILE = 16  # features whose sums lie side by side
 
 
 class Design(NamedTuple):
@@ -25,6 +25,14 @@ class Design(NamedTuple):
     n_classes: int
 
 
+class Blocks(NamedTuple):
+    """Runs of rows that share a random effect, such as the samples of one patient."""
+
+    starts: Array  # of each block's rows, and the end of the last
+    column_starts: Array  # the same for `columns`
+    columns: Array  # those of the design in which a block has an entry, ascending
+
+
 class Fits(NamedTuple):
     """Per problem and feature. Comparisons are in the order (0, 1), (0, 2), ..., (1, 2), ..."""
 
@@ -32,30 +40,44 @@ class Fits(NamedTuple):
     unscaled_error: Array  # its standard error at unit variance
     squares: Array  # the residual sum of squares
     df: Array
+    log_determinant: Array  # of the covariance and of the normal equations, for REML
 
 
-def fit_contrasts(backend: Backend, values: Array, design: Design, weights: Array) -> Fits:
-    """Fit samples x features `values`, in which NaN is missing, for each row of `weights`."""
+def fit_contrasts(
+    backend: Backend,
+    values: Array,
+    design: Design,
+    weights: Array,
+    blocks: Blocks | None = None,
+    ratios: Array = None,
+) -> Fits:
+    """Fit samples x features `values`, in which NaN is missing, for each row of `weights`.
+
+    With `blocks`, `ratios` (problems x features) is the variance between blocks over that within
+    them. An infinite one gives each block a mean of its own.
+    """
     xp, (problems, count) = backend.xp, (len(weights), values.shape[1])
-    shapes = (problems, design.n_classes * (design.n_classes - 1) // 2, count), (problems, count)
-    fits = Fits(*(xp.empty(shape) for shape in shapes for _ in range(2)))
-    size, blocks = design.n_covariates + design.n_classes + 1, problems * -(-count // BLOCK)
-    most = min(blocks, max(1, SCRATCH_BYTES // (8 * BLOCK * size * (size + 1))))
-    scratch = xp.empty((most, size + 1, size, BLOCK))
-    for start in range(0, blocks, most):
-        lanes = BLOCK * min(most, blocks - start)
+    compared = (problems, design.n_classes * (design.n_classes - 1) // 2, count)
+    fits = Fits(*map(xp.zeros, [compared] * 2 + [(problems, count)] * 3))
+    size, tiles = design.n_covariates + design.n_classes + 1, problems * -(-count // TILE)
+    most = min(tiles, max(1, SCRATCH_BYTES // (8 * TILE * size * (size + 2))))
+    scratch = xp.empty((most, size + 2, size, TILE))
+    for start in range(0, tiles, most):
+        lanes = TILE * min(most, tiles - start)
         scratch.fill(0)
         arguments = start, values, design, weights, scratch
-        backend.launch(sum_products, lanes // min(BLOCK, backend.width), *arguments, width=BLOCK)
+        backend.launch(sum_products, lanes // min(TILE, backend.width), *arguments, width=TILE)
+        if blocks is not None:
+            backend.launch(subtract_blocks, lanes, *arguments, blocks, ratios, fits, width=1)
         backend.launch(fit_feature, lanes, start, design, scratch, fits, width=1)
     return fits
 
 
 @helper
 def _locate(lane: Any, start: Any, features: Any) -> Any:
-    """The problem and feature of a lane, counted from block `start` of all problems' blocks."""
-    padded = (features + BLOCK - 1) // BLOCK * BLOCK
-    return (start * BLOCK + lane) // padded, (start * BLOCK + lane) % padded
+    """The problem and feature of a lane, counted from tile `start` of all problems' tiles."""
+    padded = (features + TILE - 1) // TILE * TILE
+    return (start * TILE + lane) // padded, (start * TILE + lane) % padded
 
 
 def sum_products(
@@ -65,7 +87,7 @@ def sum_products(
 
     The summed weight goes to the end of an extra row.
     """
-    sums, offset = scratch[item * WIDTH // BLOCK], item * WIDTH % BLOCK
+    sums, offset = scratch[item * WIDTH // TILE], item * WIDTH % TILE
     problem, first = _locate(item * WIDTH, start, values.shape[1])
     weights, response = all_weights[problem], sums.shape[1] - 1
     weight, value = local_array(WIDTH, np.float64), local_array(WIDTH, np.float64)
@@ -98,6 +120,63 @@ def sum_products(
         sums[response + 1, response, np.uint64(offset + lane)] = count[lane]
 
 
+def subtract_blocks(
+    item: int,
+    start: int,
+    values: Any,
+    design: Design,
+    all_weights: Any,
+    scratch: Any,
+    blocks: Blocks,
+    ratios: Any,
+    fits: Fits,
+) -> None:
+    """Turn one feature's cross products into those of generalised least squares.
+
+    A block of m rows has the inverse covariance I - J / (m + 1 / ratio), where J is all ones. So
+    it takes away a share of the products of its own sums, which are kept in a second extra row.
+    """
+    problem, feature = _locate(item, start, values.shape[1])
+    if feature >= values.shape[1]:
+        return
+    sums, weights = scratch[item // TILE, :, :, item % TILE], all_weights[problem]
+    response, ratio = design.n_covariates + design.n_classes, ratios[problem, feature]
+    lengths, totals = sums[response + 1], sums[response + 2]
+    for pivot in range(response):
+        lengths[pivot] = sums[pivot, pivot]
+    squares, origin, log_determinant = sums[response, response], np.nan, 0.0
+    for block in range(len(blocks.starts) - 1):
+        size = total = 0.0
+        for sample in range(blocks.starts[block], blocks.starts[block + 1]):
+            weight, value = weights[sample], values[sample, feature]
+            if weight != 0 and not math.isnan(value):
+                origin = value if math.isnan(origin) else origin
+                size, total = size + weight, total + weight * (value - origin)
+                for one in range(design.starts[sample], design.starts[sample + 1]):
+                    totals[design.columns[one]] += weight * design.entries[one]
+        if size == 0:
+            continue
+        if math.isinf(ratio):
+            share = 1 / size
+            lengths[response] -= 1  # the block's mean costs a degree of freedom
+        else:
+            share = ratio / (1 + size * ratio)
+            log_determinant += math.log(1 + size * ratio)
+        sums[response, response] -= share * total * total
+        last = blocks.column_starts[block + 1]
+        for one in range(blocks.column_starts[block], last):
+            row = blocks.columns[one]
+            sums[row, response] -= share * totals[row] * total
+            for other in range(one, last):
+                column = blocks.columns[other]
+                sums[row, column] -= share * totals[row] * totals[column]
+            totals[row] = 0.0
+    if sums[response, response] <= EXACT_FIT * squares:  # only rounding errors are left
+        for row in range(response + 1):
+            sums[row, response] = 0.0
+    fits.log_determinant[problem, feature] = log_determinant
+
+
 def fit_feature(item: int, start: int, design: Design, scratch: Any, fits: Fits) -> None:
     """Eliminate the covariates from the normal equations, and sweep the classes.
 
@@ -106,16 +185,18 @@ def fit_feature(item: int, start: int, design: Design, scratch: Any, fits: Fits)
     problem, feature = _locate(item, start, fits.df.shape[1])
     if feature >= fits.df.shape[1]:
         return
-    sums, first = scratch[item // BLOCK, :, :, item % BLOCK], design.n_covariates
+    sums, first = scratch[item // TILE, :, :, item % TILE], design.n_covariates
     response = first + design.n_classes
     lengths = sums[response + 1]
     df, total = lengths[response], sums[response, response]
+    log_determinant = 0.0
     for pivot in range(response):
-        lengths[pivot] = sums[pivot, pivot]
+        lengths[pivot] = max(lengths[pivot], sums[pivot, pivot])  # as before `subtract_blocks`
 
     for pivot in range(first):
         if sums[pivot, pivot] > SINGULAR * lengths[pivot]:
             df -= 1
+            log_determinant += math.log(sums[pivot, pivot])
             for row in range(pivot + 1, response + 1):
                 if sums[pivot, row] != 0:  # batches and patients mostly do not overlap
                     factor = sums[pivot, row] / sums[pivot, pivot]
@@ -129,6 +210,7 @@ def fit_feature(item: int, start: int, design: Design, scratch: Any, fits: Fits)
             lengths[pivot] = 0.0
             continue
         df -= 1
+        log_determinant += math.log(sums[pivot, pivot])
         inverse, sums[pivot, pivot] = 1 / sums[pivot, pivot], 1.0
         for column in range(first, response + 1):
             sums[pivot, column] *= inverse
@@ -141,6 +223,7 @@ def fit_feature(item: int, start: int, design: Design, scratch: Any, fits: Fits)
     residual = sums[response, response]
     fits.squares[problem, feature] = residual if residual > EXACT_FIT * total else 0.0
     fits.df[problem, feature] = df
+    fits.log_determinant[problem, feature] += log_determinant
 
     # A redundant class's row becomes zero, as in a generalised inverse, and its column a vector
     # of the null space. A difference is estimable if it is orthogonal to all of those.
