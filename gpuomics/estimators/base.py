@@ -36,6 +36,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     _last_fitted: ClassVar[str]  # the attribute that `fit` sets last
     _takes_missing: ClassVar[bool] = False
+    _takes_sparse: ClassVar[bool] = False
     _stored: ClassVar[dict[str, Any]]  # each fitted attribute's key in a file, and its class
     # Declared like `_stored`, and gathered from all base classes. Files of format 1 lack these
     # keys, so a model that is loaded from one has None for them.
@@ -79,6 +80,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._takes_missing
+        tags.input_tags.sparse = self._takes_sparse
         return tags
 
     def _remember(self, features: pd.Index, named: bool) -> None:
@@ -91,7 +93,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _new_samples(self, X: Any, name: str) -> Matrix:
         """Features go by name if both sides have names, and otherwise by position."""
         check_is_fitted(self)
-        x = as_matrix(X, name)
+        x = as_matrix(X, name, self._takes_sparse)
         if x.labelled and self.named_features_:
             return x
         if len(x.features) != self.n_features_in_:
@@ -165,7 +167,8 @@ class ManyTargetRegressor(RegressorMixin, Model):  # type: ignore[misc]
     def _training_pair(self, X: Any, y: Any, names: tuple[str, str]) -> tuple[Matrix, Matrix]:
         self._require_y(y)
         columns = self._as_columns(y)
-        x, targets = joined(as_matrix(X, names[0]), as_matrix(columns, names[1]))
+        tables = zip((X, columns), names, strict=True)
+        x, targets = joined(*(as_matrix(table, name, self._takes_sparse) for table, name in tables))
         if not targets.observed().any():
             raise InputError(f"{targets.source} holds only missing values (NaN).")
         self._remember(x.features, x.labelled)
@@ -178,6 +181,13 @@ class ManyTargetRegressor(RegressorMixin, Model):  # type: ignore[misc]
             return values[:, 0] if self.one_target_ else values
         frame = pd.DataFrame(values, x.samples, targets, copy=False)
         return frame.iloc[:, 0] if self.one_target_ else frame
+
+    def _by_target(self, values: np.ndarray, targets: pd.Index) -> Any:
+        """Targets x features, named if X was, and just one row if y was one-dimensional."""
+        if not self.named_features_:
+            return values[0] if self.one_target_ else values
+        frame = pd.DataFrame(values, targets, self.features_, copy=False)
+        return frame.iloc[0] if self.one_target_ else frame
 
     @staticmethod
     def _as_columns(y: Any) -> Any:
@@ -301,6 +311,15 @@ def _refuse_if_split_by_position(left: Matrix, right: Matrix) -> None:
             "their names differ, as they do after permutation_test_score's shuffle. Put y in the "
             "order of X and give it without names: y.loc[X.index].to_numpy()."
         )
+
+
+def own_features(x: Matrix, y: Matrix, excluded: bool) -> np.ndarray:
+    """For each target, the place of the feature of its name if that is `excluded`; else -1."""
+    if not excluded:
+        return np.full(len(y.features), -1)
+    if not (x.labelled and y.labelled):
+        raise InputError("exclude_own goes by name, so give X and y as DataFrames or AnnData.")
+    return positions(y.features, x.features)
 
 
 def seed_of(random_state: Any) -> int:

@@ -4,10 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gpuomics.errors import ResourceError
 from gpuomics.results.folder import as_json
+from gpuomics.tables.arrays import is_sparse, to_host
 from gpuomics.tables.matrix import Matrix
 
 
@@ -19,8 +21,10 @@ def to_anndata(
         from anndata import AnnData
     except ImportError as error:
         raise ResourceError("This needs anndata: install the h5ad extra.") from error
-    frame = _storable(pd.DataFrame() if data is None else data.frame())
-    result = AnnData(frame.to_numpy(float, copy=True), frame[[]], frame.T[[]])
+    data = data or Matrix(np.empty((0, 0)), pd.Index([]), pd.Index([]), "")
+    values = data.values if is_sparse(data.values) else to_host(data.values)
+    axes = (_storable(pd.DataFrame(index=names)) for names in (data.samples, data.features))
+    result = AnnData(values.copy(), *axes)
     samples, features = result.obs_names, result.var_names
     result.uns["summary"] = json.dumps(as_json(summary))
     for name, table in tables.items():

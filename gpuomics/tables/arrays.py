@@ -16,13 +16,21 @@ def on_device(value: Any) -> bool:
     return cupy is not None and isinstance(value, cupy.ndarray)
 
 
+def is_sparse(values: Any) -> bool:
+    """If SciPy's sparse module was never imported, nothing is."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(values))
+
+
 def namespace(*arrays: Array) -> ModuleType:
     """CuPy if any of `arrays` is on the GPU, else NumPy."""
     return sys.modules["cupy"] if any(on_device(array) for array in arrays) else np
 
 
 def to_host(array: Array) -> np.ndarray:
-    """`array` as a NumPy array, copied only if it is on the GPU."""
+    """`array` as a NumPy array, copied only if it is on the GPU or sparse."""
+    if is_sparse(array):
+        return np.asarray(array.toarray())
     return np.asarray(array.get() if on_device(array) else array)
 
 

@@ -2,21 +2,35 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from gpuomics.tables.arrays import is_sparse, to_host
+from gpuomics.tables.sparse import by_column
 
 RULES = ("most-complete", "mean", "sum", "first", "error")
 
 
 def merge_duplicates(
-    values: np.ndarray, names: pd.Index, rule: str, labels: Sequence[str]
-) -> tuple[np.ndarray, np.ndarray]:
+    values: Any, names: pd.Index, rule: str, labels: Sequence[str]
+) -> tuple[Any, np.ndarray]:
     """`values` with a column per name, and the places of the columns that stand for them.
 
     `labels` tell the columns apart. Only the rule "first" depends on their order.
     """
     repeated = np.flatnonzero(names.duplicated(keep=False))
+    if is_sparse(values):  # only the repeated columns are made dense
+        from scipy.sparse import hstack
+
+        single = np.delete(np.arange(len(names)), repeated)
+        part = values[:, repeated].toarray().astype(float), names[repeated]
+        merged, places = merge_duplicates(*part, rule, [labels[place] for place in repeated])
+        places = np.concatenate([single, repeated[places]])
+        joined = by_column(hstack([values[:, single], by_column(merged)], "csc"))
+        return joined[:, np.argsort(places)], np.sort(places)
+    values = to_host(values)
     groups = [repeated[rows] for rows in repeated_places(names[repeated])]
     kept = np.ones(len(names), bool)
     kept[repeated] = False

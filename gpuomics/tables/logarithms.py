@@ -6,8 +6,9 @@ import numpy as np
 
 from gpuomics.errors import InputError
 from gpuomics.tables.appearance import APPEARANCES, appearance_of, has_uneven_depth
-from gpuomics.tables.arrays import to_host
+from gpuomics.tables.arrays import is_sparse, to_host
 from gpuomics.tables.matrix import Matrix, refuse_cells
+from gpuomics.tables.sparse import with_entries
 
 TRANSFORMS = {
     "log": "used as given",
@@ -17,6 +18,9 @@ TRANSFORMS = {
     "ratios": "transformed to log2(x), with zeros as missing",
 }
 """Each looks at one sample at a time, so nothing passes from a test sample to a training one."""
+
+KEEP_ZEROS = ("log", "counts", "linear")
+"""On these scales a zero stays zero, so a sparse matrix stays sparse."""
 
 SCALE_OPTION = (
     "--scale log, counts, linear, intensities or ratios (for one file, --per-file FILE scale=...)"
@@ -52,9 +56,17 @@ def take_logarithms(matrix: Matrix, scale: str, totals: np.ndarray | None = None
     """`matrix`, which is on `scale`, in log2 units. Counts refer to `totals`, or to their sums."""
     if scale == "log":
         return matrix
-    values = to_host(matrix.values)
     fix = f"It cannot hold {held(scale)}; if they are logarithms, use --per-file FILE scale=log."
-    refuse_cells(matrix, values < 0, "negative", fix)
+    refuse_cells(matrix, lambda values: values < 0, "negative", fix)
+    if is_sparse(matrix.values) and scale in KEEP_ZEROS:
+        columns = matrix.values
+        logs = columns.data.astype(np.float64)
+        if scale == "counts":
+            totals = np.bincount(columns.indices, np.nan_to_num(logs), len(matrix.samples))
+            logs *= (1e6 / np.where(totals > 0, totals, np.nan))[columns.indices]
+        logs += 1
+        return replace(matrix, values=with_entries(columns, np.log2(logs, out=logs)))
+    values = to_host(matrix.dense().values)
     if scale == "counts":
         totals = sample_totals(values) if totals is None else totals
         logs = values * (1e6 / np.where(totals > 0, totals, np.nan))[:, None] + 1

@@ -8,14 +8,18 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.tables.arrays import Array, namespace, on_device, to_host
+from gpuomics.tables.arrays import Array, is_sparse, namespace, on_device, to_host
 from gpuomics.tables.duplicates import merge_duplicates
 from gpuomics.tables.names import examples, positions, require_unique
+from gpuomics.tables.sparse import by_column, cells_where
 
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Samples x features in float64, NaN where missing. The values may be on a GPU."""
+    """Samples x features in float64, NaN where missing. The values may be on a GPU.
+
+    For a method that asks for it, they may also be a sparse array of columns.
+    """
 
     values: Array
     samples: pd.Index
@@ -37,30 +41,65 @@ class Matrix:
         The values may be shared with this matrix.
         """
         xp = namespace(self.values)
-        if names.equals(self.features):  # laid out as below, since that decides the order of sums
+        if names.equals(self.features) and not is_sparse(self.values):
+            # It is laid out as below, since that decides the order of sums.
             return replace(self, values=xp.ascontiguousarray(self.values), features=names)
         places = positions(names, self.features)
         values = self._take(np.maximum(places, 0), 1)
         if (places < 0).any():
-            values = xp.where(xp.asarray(places >= 0), values, np.nan)
+            values = xp.where(
+                xp.asarray(places >= 0), to_host(values) if xp is np else values, np.nan
+            )
         return replace(self, values=values, features=names)
 
     def observed(self, axis: int = 0) -> np.ndarray:
         """How many values each feature (or, with `axis=1`, each sample) has."""
+        if is_sparse(self.values):
+            gaps = cells_where(np.isnan, self.values)[1 - axis]
+            return self.values.shape[axis] - np.bincount(
+                gaps, minlength=self.values.shape[1 - axis]
+            )  # type: ignore[no-any-return]
         return to_host((~namespace(self.values).isnan(self.values)).sum(axis=axis))
+
+    def varying(self) -> np.ndarray:
+        """Which features have two different values."""
+        if is_sparse(self.values):
+            return np.asarray(
+                to_host(self.values.nanmin(axis=0)) < to_host(self.values.nanmax(axis=0))
+            )
+        values = to_host(self.values)
+        return np.asarray(np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0))
+
+    def dense(self) -> "Matrix":
+        """This matrix, or a dense copy if it is sparse."""
+        if not is_sparse(self.values):
+            return self
+        return replace(self, values=self.values.astype(np.float64, copy=False).toarray(order="C"))
 
     def frame(self) -> pd.DataFrame:
         """As a pandas table on the host."""
         return pd.DataFrame(to_host(self.values), self.samples, self.features, copy=False)
 
     def _take(self, places: np.ndarray, axis: int) -> Array:
+        if is_sparse(self.values):
+            return self.values[:, places] if axis else self.values[places]
         return self.values.take(namespace(self.values).asarray(places), axis=axis)
 
 
-def as_matrix(data: Any, source: str) -> Matrix:
-    """A pandas or cuDF table or series, an AnnData, or an array. GPU data stays on the GPU."""
+def as_matrix(data: Any, source: str, sparse: bool = False) -> Matrix:
+    """A pandas or cuDF table or series, an AnnData, or an array. GPU data stays on the GPU.
+
+    With `sparse`, a SciPy sparse array is taken too, and sparse values stay sparse.
+    """
     if isinstance(data, Matrix):
-        return data
+        return data if sparse else data.dense()
+    if sparse and is_sparse(values := getattr(data, "X", data)):
+        named = hasattr(data, "obs_names")
+        names = (data.obs_names, data.var_names) if named else map(pd.RangeIndex, values.shape)
+        matrix = Matrix(by_column(values), *names, source=source, labelled=named)  # type: ignore[misc]
+        require_unique(matrix.features, "feature", source)
+        refuse_infinities(matrix)
+        return matrix
     if hasattr(data, "obs_names"):
         data = data.to_df()
     if hasattr(data, "to_frame"):
@@ -109,13 +148,20 @@ def row_names(table: Any) -> pd.Index:
 def refuse_infinities(matrix: Matrix) -> None:
     """They would surface far from their origin."""
     fix = "If they are logarithms of zero, mark them as missing or add a pseudocount."
-    refuse_cells(matrix, namespace(matrix.values).isinf(matrix.values), "infinite (inf)", fix)
+    refuse_cells(matrix, namespace(matrix.values).isinf, "infinite (inf)", fix)
+
+
+def refuse_missing(matrix: Matrix, fix: str) -> None:
+    """For a method that needs every value."""
+    refuse_cells(matrix, namespace(matrix.values).isnan, "missing (NaN)", fix)
 
 
 def refuse_cells(matrix: Matrix, bad: Array, what: str, fix: str) -> None:
-    """If any cell is `bad`, raise an error that points to the first."""
-    if bool(bad.any()):
-        rows, columns = np.nonzero(to_host(bad))
+    """Raise an error that points to the first `bad` cell: flags, or a test of the values."""
+    rows, columns = (
+        cells_where(bad, matrix.values) if callable(bad) else cells_where(lambda x: x, bad)
+    )
+    if len(rows):
         raise InputError(
             f"{matrix.source} has {len(rows)} {what} value(s), the first for feature "
             f"'{matrix.features[columns[0]]}' in sample '{matrix.samples[rows[0]]}'. {fix}"

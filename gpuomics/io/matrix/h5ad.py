@@ -1,5 +1,6 @@
 """AnnData files."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,10 @@ from gpuomics.io.settings import Loaded, Settings
 from gpuomics.io.text.files import reading_as, require_few_cells
 from gpuomics.io.text.headings import place_of
 from gpuomics.io.text.table import cell_texts
+from gpuomics.tables.arrays import is_sparse
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples
+from gpuomics.tables.sparse import by_column
 
 
 def read_h5ad(path: Path, settings: Settings) -> Loaded:
@@ -22,7 +25,10 @@ def read_h5ad(path: Path, settings: Settings) -> Loaded:
 
         stored = anndata.read_h5ad(path, backed="r")
         try:
-            require_few_cells(path, stored.n_obs * stored.n_vars)
+            sparse = "X" in stored.file and "indptr" in getattr(stored.file["X"], "keys", tuple)()
+            require_few_cells(
+                path, len(stored.file["X/data"]) if sparse else math.prod(stored.shape)
+            )
             data = stored.to_memory()
         finally:
             stored.file.close()
@@ -40,7 +46,9 @@ def from_anndata(data: Any, path: object, settings: Settings) -> Loaded:
             "--per-file FILE quantity=NAME."
         )
     data = data.raw.to_adata() if quantity == "raw" and "raw" not in layers else data
-    values = data.to_df(quantity if quantity in layers else None).to_numpy(np.float64)
+    layer = quantity if quantity in layers else None
+    values = data.layers[layer] if layer else data.X
+    values = by_column(values) if is_sparse(values) else data.to_df(layer).to_numpy(np.float64)
     names = data.var_names
     if settings.id_column:
         names = data.var.iloc[:, place_of(settings.id_column, list(data.var.columns), path)]

@@ -10,7 +10,6 @@ import pandas as pd
 from gpuomics.errors import InputError
 from gpuomics.io.settings import Loaded, Settings
 from gpuomics.io.text.cells import matches
-from gpuomics.tables.arrays import to_host
 from gpuomics.tables.duplicates import merge_duplicates
 from gpuomics.tables.names import examples, split_site, unversioned, with_site
 
@@ -131,7 +130,7 @@ def _merge(loaded: Loaded, labels: np.ndarray, rule: str) -> None:
             f"{matrix.source} repeats {len(repeated):,} feature name(s): {examples(repeated)}. "
             "Remove the repeats, or choose a rule with --duplicates."
         )
-    values, places = merge_duplicates(to_host(matrix.values), matrix.features, rule, list(labels))
+    values, places = merge_duplicates(matrix.values, matrix.features, rule, list(labels))
     outcome = {
         "most-complete": "the row with the most values was kept",
         "first": "the first row was kept",

@@ -1,5 +1,6 @@
 """From a file in any layout to a matrix, with its names as they were written."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -20,12 +21,14 @@ from gpuomics.io.text.columns import Columns, read_columns
 from gpuomics.io.text.headings import heading_key, places_of
 from gpuomics.io.text.sheet import Sheet
 from gpuomics.io.text.table import Typed, open_table
-from gpuomics.tables.arrays import namespace, to_host
+from gpuomics.tables.arrays import is_sparse, namespace, to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples
 
 
-def parse_matrix(path: Source, settings: Settings, on_gpu: bool = False) -> Loaded:
+def parse_matrix(
+    path: Source, settings: Settings, on_gpu: bool = False, keep_sparse: bool = False
+) -> Loaded:
     """The file's rows become features, unless its format says otherwise."""
     if isinstance(path, InMemory):
         loaded = from_memory(path, settings)
@@ -48,6 +51,9 @@ def parse_matrix(path: Source, settings: Settings, on_gpu: bool = False) -> Load
     zeros = settings.zeros or (
         "missing" if loaded.raw_scale in ("intensities", "ratios") else "values"
     )
+    if is_sparse(loaded.matrix.values) and (zeros == "missing" or not keep_sparse):
+        require_few_cells(path, math.prod(loaded.matrix.values.shape))
+        loaded.matrix = loaded.matrix.dense()
     values = loaded.matrix.values
     if zeros == "missing" and (count := int((values == 0).sum())):
         values = namespace(values).where(values == 0, np.nan, values)

@@ -1,0 +1,63 @@
+"""Sparse values give what their dense form gives."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import gpuomics as go
+from gpuomics.tables.duplicates import merge_duplicates
+from gpuomics.tables.logarithms import take_logarithms
+from gpuomics.tables.matrix import as_matrix
+from gpuomics.tables.sparse import by_column, with_gaps_filled
+
+
+@pytest.fixture
+def values():
+    rng = np.random.default_rng(0)
+    values = rng.poisson(0.5, (30, 8)).astype(float)
+    values[:, 2], values[:, 3] = 0, 4
+    values[rng.random(values.shape) < 0.1] = np.nan
+    return values
+
+
+def test_a_matrix_behaves_the_same(values):
+    dense, kept = as_matrix(values, "X"), as_matrix(sparse.coo_array(values), "X", sparse=True)
+    assert sparse.issparse(kept.values)
+    for method in (
+        lambda m: m.observed(),
+        lambda m: m.observed(axis=1),
+        lambda m: m.varying(),
+        lambda m: m.take_samples(np.array([4, 1])).frame(),
+        lambda m: m.with_features(pd.Index([5, 99, 0])).frame(),
+        lambda m: take_logarithms(m, "counts").frame(),
+        lambda m: take_logarithms(m, "intensities").frame(),
+        lambda m: replace(m, values=with_gaps_filled(m.values)).frame(),
+    ):
+        np.testing.assert_array_equal(method(kept), method(dense))
+
+
+@pytest.mark.parametrize("rule", ["most-complete", "mean", "sum", "first"])
+def test_repeated_names_are_merged_the_same(values, rule):
+    names = pd.Index(list("abacdcea"))
+    merged, places = merge_duplicates(by_column(values), names, rule, list("12345678"))
+    expected = merge_duplicates(values, names, rule, list("12345678"))
+    np.testing.assert_array_equal(merged.toarray(), expected[0])
+    np.testing.assert_array_equal(places, expected[1])
+
+
+def test_an_infinity_is_pointed_to(values):
+    values[7, 5] = np.inf
+    with pytest.raises(go.InputError, match="feature '5' in sample '7'"):
+        as_matrix(sparse.csr_array(values), "X", sparse=True)
+
+
+def test_an_analysis_of_dense_values_takes_a_sparse_array(cohort):
+    values, classes = cohort.rna.clip(lower=5).to_numpy() - 5, cohort.labels["subtype"].to_numpy()
+    found, expected = (
+        go.mrmr(form(values), pd.Series(classes), top=5, scale="log").tables["ranking"]
+        for form in (sparse.csr_array, np.asarray)
+    )
+    pd.testing.assert_frame_equal(found, expected)
