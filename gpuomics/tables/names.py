@@ -65,7 +65,7 @@ def split_site(name: str) -> tuple[str, str]:
 def genes_of(features: pd.Index, genes: pd.Index) -> pd.Index:
     """The name under which each feature is looked up in `genes`: its own, or a site's gene's."""
     names = as_text(features).tolist()
-    absent = np.flatnonzero(positions(features, genes) < 0)
+    absent = np.flatnonzero(positions(features, genes) < 0).tolist()
     sites = {
         place: gene for place in absent if (gene := split_site(names[place])[0]) != names[place]
     }

@@ -59,6 +59,8 @@ def test_two_doubtful_tables_do_not_vouch_for_each_other(saved):
 @pytest.mark.parametrize(
     "samples",
     [
+        ["STAT1", "TPM3", "MYC"],
+        ["TCGA-MW-A4EC", "TCGA-2F-A9KO", "STD 1"],
         ["liver", "kidney", "Pool"],
         ["Intensity A", "Intensity B", "Intensity C"],
         ["EGF 5 min", "5% FBS", "mouse #1"],
@@ -70,6 +72,9 @@ def test_ordinary_names_of_samples_raise_no_doubt(saved, samples):
 
 
 def test_one_samples_measures_are_not_samples(saved):
+    fragpipe = "Protein ID,Entry Name,Total Intensity,Unique Intensity\nP1,X,9.5,7\n"
+    with pytest.raises(go.InputError, match="must first be merged"):
+        go.read_matrix(saved(fragpipe))
     path = saved("Name,Length,EffectiveLength,TPM,NumReads\nT1,900,750.5,1.5,30\nT2,80,5,2,7\n")
     with pytest.raises(go.InputError, match="must first be merged"):
         go.read_matrix(path)

@@ -24,7 +24,10 @@ class Layout:
 
 
 _CONTAMINANT, _DECOY = "a contaminant", "a decoy"
-_FRAGPIPE_SAMPLE = r"(?!combined |summarized )(.+?)(?<! maxlfq)(?<! unique)(?<! total)(?<! razor)"
+_FRAGPIPE_SAMPLE = (
+    r"(?!(?:combined|summarized|total|unique|razor) )"
+    r"(.+?)(?<! maxlfq)(?<! unique)(?<! total)(?<! razor)"
+)
 _MAXQUANT_QUANTITIES = {
     # A table of sites splits each sample by multiplicity too, in columns that end in ___1 to ___3.
     "lfq": r"lfq[ .]intensity[ .](.+)",
@@ -111,6 +114,13 @@ LAYOUTS = (
         raw_scale="intensities",
     ),
     Layout(
+        "FragPipe sites",
+        marks=("bestlocalizationprobability",),
+        names=("index",),
+        quantities={"lfq": "(.+) maxlfq intensity", "intensity": _FRAGPIPE_SAMPLE + " intensity"},
+        raw_scale="intensities",
+    ),
+    Layout(
         "FragPipe",
         marks=("proteinprobability", "entryname"),
         names=("gene", "genenames", "proteinid", "protein"),
@@ -170,7 +180,7 @@ RAW_SCALES = {
 }
 """What a quantity holds in any layout."""
 
-SITE_COLUMNS = (("aminoacid", "position"), ("phosphosite",), ("site",))
+SITE_COLUMNS = (("aminoacid", "position"), ("residue", "site"), ("phosphosite",), ("site",))
 """Columns that together say which site of its gene a row is about."""
 
 SET_COLUMNS = (("complexname", "subunitsgenename"), ("gsname", "genesymbol"))
@@ -185,24 +195,27 @@ ANNOTATION = re.compile(
       (counts?|number)?
     | n(proteotypic)?sequences | proteotypic | precursorcharge | maxpepprob | referenceintensity
     | (unique)?(razor)?(sequence)?coverage | (mw|molweight|molecularweight)(kda)? | calcpi
-    | taxid | score | (protein|toppeptide)probability | position | site
+    | taxid | score | (protein|toppeptide)probability | position | site | locusid
     | id | index | ibaqpeptides | (note|comment|remark|annotation)s?
     """,
     re.VERBOSE,
 )
 """Whole headings of columns that describe features, even if they do so in numbers."""
 
+RUN_HEADINGS = ("run", "rawfile", "filename", "condition", "replicate", "bioreplicate")
+"""Besides "sample" and the like, these head the samples of a long table."""
+
 OVERALL = ("intensity", "ibaq", "msmscount", "total", "sum", "mean", "average")
 """Whole headings of columns that sum up the samples beside them."""
 
 MEASURE = re.compile(
     r"""
-    [#](?=\ ?[a-z]) | (?<![\d ])\ ?% | ^(min|max|sd|se|cv|rt|fc|pi|m/z|-10lgp)$
+    [#](?=\ ?[a-z]) | (?<![\d ])\ ?% | ^(min|max|sd|std|se|cv|rt|fc|pi|m/z|-10lgp)$
     | (?<![a-z])(
     scores? | peptides? | proteins? | psms? | spectr(a|al|um) | counts? | coverage | length | aas
-    | mass | mw | weight | kda | charge | position | prob(ability)? | [pq]val(ue)?s? | values?
-    | padj | adj | fdr | pep | fold | log(2|10)?(fc|cpm)? | mean | average | avg | ave | median
-    | std | stdev | variance | ratios? | intensit(y|ies) | abundances? | area | ibaq | lfq | empai
+    | mass | weight | kda | charge | position | prob(ability)? | [pq]val(ue)?s? | values?
+    | padj | adj | fdr | pep | fold | log(2|10)?(fc|cpm)? | mean | average | avg | median
+    | conf | stdev | variance | ratios? | intensit(y|ies) | abundances? | area | ibaq | lfq | empai
     | quantity | tpm | fpkm | rpkm | cpm | reads | (un)?stranded | rank | num(ber)? | unique | razor
     | percent | significance | stat(istic)? | retention | detection | signal | lod | freq(uency)?
     )(?![a-z])

@@ -9,16 +9,17 @@ import re
 import numpy as np
 
 from gpuomics.errors import InputError
-from gpuomics.io.matrix.layouts import ANNOTATION, KNOWN_GENE, MEASURE
+from gpuomics.io.matrix.layouts import ANNOTATION, KNOWN_GENE, MEASURE, RUN_HEADINGS
 from gpuomics.io.matrix.recognition import Texts
 from gpuomics.io.text.cells import is_numeral, is_word
 from gpuomics.io.text.columns import Columns
-from gpuomics.io.text.headings import heading_key, heads_features, heads_names, heads_samples
+from gpuomics.io.text.headings import heading_key, heads_features, heads_names, heads_samples, places_of
 from gpuomics.tables.align import run_name
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.names import examples
 
-_JUDGED_ROWS, _ENOUGH_VALUES = 500, 10
+_JUDGED_ROWS, _ENOUGH_VALUES, _FEW_COLUMNS = 500, 10, 20
+_SYMBOL = re.compile(r"(?!LOG)[A-Z][A-Z\d]*")
 _SECOND_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -48,6 +49,8 @@ def require_row_per_name(path: object, header: list[str], texts: Texts, place: i
     names, distinct = texts[place], len(set(texts[place]) - {""})
     both = [next((h for h in header if test(h)), "") for test in (heads_samples, heads_features)]
     repeats = len(names) >= 2 * distinct and len(names) > 3
+    if repeats and (runs := places_of(RUN_HEADINGS, header)):
+        both = [header[runs[0]], header[place]]
     for other, cells in texts.items() if repeats and not all(both) else ():
         # In a long table, the pairs of a name and a sample fill much of a grid, once each.
         kinds, pairs = len(set(cells)), len(set(zip(names, cells, strict=True)))
@@ -74,14 +77,14 @@ def doubt_about(path: object, header: list[str], columns: Columns) -> str:
     filled = (~np.isnan(top) & (top != 0)).sum(axis=1)
     fractions = (np.floor(top) < top).sum(axis=1)
     places = [k for k, count in zip(columns.numbers, filled, strict=True) if count]
-    by_measure = {_measure(header[place]): header[place] for place in reversed(places)}
+    by_measure = {_measure(header[place], len(places)): header[place] for place in reversed(places)}
     between = (k for k in columns.texts if places and places[0] < k < places[-1])
     whole = np.flatnonzero((fractions == 0) & (filled >= _ENOUGH_VALUES))
     if len(by_measure) > 1:
         cause = f"{examples(reversed(by_measure.values()), 4)} seem to measure different things"
     elif mixed := [header[k] for k in between if any(columns.texts[k])]:
         cause = f"annotation, such as {examples(mixed)}, lies among its columns of numbers"
-    elif len(whole) and 2 * fractions.sum() > filled.sum():
+    elif len(whole) and ((2 * fractions > filled) & (filled >= _ENOUGH_VALUES)).any():
         cause = f"only {examples(header[columns.numbers[k]] for k in whole)} hold(s) whole numbers"
     else:
         return ""
@@ -92,7 +95,10 @@ def doubt_about(path: object, header: list[str], columns: Columns) -> str:
     )
 
 
-def _measure(heading: str) -> frozenset[str]:
+def _measure(heading: str, n_columns: int) -> frozenset[str]:
     """The words that say what a column measures. Samples' headings all have the same, or none."""
-    words = _SECOND_WORD.sub(" ", heading).lower() if run_name(heading) == heading else ""
-    return frozenset(match[0] for match in MEASURE.finditer(words))
+    # Columns may be genes too, such as STAT1 and CPM.
+    gene = _SYMBOL.fullmatch(heading) and (n_columns > _FEW_COLUMNS or not heading.isalpha())
+    if gene or run_name(heading) != heading:
+        return frozenset()
+    return frozenset(word[0] for word in MEASURE.finditer(_SECOND_WORD.sub(" ", heading).lower()))
