@@ -27,6 +27,11 @@ def test_composite_names(written, name):
     assert Reader().feature_names([written]) == [name]
 
 
+def test_a_composite_name_does_not_replace_its_gene():
+    table = pd.DataFrame([[1.0, 2, 3]], ["a"], ["MKKS", "MKKS|MKKS", "ATM|ATM"])
+    assert list(Reader().matrix(InMemory("data", table)).features) == ["MKKS", "MKKS|MKKS", "ATM"]
+
+
 def test_a_model_keeps_the_composite_names_that_it_was_trained_on():
     table = pd.DataFrame([[1.0, 2], [2, 1]] * 3, list("abcdef"), ["ATM|ATM", "BRAF|B-Raf"])
     reader, data = Reader(), InMemory("data", table)

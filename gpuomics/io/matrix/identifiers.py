@@ -85,6 +85,9 @@ def name_features(loaded: Loaded, settings: Settings, id_map: IdMap) -> None:
     if id_map.pairs or matches(labels, ".*[;|(].*").any():
         rule = settings.protein_groups
         names = pd.Index([feature_name(label, id_map, rule) or "" for label in labels.tolist()])
+        # MKKS|MKKS beside MKKS is another product of the gene, and must not replace it.
+        other_product = matches(labels, r"[^;|]+\|[^;|]+") & names.isin(labels)
+        names = names.where(~other_product, labels)
         _note_renaming(loaded, labels.to_numpy(), names.to_numpy(), id_map)
     unnamed = np.flatnonzero(labels == "")
     measured = unnamed[loaded.matrix.take_features(unnamed).observed() > 0]
