@@ -18,10 +18,11 @@ from gpuomics.errors import InputError
 from gpuomics.stats.metrics import mean_of_known, r_squared
 from gpuomics.tables.align import join_samples, match_samples
 from gpuomics.tables.arrays import on_device, to_host
-from gpuomics.tables.labels import unknown_as_missing
+from gpuomics.tables.labels import known_classes, refuse_continuous
 from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.tables.names import as_text, examples, positions, to_json
 
+FEW_CLASSES = 5  # so few are taken as classes, even if most have a single sample
 _OF_THIS_MACHINE = ("backend", "n_jobs")
 _SPLITTING_MODULES = ("sklearn.model_selection", "sklearn.calibration")
 
@@ -256,14 +257,9 @@ def joined_labels(x: Matrix, y: Any) -> tuple[Matrix, np.ndarray]:
     x, order = joined(x, as_matrix(pd.DataFrame(places, y.index) if named else places, "y"))
     labels = labels[order.values[:, 0].astype(int)]
     if labels.dtype.kind in "OU":
-        unknown = unknown_as_missing(pd.Series(labels)).isna().to_numpy()
-        if unknown.any():
-            warnings.warn(
-                f"{unknown.sum()} sample(s) have a label such as {labels[unknown][0]!r}, which is "
-                f"no class, and were left out: {examples(x.samples[unknown], most=20)}",
-                stacklevel=4,
-            )
-            x, labels = x.take_samples(np.flatnonzero(~unknown)), labels[~unknown]
+        known = np.flatnonzero(known_classes(pd.Series(labels, name="y"), x.samples))
+        if len(known) < len(labels):
+            return x.take_samples(known), labels[known]
     return x, labels
 
 
@@ -274,6 +270,8 @@ def _refuse_measurements(labels: np.ndarray) -> None:
             f"y looks continuous ({examples(labels)}). Cut it into a few named classes, or use a "
             "regression such as PerGeneForest."
         )
+    if len(pd.unique(labels)) > FEW_CLASSES:
+        refuse_continuous(pd.Series(labels, name="y"))
     try:
         check_classification_targets(labels)
     except ValueError as error:

@@ -28,7 +28,7 @@ def train(files, out, *words):
 
 
 def run(method, x, y, groups=None, reference=None, **protocol):
-    settings = Protocol(**{"prefilter": Prefilter(top=8)} | protocol)
+    settings = Protocol(**{"prefilter": Prefilter(top=8, min_observed=0)} | protocol)
     side_data = SideData(reference=None if reference is None else as_matrix(reference, "reference"))
     grouping = Grouping(groups, stated=groups is not None)
     return subtype(classifier(method), as_matrix(x, "x"), y, settings, side_data, grouping)
