@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuomics.errors import InputError
 from gpuomics.estimators.base import LabelledModel, joined_labels, seed_of, weights_of
+from gpuomics.estimators.guarded import GuardedModel
 from gpuomics.stats.calibrator import Calibrator, class_shares, cross_calibrated
 from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.stats.patients import INDEPENDENT
@@ -23,7 +24,7 @@ CALIBRATION_FOLDS = 5
 NARROWEST_LEAD = 1e-6
 
 
-class Classifier(ClassifierMixin, LabelledModel):  # type: ignore[misc]
+class Classifier(ClassifierMixin, GuardedModel, LabelledModel):  # type: ignore[misc]
     """A classifier gives each class a score, and `calibrator_` makes probabilities of them.
 
     Calibration needs held-out scores, which cost several more fits. So `fit` only keeps what they

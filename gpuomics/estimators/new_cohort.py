@@ -11,7 +11,7 @@ from gpuomics.tables.scale import Scale
 
 LEAST_TO_RESCALE = 10
 FARTHEST_TYPICAL_SCORE = 2.0
-"""The median absolute z-score. It is 0.67 for samples like the training ones."""
+"""The limit of the median absolute z-score, which is 0.67 for samples like the training ones."""
 WIDEST_SPREAD_RATIO = 3.0
 
 
@@ -27,38 +27,32 @@ def require_coverage(new: Matrix, needed: pd.Index, least: float) -> None:
         )
 
 
-def scores_of_new(new: Matrix, training: Scale, rescale: bool) -> Matrix:
-    """Z-scores on the training scale, if `new` is on it, or with `rescale` on its own."""
-    if rescale:
-        if len(new.samples) < LEAST_TO_RESCALE:
-            raise InputError(
-                f"Rescaling needs {LEAST_TO_RESCALE} samples, and {new.source} has "
-                f"{len(new.samples)}. Process it as the training data were instead."
-            )
-        new = new.with_features(training.features)
-        trained_on_logs = not (training.mean + training.deviation > HIGHEST_LOG).any()
-        if trained_on_logs and _is_raw(new):
-            raise InputError(
-                f"{new.source} is not on the scale of the training data: it holds raw values, and "
-                "rescaling does not make logarithms of them. Use --scale (in Python, read it with "
-                "log=True)."
-            )
-        return Scale.of(new).standardise(new)
-    scores = training.standardise(new)
-    varying = scores.take_features(
+def on_own_scale(new: Matrix, training: Scale) -> Matrix:
+    """The training features of `new`, each z-scored within this cohort."""
+    if len(new.samples) < LEAST_TO_RESCALE:
+        raise InputError(
+            f"Rescaling needs {LEAST_TO_RESCALE} samples, and {new.source} has "
+            f"{len(new.samples)}. Process it as the training data were instead."
+        )
+    new = new.with_features(training.features)
+    trained_on_logs = not (training.mean + training.deviation > HIGHEST_LOG).any()
+    appearance = appearance_of(new) if trained_on_logs else "log"
+    if appearance != "log" and APPEARANCES[appearance].certain:
+        raise InputError(
+            f"{new.source} is not on the scale of the training data: it holds raw values, and "
+            "rescaling does not make logarithms of them. Use --scale (in Python, read it with "
+            "log=True)."
+        )
+    return Scale.of(new).standardise(new)
+
+
+def refuse_far_scores(scores: Matrix, training: Scale) -> None:
+    """The guard of a model of format 1, which has only its features' means and deviations."""
+    scores = scores.take_features(
         np.flatnonzero((training.deviation > 0) & (scores.observed() > 0))
     )
-    if len(varying.features) >= LEAST_TO_RESCALE:
-        _refuse_other_scale(varying)
-    return scores
-
-
-def _is_raw(table: Matrix) -> bool:
-    appearance = appearance_of(table)
-    return appearance != "log" and APPEARANCES[appearance].certain
-
-
-def _refuse_other_scale(scores: Matrix) -> None:
+    if len(scores.features) < LEAST_TO_RESCALE:
+        return
     far = int((abs(scores.values) > FARTHEST_TYPICAL_SCORE).sum()) / scores.observed().sum()
     spread = float(np.median(Scale.of(scores).deviation))
     if far > 0.5:

@@ -25,6 +25,7 @@ from gpuomics.tables.arrays import to_host
 from gpuomics.tables.labels import unknown_as_missing
 from gpuomics.tables.matrix import Matrix, refuse_infinities
 from gpuomics.tables.names import as_text, examples, require_unique, split_site, with_site
+from gpuomics.tables.own_names import is_transposed
 
 
 @dataclass
@@ -237,7 +238,7 @@ class Reader:
             found = orientation.by_samples(loaded.matrix, labels.index)
         if found is None and len(self._model_features):
             found = orientation.by_features(loaded.matrix, self._model_features)
-        return orientation.by_own_names(loaded.matrix) if found is None else found
+        return is_transposed(loaded.matrix) if found is None else found
 
     @property
     def _model_features(self) -> pd.Index:

@@ -57,7 +57,8 @@ def appearance_of(matrix: Matrix, raw_scale: str | None = None) -> str:
         if max(highest, -lowest) <= HIGHEST_LOG:
             return "log"
         far = np.count_nonzero(abs(values) > HIGHEST_LOG)  # z-scores have a few such outliers
-        return "unclear" if far >= LEAST_RAW_SHARE * np.count_nonzero(values > 0) else "log"
+        many = far >= LEAST_RAW_SHARE * np.count_nonzero(values > 0)
+        return "log" if not many and (values % 1 > 0).any() else "unclear"
     positive = values[values > 0]
     if highest > HIGHEST_LOG:
         return _of_large(positive, raw_scale)

@@ -1,5 +1,6 @@
 """`IntegrativeBiomarker`."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -14,7 +15,7 @@ from gpuomics.analyses.biomarker.signature import KINDS_OF, choose_genes, held_o
 from gpuomics.errors import InputError
 from gpuomics.estimators.base import joined, one_of, positive_integer, seed_of
 from gpuomics.estimators.classifier import Classifier, training_sets, two_sided
-from gpuomics.estimators.new_cohort import require_coverage, scores_of_new
+from gpuomics.estimators.new_cohort import require_coverage
 from gpuomics.kernels.trend.likelihood import KINDS, LEAST_VALUES, GeneModels
 from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.stats.paired import Paired, pair_layers, shared_genes
@@ -83,7 +84,7 @@ class IntegrativeBiomarker(Classifier):
             positive_integer("n_genes", self.n_genes)
         if positive_integer("inner_folds", self.inner_folds) < 2:
             raise InputError("inner_folds must be at least 2, so that residuals are held out.")
-        rna, protein = self._layers(X)
+        rna, protein = self._layers(X, self._omics_table)
         given = rna.samples
         rna, codes = self._training_classes(rna.take_features(shared_genes(rna, protein)[0]), y)
         if len(self.classes_) > 2:
@@ -101,6 +102,10 @@ class IntegrativeBiomarker(Classifier):
             groups = replace(pairs, given_samples=given).per_sample(groups, "groups")
         everyone = np.zeros((1, len(codes)), int)
         self._keep(pairs, self.learn(pairs, codes, everyone, groups, self.layers == "integrative"))
+        for layer, values in zip(LAYERS, (pairs.x, pairs.y), strict=True):
+            if len(used := self.required_genes(layer)):
+                table = Matrix(values.T, pairs.samples, pairs.genes, layer, pairs.labelled)
+                self.keep_profile(table, used, codes, layer)
         self._calibrate_later(lambda twin: twin._held_out_scores(pairs, codes, groups), codes)
         return self
 
@@ -183,18 +188,20 @@ class IntegrativeBiomarker(Classifier):
         evidence = held_out_evidence(found, roles, self.layers, self.select, self.n_genes)
         return two_sided(evidence.per_gene)
 
-    def _layers(self, X: Any) -> tuple[Matrix, Matrix]:
+    def _layers(
+        self, X: Any, read: Callable[[Any, str], Matrix] = as_matrix
+    ) -> tuple[Matrix, Matrix]:
         """A layer that is not needed may be absent, and is then all NaN."""
         if isinstance(X, tuple | list) and len(X) == 2 and all(map(_is_table, X)):
-            return joined(as_matrix(X[0], "rna"), as_matrix(X[1], "protein"))
+            return joined(read(X[0], "rna"), read(X[1], "protein"))
         if getattr(getattr(X, "columns", None), "nlevels", 1) == 2 and all(n in X for n in LAYERS):
-            return as_matrix(X["rna"], "rna"), as_matrix(X["protein"], "protein")
+            return read(X["rna"], "rna"), read(X["protein"], "protein")
         if self.layers not in LAYERS:
             raise InputError(
                 f"layers={self.layers!r} needs RNA and protein. Give X as (rna, protein), or as "
                 "pd.concat({'rna': rna, 'protein': protein}, axis=1)."
             )
-        table = as_matrix(X, "X")
+        table = read(X, "X")
         absent = replace(table, values=namespace(table.values).full(table.values.shape, np.nan))
         return (table, absent) if self.layers == "rna" else (absent, table)
 
@@ -222,7 +229,7 @@ class IntegrativeBiomarker(Classifier):
         needed, scale = self.required_genes(layer), self.scales_[layer]
         if len(needed):
             require_coverage(table, needed, self.min_coverage)
-            scores = scores_of_new(table, scale, self.rescale)  # which refuses another scale
+            scores = self._z_scores(table, scale, self.rescale, layer)  # or a refusal
             if self.rescale:
                 table = replace(scores, values=scale.restore(to_host(scores.values)))
         return to_host(table.with_features(self.signature_.index).values).T

@@ -104,7 +104,7 @@ class PanelClassifier(Classifier):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Choose a panel from samples x features. Samples with equal `groups` share a fold."""
-        x, codes = self._training_classes(X, y)
+        x, codes = self._training_classes(self._omics_table(X, "X"), y)
         seed = seed_of(self.random_state)
         learner = self._learner(seed)
         self._check_choice()
@@ -141,6 +141,7 @@ class PanelClassifier(Classifier):
             groups = None if groups is None else groups[order]
             self._calibrate_on_new_folds(x.take_samples(order), codes, groups, size, seed)
         self.selected_, nobody = self.ranking_[:size], np.full(len(codes), -1)
+        self.keep_profile(x, self.panel_, codes[np.argsort(order)])
         self.scale_, scaled = _scaled(x, self.selected_, order, nobody < 0)
         with stages.next("the panel"):
             whole = Folds(scaled[None], nobody, codes, n_classes, np.array([size]))
@@ -191,6 +192,7 @@ class PanelClassifier(Classifier):
         x = self._new_samples(X, "X")
         if (positions(self.panel_, x.features) < 0).any():
             require_coverage(x, self.panel_, self.min_coverage)
+        self._refuse_other_scale(x)
         return self.scale_.apply(x.with_features(self.panel_).values.T)
 
     def _class_scores(self, X: Any) -> np.ndarray:

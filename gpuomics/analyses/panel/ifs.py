@@ -1,6 +1,7 @@
 """Choose a panel on a training set, and score it on a test set that had no say."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,8 @@ def ifs(
     model = max(models, key=_height)
     drop_constants(training, model.constant_, dropped)
 
-    calls = calls_table(model, test)
+    # The test samples come from the training file, so their scale is not in doubt.
+    calls = calls_table(copy(model).set_params(skip_scale_check=True), test)
     calls.insert(0, "observed", labels[is_test].to_numpy())
     classes = pd.Index(model.classes_)
     true, called = (classes.get_indexer(calls[name]) for name in ("observed", "predicted"))

@@ -25,7 +25,8 @@ def predict(model: PanelClassifier, tables: dict[str, Matrix]) -> Result:
     data = only_table(model, tables)
     panel = _panel_of(model, data)
     require_coverage(data if model.named_features_ else panel, model.panel_, model.min_coverage)
-    _refuse_other_scale(model, panel)
+    if model.training_profiles_ is None and not model.skip_scale_check:
+        _refuse_other_scale(model, panel)
     calls, covered = calls_table(model, data), panel.observed() > 0
     least = min(LEAST_COVERAGE_OF_SAMPLE, model.min_coverage)
     sparse = (calls["coverage"] < least) | (calls["coverage"] == 0)
@@ -80,7 +81,7 @@ def _panel_of(model: PanelClassifier, data: Matrix) -> Matrix:
 
 
 def _refuse_other_scale(model: PanelClassifier, panel: Matrix) -> None:
-    """Z-scores would not do: a cohort of one class is rightly far from its markers' means."""
+    """The guard of a model of format 1, which has only its panel's training ranges."""
     values = to_host(panel.values).T
     scaled = model.scale_.apply(values)[~np.isnan(values)]
     far = np.mean(abs(scaled - 0.5) > 0.5 + FAR)

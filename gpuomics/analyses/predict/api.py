@@ -34,6 +34,10 @@ def predict(
         bool,
         Option(help="Standardise each gene within this cohort, if it is on another scale."),
     ] = False,
+    skip_scale_check: Annotated[
+        bool,
+        Option(help="Predict although the values are unlike the training data's."),
+    ] = False,
     min_coverage: Annotated[
         float | None,
         Option(
@@ -85,6 +89,7 @@ def predict(
         fitted = _read_model(run, model, features)
     given = {
         "rescale": rescale or None,
+        "skip_scale_check": skip_scale_check or None,
         "min_coverage": min_coverage,
         "scaling": scaling,
         "mix": mix,

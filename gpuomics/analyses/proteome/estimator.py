@@ -17,7 +17,8 @@ from gpuomics.estimators.base import ManyTargetRegressor, one_of, seed_of
 from gpuomics.estimators.cohorts import Cohort
 from gpuomics.estimators.forest.estimator import PerGeneForest
 from gpuomics.estimators.forest.trees import FittedForests
-from gpuomics.estimators.new_cohort import require_coverage, scores_of_new
+from gpuomics.estimators.guarded import GuardedModel
+from gpuomics.estimators.new_cohort import require_coverage
 from gpuomics.kernels.ridge.terms import TERMS
 from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.tables.matrix import Matrix, as_matrix
@@ -28,7 +29,7 @@ MODELS = ("stack", "ridge", "paper", "forest", "rna")
 
 
 @dataclass(eq=False, repr=False)
-class ProteomePredictor(ManyTargetRegressor):
+class ProteomePredictor(GuardedModel, ManyTargetRegressor):
     """Predict each protein from the transcriptome, in the protein's own units.
 
     The models, which all work on z-scores:
@@ -102,7 +103,15 @@ class ProteomePredictor(ManyTargetRegressor):
             groups: Each sample's patient, or "none". By default, what barcodes and profiles show.
             complexes: Members by complex. The stack lets a protein borrow from its partners.
         """
-        self._fit(X, y, None, cohorts, targets, groups, complexes)
+        self._require_y(y)
+        rna = self._omics_table(X, "the RNA table")
+        if np.ndim(y) == 2 or hasattr(y, "obs_names"):
+            y = self._omics_table(y, "the protein table")
+        for number, pair in enumerate(cohorts, 1):
+            for table in pair:
+                self._omics_table(table, f"a table of further cohort {number}")
+        self._fit(rna, y, None, cohorts, targets, groups, complexes)
+        self.keep_profile(rna, self.required_features_)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -172,7 +181,8 @@ class ProteomePredictor(ManyTargetRegressor):
     def forest(self, name: str = "forest") -> PerGeneForest:
         """One of the model's forests, unfitted."""
         shared = ("n_estimators", "engine", "random_state", "backend", "n_jobs")
-        return PerGeneForest(max_depth=DEPTHS[name], **{key: getattr(self, key) for key in shared})
+        own = {key: getattr(self, key) for key in shared}
+        return PerGeneForest(max_depth=DEPTHS[name], skip_scale_check=True, **own)
 
     def _fit(
         self,
@@ -262,7 +272,7 @@ class ProteomePredictor(ManyTargetRegressor):
 
     def _predict(self, rna: Matrix) -> np.ndarray:
         require_coverage(rna, self.required_features_, self.min_coverage)
-        scores = scores_of_new(rna, self.rna_scale_, self.rescale)
+        scores = self._z_scores(rna, self.rna_scale_, self.rescale)
         filled, stages = fill_with_mean(scores), Stages([1] * (len(self.forests_) + 1))
         predicted = {}
         for name, forests in self.forests_.items():

@@ -16,7 +16,7 @@ from gpuomics.analyses.subtype.class_mix import (
 )
 from gpuomics.errors import InputError
 from gpuomics.estimators.base import one_of
-from gpuomics.estimators.new_cohort import require_coverage, scores_of_new
+from gpuomics.estimators.new_cohort import require_coverage
 from gpuomics.estimators.svm.rfe import Eliminator
 from gpuomics.estimators.votes import (
     Ballot,
@@ -91,7 +91,7 @@ class SubtypeSVM(Eliminator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit on samples x features, in which NaN is missing, and a class per sample."""
-        x, codes = self._training_classes(X, y)
+        x, codes = self._training_classes(self._omics_table(X, "X"), y)
         refuse_reserved(self.classes_)
         self._eliminate(x, codes, groups)
         rows = name_order(x.samples, x.labelled)
@@ -126,22 +126,23 @@ class SubtypeSVM(Eliminator):
         """`x` on the model's scale, or an error if its calls would mislead."""
         one_of("scaling", self.scaling, ("auto", "cohort", "training"))
         require_coverage(x, self.markers_, self.min_coverage)
-        x = x.with_features(self.markers_)
-        x = replace(x, values=to_host(x.values))
+        whole = replace(x, values=to_host(x.values))
+        x = whole.with_features(self.markers_)
         coverage = x.observed(axis=1) / len(self.markers_)
         usable = np.flatnonzero(coverage >= LEAST_SAMPLE_COVERAGE)
         if self.scaling == "auto" and self.mix is None and self._measured_with_training(x, usable):
             with suppress(InputError):  # another scale after all, so z-score the cohort itself
-                return Scaled(scores_of_new(x, self.scale_, rescale=False).values, coverage)
+                return Scaled(self._z_scores(whole, self.scale_, rescale=False).values, coverage)
         if self.scaling == "training":
             if self.mix is not None:
                 raise InputError("A mix corrects a cohort's own z-scores: use cohort scaling.")
             try:
-                return Scaled(scores_of_new(x, self.scale_, rescale=False).values, coverage)
+                return Scaled(self._z_scores(whole, self.scale_, rescale=False).values, coverage)
             except InputError as error:
                 cause = str(error).partition(". Apply")[0]
                 raise InputError(f"{cause}. Use cohort scaling, or k-TSP.") from error
 
+        self._refuse_raw_values(whole)
         if len(usable) < LEAST_SAMPLES:
             raise InputError(
                 "The SVM z-scores a cohort that is not on the training scale on itself, which "

@@ -56,6 +56,7 @@ def learn_svm(
     final = data.with_features(markers.index[:most])
     with stages.next("final model"):
         model = clone(classifier).fit(final, classes[codes], groups)
+        model.keep_profile(data, model.markers_, codes)  # all features show a shift more surely
 
     scores = [svm_scores(margins, len(classes)) for margins in found.margins]
     rules = classifier.rules()
@@ -112,6 +113,7 @@ def learn_ktsp(
         parts.append(own.assign(class_a=sides[0], class_b=sides[1]))
     pairs = pd.concat(parts)[[*PAIR_COLUMNS, "frequency", "selected", "score"]]
     model = KTSPClassifier.from_pairs(pairs[pairs["selected"]], **classifier.get_params())
+    model.keep_profile(data, model.markers_, codes, by_order=True)
 
     used = np.zeros((len(training), len(data.features) + 1), bool)
     for side in found[:2]:

@@ -21,6 +21,7 @@ from gpuomics.estimators.base import (
 )
 from gpuomics.estimators.forest.job import Plan, Recipe, plan_forests
 from gpuomics.estimators.forest.trees import FittedForests
+from gpuomics.estimators.guarded import GuardedModel
 from gpuomics.estimators.new_cohort import with_all_features
 from gpuomics.kernels.forest.arrays import UNLIMITED_DEPTH, Forests, Rules
 from gpuomics.kernels.forest.grow import stored_bytes_per_forest
@@ -30,7 +31,7 @@ from gpuomics.tables.names import positions, to_json
 
 
 @dataclass(eq=False, repr=False)
-class PerGeneForest(ManyTargetRegressor):
+class PerGeneForest(GuardedModel, ManyTargetRegressor):
     """An exact CART regression forest for each column of `y`, all fitted as one batch.
 
     The first five parameters mean what they do in scikit-learn's `RandomForestRegressor`. A
@@ -77,6 +78,7 @@ class PerGeneForest(ManyTargetRegressor):
         """Fit on samples x features and samples x targets. Only `y` may hold NaN."""
         x, targets = self._training_pair(X, y, ("X", "y"))
         plan = self._plan(x, targets, None, keep_trees=True)
+        self.keep_profile(x)
         results = engine.run(plan.job, self.backend, self.n_jobs)
         out_of_bag = results.pop("out_of_bag", None)
         self.rises_: Any = results.pop("rises", None)  # permutation importance, per node
@@ -91,6 +93,7 @@ class PerGeneForest(ManyTargetRegressor):
         """Samples x targets: a table for a table, and a NumPy array for an array."""
         x = with_all_features(self._new_samples(X, "X"), self.features_)
         _refuse_missing(x)
+        self._refuse_other_scale(x)
         predictions = self.forests_.predict(x, self.backend, self.n_jobs)
         return self._labelled_like(x, predictions, self.forests_.targets)
 

@@ -83,7 +83,7 @@ class KTSPClassifier(Classifier):
 
         Samples with equal `groups` are held out together when probabilities are calibrated.
         """
-        x, codes = self._training_classes(X, y)
+        x, codes = self._training_classes(self._omics_table(X, "X", any_scale=True), y)
         refuse_reserved(self.classes_)
         if len(x.features) < 2:
             raise InputError(f"A pair needs two features, and X has {len(x.features)} feature(s).")
@@ -94,6 +94,7 @@ class KTSPClassifier(Classifier):
         self._calibrate_later(lambda twin: twin._held_out_scores(x, codes, groups), codes)
         columns = np.append(order, -1)
         self.rules_ = Pairs(columns[high[0]], columns[low[0]], score[0])
+        self.keep_profile(x, self.markers_, codes, by_order=True)
         return self
 
     def learn(self, x: Matrix, codes: np.ndarray, training: np.ndarray, kept: np.ndarray) -> Pairs:
@@ -137,6 +138,7 @@ class KTSPClassifier(Classifier):
                 "and that the table is not transposed."
             )
         self._values(x)
+        self._refuse_other_scale(x)
         values = to_host(x.with_features(self.features_).values)
         return self.tally(values, self.rules_, len(self.classes_))
 

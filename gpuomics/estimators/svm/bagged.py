@@ -107,6 +107,7 @@ class BaggedLinearSVC(Classifier):
         self.coef_, self.intercept_ = found.weights, found.intercept
         self.bags_ = Bags(*(array[0] for array in found.bags))
         self.oob_decision_function_ = _like(x, np.where(found.out_of_bag, found.scores, np.nan)[0])
+        self.keep_profile(x, codes=codes)
         self._calibrate_on(x, codes, found, stated_groups(x, groups))
         return self
 
@@ -114,6 +115,7 @@ class BaggedLinearSVC(Classifier):
         """The bags' mean decision value, positive for `classes_[1]`: a series for a table."""
         x = with_all_features(self._new_samples(_unscanned(X), "X"), self.features_)
         values = decision_values(x, self.coef_, self.intercept_)[0]
+        self._refuse_other_scale(x)
         return Scores(values, x.samples) if x.labelled else values
 
     def predict(self, X: Any) -> Any:
@@ -175,6 +177,7 @@ class BaggedLinearSVC(Classifier):
         self._remember(x.features, x.labelled)
         self.classes_ = np.array([NEGATIVE, POSITIVE])
         self.coef_, self.intercept_ = found.weights[:1], found.intercept[:1]
+        self.keep_profile(x, codes=labels)
         self._calibrate_on(x, labels, found, INDEPENDENT, np.full(2, 0.5))
         return self
 

@@ -88,6 +88,7 @@ class Eliminator(Classifier):
         self.costs_, self.intercept_ = found.costs[0], found.intercepts[0]
         self.coef_ = found.weights[0][:, np.argsort(self.order_[: found.weights.shape[2]])]
         self.sizes_ = np.array(self.rules().sizes(len(columns)))
+        self.keep_profile(ordered, self.features_[self.support_], codes)
 
     def _held_out_scores(self, x: Matrix, codes: np.ndarray, groups: Any) -> np.ndarray:
         """Each fold repeats the whole elimination, since choosing features fits noise too."""
@@ -192,7 +193,10 @@ class SVMRFE(SelectorMixin, Eliminator):  # type: ignore[misc]
         return svm_scores(self._margins(X), len(self.classes_))
 
     def _margins(self, X: Any) -> np.ndarray:
-        return np.asarray(to_host(self._selected(X)) @ self.coef_.T + self.intercept_)
+        x = self._new_samples(X, "X")
+        values = to_host(self._selected(x))
+        self._refuse_other_scale(x)
+        return np.asarray(values @ self.coef_.T + self.intercept_)
 
     def _selected(self, X: Any) -> Any:
         x = self._new_samples(X, "X")

@@ -1,15 +1,12 @@
 """Whether a table's samples are its rows. Each check returns None if it cannot tell."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from gpuomics.errors import InputError
-from gpuomics.io.matrix.layouts import KNOWN_GENE, KNOWN_SAMPLE
 from gpuomics.io.settings import Loaded
-from gpuomics.io.text.cells import matches
 from gpuomics.io.text.headings import heads_features, heads_samples
 from gpuomics.tables.align import match_samples
 from gpuomics.tables.matrix import Matrix
@@ -25,17 +22,6 @@ def by_features(matrix: Matrix, names: pd.Index) -> bool | None:
     """From where a model's features are found."""
     found = _in_rows(matrix, names, positions)
     return None if found is None else not found
-
-
-def by_own_names(matrix: Matrix) -> bool | None:
-    """From well-known genes, or else well-known samples, on one side alone."""
-    columns, rows = partial(matches, matrix.samples), partial(matches, matrix.features)
-    genes = columns(KNOWN_GENE).sum()
-    if rows(KNOWN_GENE).any():
-        return None if genes else False
-    if columns(KNOWN_SAMPLE).any():
-        return False
-    return True if genes >= 3 or 2 * rows(KNOWN_SAMPLE).sum() > len(matrix.features) else None
 
 
 def by_partner(ours: Loaded, theirs: Loaded, they_are_turned: bool | None) -> bool | None:

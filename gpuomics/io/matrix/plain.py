@@ -9,14 +9,21 @@ import re
 import numpy as np
 
 from gpuomics.errors import InputError
-from gpuomics.io.matrix.layouts import ANNOTATION, KNOWN_GENE, MEASURE, RUN_HEADINGS
+from gpuomics.io.matrix.layouts import ANNOTATION, MEASURE, RUN_HEADINGS
 from gpuomics.io.matrix.recognition import Texts
 from gpuomics.io.text.cells import is_numeral, is_word
 from gpuomics.io.text.columns import Columns
-from gpuomics.io.text.headings import heading_key, heads_features, heads_names, heads_samples, places_of
+from gpuomics.io.text.headings import (
+    heading_key,
+    heads_features,
+    heads_names,
+    heads_samples,
+    places_of,
+)
 from gpuomics.tables.align import run_name
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.names import examples
+from gpuomics.tables.own_names import KNOWN_GENE
 
 _JUDGED_ROWS, _ENOUGH_VALUES, _FEW_COLUMNS = 500, 10, 20
 _SYMBOL = re.compile(r"(?!LOG)[A-Z][A-Z\d]*")

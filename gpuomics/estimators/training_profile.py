@@ -1,0 +1,277 @@
+"""The guard that every model stores: what its training samples were like, in a few statistics.
+
+`benchmarks/new_data_guard.py` measures how often these limits refuse sound data and miss shifts.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.tables.appearance import APPEARANCES, HIGHEST_LOG, appearance_of
+from gpuomics.tables.excerpt import even_selection, excerpt
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.names import positions, to_json
+
+MOST_FEATURES, MOST_SAMPLES = 400, 200  # an even selection of this size is precise enough
+LEAST_FEATURES, LEAST_SAMPLES = 10, 8  # smaller training tables get no guard
+LEAST_VALUES = 3
+LEAST_COHORT = 10
+
+LARGEST_SCORE = 5.0  # z-scores are clipped here, so that a few wild features count for little
+MARGIN = 3.0  # for one sample, in standard deviations of a statistic among the training samples
+HARMLESS = np.array([0.3, np.log(1.3), 0.5])  # smaller changes in the three statistics always pass
+LARGEST_ODD_SHARE = 0.2
+CENTRED, OFF_CENTRE = 0.01, 0.2  # a typical feature's mean, in its standard deviations
+
+LEAST_TO_ORDER = 30
+SHARED_ORDER, OWN_ORDER = 0.5, 0.3  # how far two samples agree on which features are high
+
+
+class Levels(NamedTuple):
+    """Some features' training values, summarised, and where training samples lie among them.
+
+    A sample has three statistics of its z-scores. Its level is their mean, and its distance the
+    logarithm of their mean size. Its stretch is how far they point away from zero, as they do when
+    all values are multiplied. The last four fields hold a value for each of the three.
+    """
+
+    features: list[Any]
+    mean: np.ndarray
+    deviation: np.ndarray
+    typical_count: float  # of a training sample's values
+    middle: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def of(cls, x: Matrix, codes: np.ndarray) -> Self | None:
+        """From training samples and their classes. None if too few features vary."""
+        count = x.observed()
+        varies = np.fmax.reduce(x.values) > np.fmin.reduce(x.values)
+        kept = np.flatnonzero(varies & (count >= max(LEAST_SAMPLES, len(codes) / 2)))
+        values, count = x.values[:, kept], count[kept]
+        measured = np.count_nonzero(~np.isnan(values), axis=1) >= LEAST_VALUES
+        if measured.sum() < LEAST_SAMPLES:
+            return None
+        mean = np.nansum(values, axis=0) / count
+        squares = (values - mean) ** 2
+        total = np.nansum(squares, axis=0)
+        # Each sample is scored against the other samples, as a new one will be.
+        inflation = count / (count - 1)
+        others = np.maximum(total - squares * inflation, total * 1e-12) / (count - 2)
+        scores = (values - mean) * inflation / np.sqrt(others)
+        deviation = np.sqrt(total / (count - 1))
+        centres = (mean - (values - mean) / (count - 1)) / deviation
+        found, counts = _statistics(scores[measured], centres[measured])
+        low, middle, high = np.quantile(found, [0.1, 0.5, 0.9], axis=0)
+        classes = [np.median(found[codes[measured] == c], axis=0) for c in set(codes[measured])]
+        return cls(
+            to_json(x.features[kept]),
+            mean,
+            deviation,
+            float(np.median(counts)),
+            middle,
+            np.min([low, *classes], axis=0),
+            np.max([high, *classes], axis=0),
+            found.std(axis=0) * (1 + 10 / len(found)),  # few samples may understate it
+        )
+
+    def difference(self, values: np.ndarray) -> str | None:
+        """How new samples' `values` of these features differ from training, if they do."""
+        scores = (values - self.mean) / self.deviation
+        found, counts = _statistics(scores, self.mean / self.deviation)
+        if not len(found):
+            return None
+        typical, (low, high) = np.median(found, axis=0), self._limits(len(found), np.median(counts))
+        if not low[0] <= typical[0] <= high[0]:
+            change = np.nanmedian(values - self.mean)
+            return (
+                f"its values are typically {abs(change):.3g} {'higher' if change > 0 else 'lower'} "
+                "than in training, as with another log base, depth or normalisation"
+            )
+        if not low[1] <= typical[1] <= high[1]:
+            return (
+                f"its values lie {np.exp(typical[1] - self.middle[1]):.2g} times as far from each "
+                "feature's training mean as the training samples do"
+            )
+        if not low[2] <= typical[2] <= high[2]:
+            side = "nearer to" if typical[2] < low[2] else "farther from"
+            return f"its features lie {side} zero, as with another log base or centring"
+        low, high = self._limits(1, counts[:, None])
+        odd = int(((found < low) | (found > high)).any(axis=1).sum())
+        if odd >= max(LEAST_VALUES, LARGEST_ODD_SHARE * len(found)):
+            return f"{odd} of {len(found)} samples lie far from all the training samples"
+        if len(found) >= LEAST_COHORT and self._was_centred(values):
+            return "each of its features is centred on zero, and in training they were not"
+        return None
+
+    def _limits(self, n_samples: int, n_values: Any) -> tuple[np.ndarray, np.ndarray]:
+        """For the median of so many samples. Those with fewer values are less precise."""
+        variance = self.spread**2 + np.maximum(1 / n_values - 1 / self.typical_count, 0)
+        margin = MARGIN * np.sqrt(variance / n_samples)
+        return (
+            np.minimum(self.low - margin, self.middle - HARMLESS),
+            np.maximum(self.high + margin, self.middle + HARMLESS),
+        )
+
+    def _was_centred(self, values: np.ndarray) -> bool:
+        count = np.count_nonzero(~np.isnan(values), axis=0)
+        known = count > 1
+        means = (np.nansum(values, axis=0) / np.maximum(count, 1) / self.deviation)[known]
+        before = np.mean(abs(self.mean / self.deviation))
+        return bool(known.any() and np.mean(abs(means)) < CENTRED and before > OFF_CENTRE)
+
+
+def _statistics(scores: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Level, distance and stretch, and the number of values, of the samples that have enough.
+
+    `centres` are the features' training means, in their standard deviations.
+    """
+    known = ~np.isnan(scores)
+    count = np.count_nonzero(known, axis=1)
+    scores = np.where(known, np.clip(scores, -LARGEST_SCORE, LARGEST_SCORE), 0)
+    outward = np.where(known, np.clip(centres, -LARGEST_SCORE, LARGEST_SCORE), 0)
+    sums = np.array(
+        [part.sum(axis=1) for part in (scores, abs(scores), scores * outward, outward**2)]
+    )
+    enough = count >= LEAST_VALUES
+    level, size, along, length = sums[:, enough] / count[enough]
+    stretch = along / np.sqrt(np.maximum(length, 1e-12))
+    return np.column_stack([level, np.log(np.maximum(size, 1e-3)), stretch]), count[enough]
+
+
+class Order(NamedTuple):
+    """Which features are high within a training sample, for a model that only compares them.
+
+    Samples of intensities agree on that, since some proteins are always abundant. Samples of
+    ratios do not. No increasing transform makes one kind into the other.
+    """
+
+    features: list[Any]
+    usual_side: np.ndarray  # each feature's mean of 1 above a sample's median and -1 below it
+    agreement: float
+    widest: float  # of most samples' interquartile ranges, in log2 units
+    signed: bool
+
+    @classmethod
+    def of(cls, x: Matrix, codes: np.ndarray) -> Self | None:
+        """From training samples. None if they have too few values."""
+        sides, ranges = _sides_and_ranges(x.values)
+        if len(sides) < LEAST_SAMPLES:
+            return None
+        usual = np.nansum(sides, axis=0) / np.maximum(x.observed(), 1)
+        widest, signed = float(np.quantile(ranges, 0.9)), bool((x.values < 0).any())
+        return cls(to_json(x.features), usual, _agreement(sides), widest, signed)
+
+    def difference(self, values: np.ndarray) -> str | None:
+        """How new samples' `values` of these features differ from training, if they do."""
+        sides, ranges = _sides_and_ranges(values)
+        if not len(sides):
+            return None
+        if self.agreement > SHARED_ORDER:
+            if np.median(np.nanmean(sides * self.usual_side, axis=1)) < self.agreement / 3:
+                return (
+                    "the features that were abundant in training are not so in it, as when ratios "
+                    "or centred genes are given to a model of intensities"
+                )
+        elif self.agreement < OWN_ORDER and np.median(ranges) > 1.25 * self.widest:
+            # A few samples may agree because they are replicates, so their signs must tell.
+            if len(sides) < LEAST_COHORT / 2:
+                like_intensities = self.signed and np.nanmin(values) >= 0
+            else:
+                like_intensities = _agreement(sides) > self.agreement + OWN_ORDER
+            if like_intensities:
+                return "it seems to hold intensities, and the model was trained on ratios"
+        return None
+
+
+def _sides_and_ranges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's side of its sample's median, and each sample's interquartile range of logs."""
+    if np.fmin.reduce(values, None) >= 0 and np.fmax.reduce(values, None) > HIGHEST_LOG:
+        values = np.log2(values + 1)
+    count = np.count_nonzero(~np.isnan(values), axis=1)
+    values, count = values[count >= LEAST_TO_ORDER], count[count >= LEAST_TO_ORDER]
+    ordered, rows = np.sort(values, axis=1), np.arange(len(values))
+    low, middle, high = (ordered[rows, count * quarter // 4] for quarter in (1, 2, 3))
+    return np.sign(values - middle[:, None]), high - low
+
+
+def _agreement(sides: np.ndarray) -> float:
+    """The mean product of two different samples' sides."""
+    count = np.count_nonzero(~np.isnan(sides), axis=0)
+    products = np.nansum(sides, axis=0) ** 2 - np.nansum(sides**2, axis=0)
+    return float(products.sum() / max(1, (count * (count - 1)).sum()))
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingProfile:
+    """Summaries of the training samples. It holds no sample's own values."""
+
+    views: dict[str, Levels | Order]  # of "all" features, and of those that the model "uses"
+    logarithms: bool
+
+    @classmethod
+    def of(
+        cls,
+        x: Matrix,
+        used: pd.Index | None = None,
+        codes: np.ndarray | None = None,
+        by_order: bool = False,
+    ) -> Self:
+        """From training samples.
+
+        Args:
+            used: The features that the model uses, if not all. New tables may have just those.
+            codes: Each sample's class, since a new cohort may be of one class.
+            by_order: Whether the model only compares values within a sample.
+        """
+        rows = even_selection(x.samples, MOST_SAMPLES, x.labelled)
+        codes = np.zeros(len(rows), int) if codes is None else codes[rows]
+        chosen = {"all": even_selection(x.features, MOST_FEATURES, x.labelled)}
+        if used is not None and 0 < len(used) < len(x.features):
+            used = used[even_selection(used, MOST_FEATURES, x.labelled)]
+            chosen["uses"] = positions(used, x.features)
+        parts = {name: excerpt(x, rows, columns) for name, columns in chosen.items()}
+        kind = Order if by_order else Levels
+        enough = len(x.features) >= LEAST_FEATURES
+        views = {name: kind.of(part, codes) for name, part in parts.items() if enough}
+        found = {name: view for name, view in views.items() if view is not None}
+        return cls(found, appearance_of(parts["all"]) == "log")
+
+    def difference(self, new: Matrix) -> str | None:
+        """How `new` differs from the training samples, in words; None if it is like them."""
+        best, places = None, np.zeros(0, int)
+        for view in self.views.values():  # "all" comes first, and is preferred
+            found = positions(pd.Index(view.features), new.features)
+            if best is None or (places >= 0).mean() < min(0.5, (found >= 0).mean()):
+                best, places = view, found
+        if best is None:
+            return None
+        rows = even_selection(new.samples, MOST_SAMPLES, new.labelled)
+        values = excerpt(new, rows, np.maximum(places, 0)).values
+        return best.difference(np.where(places >= 0, values, np.nan))
+
+    def raw_values(self, new: Matrix) -> str | None:
+        """What `new` holds, if training had logarithms and it has not. Rescaling cannot fix it."""
+        part = excerpt(new, even_selection(new.samples, MOST_SAMPLES, new.labelled))
+        appearance = appearance_of(part) if self.logarithms else "log"
+        if appearance in ("log", "unclear", "small linear"):
+            return None
+        return APPEARANCES[appearance].description
+
+    def state(self) -> dict[str, Any]:
+        """For storage."""
+        views = {name: view._asdict() for name, view in self.views.items()}
+        return {"views": views, "logarithms": self.logarithms}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The inverse of `state`."""
+        views: dict[str, Levels | Order] = {
+            name: Order(**view) if "usual_side" in view else Levels(**view)
+            for name, view in state["views"].items()
+        }
+        return cls(views, state["logarithms"])

@@ -1,0 +1,29 @@
+"""A small, even part of a table, for checks that should not cost as much as the work they guard."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gpuomics.tables.arrays import namespace, to_host
+from gpuomics.tables.matrix import Matrix
+from gpuomics.tables.order import name_order
+
+
+def even_selection(names: pd.Index, most: int, labelled: bool) -> np.ndarray:
+    """Up to `most` positions, evenly spaced by name, so that the table's order does not matter."""
+    order = name_order(names, labelled)
+    return order if len(order) <= most else order[np.arange(most) * len(order) // most]
+
+
+def excerpt(x: Matrix, rows: np.ndarray, columns: np.ndarray | None = None) -> Matrix:
+    """That block, on the host. Infinities, which are refused elsewhere, become NaN."""
+    xp = namespace(x.values)
+    if columns is None:
+        values, features = x.values[xp.asarray(rows)], x.features
+    else:
+        values = x.values[xp.asarray(rows)[:, None], xp.asarray(columns)]
+        features = x.features[columns]
+    values = to_host(values)
+    values[np.isinf(values)] = np.nan
+    return replace(x, values=values, samples=x.samples[rows], features=features)

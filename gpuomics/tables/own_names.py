@@ -1,0 +1,34 @@
+"""Telling genes from samples by their names alone."""
+
+import pandas as pd
+
+from gpuomics.tables.matrix import Matrix
+
+KNOWN_GENE = (
+    r"(?i:A1BG|A2M|AAAS|AACS|AAK1|ACTB|AKT1|ALDOA|B2M|CDK1|CTNNB1|EEF2|EGFR|ENO1|GAPDH|HPRT1|HSPA8"
+    r"|LDHA|MAPK1|MTOR|NPM1|PCNA|PGK1|PKM|PTEN|RPL13A|RPS6|STAT3|TP53|TUBB|VIM|YWHAZ"
+    r"|ENS[A-Z]*\d{11}.*)(?: \(\d+\)|\|.*)?"
+)
+"""Symbols that nearly every table has, and Ensembl's identifiers."""
+
+KNOWN_SAMPLE = (
+    r"ACH-\d{6}|TCGA[-.]\w\w[-.]\w{4}.*|C3[LN][-.]\d{5}.*|GTEX[-.].+|GSM\d+|[SED]RR\d+"
+    r"|(?i:sample|patient)[-_. ]?\d+"
+)
+"""The identifiers of DepMap, TCGA, CPTAC, GTEx, GEO and read archives, and numbered ones."""
+
+
+def is_transposed(matrix: Matrix) -> bool | None:
+    """Whether its samples are named like genes, or its features like samples; None if unclear."""
+    genes = _count(matrix.samples, KNOWN_GENE)
+    if _count(matrix.features, KNOWN_GENE):
+        return None if genes else False
+    if _count(matrix.samples, KNOWN_SAMPLE):
+        return False
+    named_like_samples = 2 * _count(matrix.features, KNOWN_SAMPLE) > len(matrix.features)
+    return True if genes >= 3 or named_like_samples else None
+
+
+def _count(names: pd.Index, pattern: str) -> int:
+    """Arrow's strings are matched many times faster than Python's."""
+    return int(names.astype("string[pyarrow]").str.fullmatch(f"(?:{pattern})").sum())

@@ -1,0 +1,135 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpuomics as go
+
+STORED = Path(__file__).parents[1] / "stored"
+RNA, PROTEIN, LABELS, _ = go.simulate_cohort(90, 120, n_subtypes=2, missing=0)
+CLASSES = LABELS["subtype"]
+RATIOS = RNA - RNA.mean()
+LEVELS = np.random.default_rng(0).normal(24, 2, 120)
+MODELS = {
+    "forest": lambda x: go.PerGeneForest(5).fit(x, PROTEIN.iloc[:60, :2]),
+    "proteome": lambda x: go.ProteomePredictor("rna").fit(x, PROTEIN[:60]),
+    "panel": lambda x: go.PanelClassifier("knn", n_features=8, n_folds=0).fit(x, CLASSES[:60]),
+    "bagged": lambda x: go.BaggedLinearSVC(10).fit(x, CLASSES[:60]),
+    "rfe": lambda x: go.SVMRFE(20, step=0.5).fit(x, CLASSES[:60]),
+    "subtype": lambda x: go.SubtypeSVM(20, step=0.5, C=1, scaling="training").fit(x, CLASSES[:60]),
+    "biomarker": lambda x: go.IntegrativeBiomarker("rna").fit(x, CLASSES[:60]),
+}
+SHIFTS = {
+    "natural logs": lambda x: x * np.log(2),
+    "deeper": lambda x: x + 1,
+    "centred": lambda x: x - RNA.mean(),
+    "raw": lambda x: 2**x,
+    "half the samples": lambda x: x.add(3 * (np.arange(len(x)) % 3 == 0), axis=0),
+}
+REFUSAL = "not on the scale of the training data"
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def model(request):
+    return MODELS[request.param](RNA[:60])
+
+
+def test_held_out_samples_pass_whole_singly_and_by_class(model):
+    new = RNA[60:]
+    calls = np.asarray(model.predict(new))
+    for rows in [*np.eye(30, dtype=bool)[:8], *pd.get_dummies(CLASSES[60:]).to_numpy().T]:
+        found = np.asarray(model.predict(new[rows]))
+        assert found.ravel().tolist() == pytest.approx(calls[rows].ravel().tolist())
+
+
+@pytest.mark.parametrize("shift", SHIFTS)
+def test_every_estimator_refuses_shifted_data(model, shift):
+    with pytest.raises(go.InputError, match=REFUSAL):
+        model.predict(SHIFTS[shift](RNA[60:]))
+
+
+def test_the_guard_is_saved_and_can_be_skipped(model, tmp_path):
+    go.save(model, tmp_path / "model.npz")
+    loaded, single = go.load(tmp_path / "model.npz"), RNA[60:61] * np.log(2)
+    with pytest.raises(go.InputError, match=REFUSAL):
+        loaded.predict(single)
+    assert len(loaded.set_params(skip_scale_check=True).predict(single)) == 1
+
+
+def test_a_table_of_just_the_panel_is_judged_too():
+    model = MODELS["panel"](RNA[:60])
+    new = RNA[60:][model.panel_]
+    assert (model.predict(new) == model.predict(RNA[60:])).all()
+    with pytest.raises(go.InputError, match=REFUSAL):
+        model.predict(new - new.mean())
+
+
+def test_rescaling_corrects_a_shift_but_not_raw_values():
+    model = MODELS["proteome"](RATIOS[:60]).set_params(rescale=True)
+    expected = model.predict(RATIOS[60:])
+    pd.testing.assert_frame_equal(model.predict(RATIOS[60:] * 0.7 + LEVELS), expected)
+    subtypes = MODELS["subtype"](RATIOS[:60]).set_params(scaling="cohort")
+    for fitted in (model, subtypes):
+        with pytest.raises(go.InputError, match="rescaling does not make logarithms"):
+            fitted.predict(2 ** RATIOS[60:])
+
+
+@pytest.mark.parametrize("count", [1, 30])
+def test_pairs_take_any_increasing_transform_but_no_other_kind_of_value(count):
+    for trained, other in ((RATIOS, RATIOS + LEVELS), (RATIOS + LEVELS, RATIOS)):
+        model = go.KTSPClassifier(5).fit(trained[:60], CLASSES[:60])
+        new, other = trained[60:][:count], other[60:][:count]
+        for same in (new * np.log(2), new + 20, 2 ** (new + 20)):
+            assert (model.predict(same) == model.predict(new)).all()
+        for wrong in (other, 2**other):
+            with pytest.raises(go.InputError, match="intensities"):
+                model.predict(wrong)
+
+
+def test_the_command_refuses_as_the_estimator_does():
+    fit = go.subtype(RATIOS, CLASSES, method="ktsp", splits=3)
+    with pytest.raises(go.InputError, match=r"trained on ratios.*skip_scale_check=True"):
+        go.predict(fit, data=2 ** (RATIOS + LEVELS))
+    assert go.predict(fit, data=RATIOS + LEVELS, skip_scale_check=True).summary["n_samples"] == 90
+
+
+def test_models_of_format_1_keep_the_guard_that_they_had():
+    rna = go.read_matrix(STORED / "rna.tsv")
+    assert len(go.load(STORED / "v1_forest.npz").predict(rna + 50)) == len(rna)
+    proteome = MODELS["proteome"](RNA[:60])
+    state = {key: part for key, part in proteome.state().items() if key != "training_profiles"}
+    proteome = go.ProteomePredictor.from_state(state)
+    assert len(proteome.predict(RNA[60:] + 1)) == 30
+    with pytest.raises(go.InputError, match="over two standard deviations"):
+        proteome.predict(RNA[60:] + 50)
+
+
+COUNTS = (2**RNA).round()
+ZEROS = (RNA + 15).mask(np.random.default_rng(0).random(RNA.shape) < 0.1, 0)
+
+
+@pytest.mark.parametrize("name", ["proteome", "panel", "subtype", "biomarker"])
+@pytest.mark.parametrize(
+    ("table", "words"), [(COUNTS, "raw counts"), (2**RATIOS, "around 1"), (ZEROS, "zeros")]
+)
+def test_omics_estimators_refuse_what_the_command_would_transform(name, table, words):
+    with pytest.raises(go.InputError, match=words):
+        MODELS[name](table[:60])
+
+
+@pytest.mark.parametrize("name", ["forest", "bagged", "rfe"])
+def test_general_estimators_take_any_numbers(name):
+    assert len(MODELS[name](COUNTS[:60] / 100).predict(COUNTS[60:] / 100)) == 30
+
+
+def test_the_check_of_training_data_can_be_skipped():
+    model = go.ProteomePredictor("rna", skip_scale_check=True).fit(COUNTS, PROTEIN)
+    assert model.predict(COUNTS).notna().all(axis=None)
+
+
+def test_genes_in_rows_are_refused():
+    names = ["TP53", "EGFR", "GAPDH", *RNA.columns[3:]]
+    rna, protein = (layer.set_axis(names, axis=1).T for layer in (RNA, RNA + 1))
+    with pytest.raises(go.InputError, match="genes in rows"):
+        go.ProteomePredictor("rna").fit(rna, protein)
