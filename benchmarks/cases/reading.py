@@ -19,7 +19,7 @@ from gpuomics.results.tsv import write_table
 
 LARGE, ODD = (20_000, 2_000), (9_001, 157)  # features, samples
 FOLDER = Path(tempfile.gettempdir()) / "gpuomics-benchmarks"
-NEAR = 1 / 1.5  # of the library's speed, with every check of the reader on top
+NEAR = 0.8  # of the library's speed, with every check of the reader on top
 
 
 def matrix(features: int, samples: int) -> pd.DataFrame:
@@ -123,6 +123,7 @@ CASES = [
     _reading(
         "tsv",
         LARGE,
+        Peer("pandas", partial(_timed, _pandas), must=1, goal=2),
         Peer("pyarrow", _ARROW, must=NEAR, goal=1),
         Peer("pyarrow, 16 MiB blocks", partial(_timed, partial(_arrow, 2**24)), NEAR, 1),
     ),

@@ -205,5 +205,7 @@ def _read(
                 )
         matrix, classes = read_class_first(data, label)
         return matrix, unknown_as_missing(classes).dropna(), grouping
-    matrix = run.reader.matrix(data, "any" if discrete else "log")
-    return matrix, run.reader.label(labels, label), read_grouping(run.reader, labels, group, label)
+    # Labels come first, so that any that are rows of the matrix do not become features.
+    classes = run.reader.label(labels, label)
+    grouping = read_grouping(run.reader, labels, group, label)
+    return run.reader.matrix(data, "any" if discrete else "log"), classes, grouping

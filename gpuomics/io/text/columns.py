@@ -17,6 +17,7 @@ from gpuomics.tables.arrays import Array
 
 _BATCH_CELLS = 10**6
 _LARGE_BYTES = 2**20
+_WIDE = 2_500  # columns
 
 
 class Columns(NamedTuple):
@@ -78,7 +79,11 @@ def _by_csv(sheet: Sheet, texts: list[int], numbers: list[int], mark: str, least
 
 def _by_arrow(sheet: Sheet, texts: list[int], numbers: list[int], mark: str, least: int) -> Batches:
     types = {str(k): pa.string() for k in texts} | {str(k): pa.float64() for k in numbers}
-    width = len(sheet.header)
+    width, absent = len(sheet.header), NO_NUMBER
+    if width > _WIDE:  # Arrow indexes the list anew for each column, at 40 KB a column
+        absent = [
+            cell for cell in absent if cell in ("NA", "NaN", "nan") or cell in sheet.file.opening
+        ]
     try:
         table = pyarrow.csv.read_csv(
             sheet.file.for_arrow(),
@@ -93,7 +98,7 @@ def _by_arrow(sheet: Sheet, texts: list[int], numbers: list[int], mark: str, lea
             pyarrow.csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=NO_NUMBER,
+                null_values=absent,
                 decimal_point=mark,
             ),
         )
