@@ -187,7 +187,7 @@ def training_sets(
 
 def two_sided(margin: np.ndarray) -> np.ndarray:
     """Two classes' scores, from one that is positive for the second."""
-    return np.asarray(margin)[..., None] * np.array([-1.0, 1.0])
+    return np.outer(margin, [-1.0, 1.0])
 
 
 def led_by(calls: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -140,7 +140,7 @@ class IntegrativeBiomarker(Classifier):
 
         Genes count as independent, so these overstate certainty. `predict_proba` does not.
         """
-        return np.nan_to_num(summed(self.gene_log_odds(X).to_numpy()))
+        return np.asarray(np.nan_to_num(summed(self.gene_log_odds(X).to_numpy())))
 
     def predict(self, X: Any) -> np.ndarray:
         """Each sample's likelier class."""

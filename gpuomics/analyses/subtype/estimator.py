@@ -212,7 +212,8 @@ class SubtypeSVM(Eliminator):
             )
         if estimate is not None and far_apart(estimate, mix):
             signs.append(f"its markers' means suggest {describe_mix(estimate, self.classes_)}")
-        if signs:
+        # Markers of noise never carry over, whatever the mix, and their probabilities say so.
+        if signs and (self.calibrator_ is None or self.calibrator_.belief > 0.5):
             raise InputError(
                 f"{source} does not seem to have the mix of classes that its z-scores assume "
                 f"({describe_mix(mix, self.classes_)}): {'; '.join(signs)}. The calls would be "
