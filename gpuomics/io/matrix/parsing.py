@@ -18,6 +18,7 @@ from gpuomics.io.matrix.somascan import read_adat
 from gpuomics.io.settings import Loaded, Settings
 from gpuomics.io.sources import InMemory, Source
 from gpuomics.io.text.columns import Columns, read_columns
+from gpuomics.io.text.files import require_few_cells
 from gpuomics.io.text.headings import heading_key, places_of
 from gpuomics.io.text.sheet import Sheet
 from gpuomics.io.text.table import Typed, open_table
