@@ -32,6 +32,7 @@ from gpuomics.stats.spearman_null import MOST_PAIRS, permutation_p
 from gpuomics.tables.arrays import Array, namespace, to_host
 from gpuomics.tables.labels import known_classes
 from gpuomics.tables.names import as_text, examples
+from gpuomics.tables.omics import named_in_logarithms
 
 LEAST_UNITS = 5
 """The fewest samples, or groups, that a correlation is estimated from."""
@@ -71,6 +72,7 @@ def bootstrap_correlation(
     labels: Any = None,
     groups: Any = None,
     covariates: pd.DataFrame | None = None,
+    scale: str | None = None,
     random_state: int | None = 0,
     backend: str | None = None,
     n_jobs: int | None = None,
@@ -90,6 +92,9 @@ def bootstrap_correlation(
             default, barcodes and near-duplicate profiles show the patients.
         covariates: Samples x covariates, whose linear effects are removed first. They are read
             as in `moderated_t`.
+        scale: "log", "counts", "linear", "intensities" or "ratios". By default it is recognised,
+            and raw values are transformed, as `gpuomics.correlate` does. Bare arrays are used
+            as given.
         random_state: The seed.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
         n_jobs: Threads; by default all allowed cores.
@@ -110,6 +115,7 @@ def bootstrap_correlation(
             "interval must be 'bca' or 'percentile', and confidence between 0 and 1, not "
             f"{interval!r} and {confidence!r}."
         )
+    rna, protein = named_in_logarithms(rna, protein, scale)
     pairs, labels, groups, design = _sampled(pair_layers(rna, protein), labels, groups, covariates)
     studies = [_study(pairs, None, groups, design, method)]
     if labels is not None:
@@ -143,6 +149,7 @@ def correlation_shift(
     *,
     groups: Any = None,
     covariates: pd.DataFrame | None = None,
+    scale: str | None = None,
     random_state: int | None = 0,
     backend: str | None = None,
     n_jobs: int | None = None,
@@ -153,6 +160,7 @@ def correlation_shift(
     observations is far too sure. The arguments are those of `bootstrap_correlation`.
     """
     _check(method, "n_permutations", n_permutations)
+    rna, protein = named_in_logarithms(rna, protein, scale)
     study = _study(*_sampled(pair_layers(rna, protein), labels, groups, covariates), method)
     usable = study.enough.all(axis=0)
     if not usable.any():

@@ -20,8 +20,9 @@ from gpuomics.stats.patients import groups_or_patients
 from gpuomics.stats.variance_prior import constant_prior, count_prior
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.labels import known_classes, refuse_continuous
-from gpuomics.tables.matrix import Matrix, as_matrix
+from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions
+from gpuomics.tables.omics import in_logarithms
 from gpuomics.tables.order import in_name_order
 
 
@@ -205,13 +206,14 @@ def moderated_t(
     counts: Any = None,
     covariates: pd.DataFrame | None = None,
     groups: Any = None,
+    scale: str | None = None,
     backend: str | None = None,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
     """A row per feature and pair of classes: log2_fold_change, t, p and q.
 
     Args:
-        X: Samples x features on a log2 scale; NaN is missing.
+        X: Samples x features; NaN is missing.
         y: Each sample's class. A series is joined by name. Samples whose class is NaN or
             Unknown are left out, with a warning.
         counts: Each feature's PSM count, for DEqMS. A series is joined by name.
@@ -219,10 +221,12 @@ def moderated_t(
             categorical column is always levels, and floats that name no batch are a quantity.
         groups: Each sample's patient, or "none". By default, barcodes and near-duplicate
             profiles show the patients.
+        scale: "log", "counts", "linear", "intensities" or "ratios". By default it is recognised,
+            and raw values are transformed, as `gpuomics.differential` does.
         backend: "auto", "numpy" or "cupy".
         n_jobs: Threads.
     """
-    data = as_matrix(X, "X")
+    data = in_logarithms(X, "X", scale)
     labels = _named(y, data.samples, data.labelled, "y")
     given = [] if covariates is None else [column for _, column in covariates.items()]
     given = [

@@ -133,3 +133,23 @@ def test_genes_in_rows_are_refused():
     rna, protein = (layer.set_axis(names, axis=1).T for layer in (RNA, RNA + 1))
     with pytest.raises(go.InputError, match="genes in rows"):
         go.ProteomePredictor("rna").fit(rna, protein)
+    with pytest.raises(go.InputError, match="genes in rows"):
+        go.bootstrap_correlation(rna, protein, n_resamples=5)
+
+
+def test_the_statistics_treat_raw_values_as_their_analyses_do():
+    depth = np.where(CLASSES.iloc[0] == CLASSES, 1, 3)
+    counts = COUNTS.mul(depth, axis=0)
+    with pytest.warns(UserWarning, match="raw counts"):
+        found = go.moderated_t(counts, CLASSES)
+    expected = go.differential(counts, CLASSES).tables["tests"]
+    np.testing.assert_allclose(found["t"], expected["t"][found.index])
+    intensities = (2**PROTEIN).mul(depth, axis=0)
+    with pytest.warns(UserWarning, match="It holds raw"):
+        found = go.bootstrap_correlation(counts, intensities, n_resamples=5)
+    expected = go.correlate(counts, intensities, resamples=5).tables["correlations"]
+    np.testing.assert_allclose(found["r"], expected["r"][found.index])
+    with pytest.raises(go.InputError, match='scale="ratios"'):
+        go.moderated_t(2**RATIOS, CLASSES)
+    stated = go.moderated_t(2**RATIOS, CLASSES, scale="ratios")
+    pd.testing.assert_frame_equal(stated, go.moderated_t(RATIOS, CLASSES))
