@@ -48,6 +48,7 @@ class IntegrativeBiomarker(Classifier):
         inner_folds: Folds within each class, for the penalty, the spreads and the skill.
         min_coverage: The share of the signature that new samples' tables must have.
         rescale: Whether to bring new samples to the training scale, gene by gene.
+        skip_scale_check: Take tables that look raw, transposed or unlike the training ones.
         random_state: The seed of the inner folds.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
         n_jobs: Threads; by default all allowed cores.

@@ -60,6 +60,7 @@ class PanelClassifier(Classifier):
         n_parts: Dagging's disjoint parts.
         n_estimators: Trees per forest.
         min_coverage: The share of the panel that a new table must have columns for.
+        skip_scale_check: Take tables that look raw, transposed or unlike the training ones.
         random_state: The seed.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
         n_jobs: Threads; by default all allowed cores.

@@ -63,6 +63,7 @@ class SubtypeSVM(Eliminator):
         mix: The new cohort's classes, to correct its z-scores: shares by class, or "estimate" to
             infer them from the markers' means. "training" assumes the training mix, unchecked.
         min_coverage: The share of the markers that a new cohort must have.
+        skip_scale_check: Take tables that look raw, transposed or unlike the training ones.
         random_state, backend, n_jobs: As in `SVMRFE`.
 
     Attributes:

@@ -52,6 +52,7 @@ class KTSPClassifier(Classifier):
             positive intensities: missing means low, and becomes noise around half the feature's
             minimum in training, and 1 in new samples.
         min_coverage: The share of pairs that must be able to vote for a sample to get a call.
+        skip_scale_check: Take tables that look raw, transposed or unlike the training ones.
         random_state: The seed of the baseline.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
         n_jobs: Threads; by default all allowed cores.

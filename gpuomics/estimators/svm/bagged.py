@@ -65,6 +65,7 @@ class BaggedLinearSVC(Classifier):
         max_features: Features per bag, without replacement: a count, a share or None (all).
         C: The weight of the loss against the penalty.
         loss: "squared_hinge" or "hinge".
+        skip_scale_check: Predict even from samples that are unlike the training ones.
         random_state: The seed.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
         n_jobs: Threads; by default all allowed cores.

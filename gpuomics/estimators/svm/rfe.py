@@ -156,6 +156,7 @@ class SVMRFE(SelectorMixin, Eliminator):  # type: ignore[misc]
             features have halved.
         cv: Inner folds.
         tune_every_step: Choose C at every step instead.
+        skip_scale_check: Predict even from samples that are unlike the training ones.
         random_state: The seed of the inner folds.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
         n_jobs: Threads; by default all allowed cores.
