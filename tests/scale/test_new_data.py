@@ -105,6 +105,15 @@ def test_models_of_format_1_keep_the_guard_that_they_had():
         proteome.predict(RNA[60:] + 50)
 
 
+def test_a_stored_model_of_format_2_keeps_its_guard():
+    """The files in `stored` were written once, and are never regenerated."""
+    model, rna = go.load(STORED / "v2_proteome.npz"), go.read_matrix(STORED / "v2_rna.tsv")
+    expected = go.read_matrix(STORED / "v2_proteome.tsv")
+    pd.testing.assert_frame_equal(model.predict(rna), expected, rtol=1e-12)
+    with pytest.raises(go.InputError, match="higher than in training"):
+        model.predict(rna + 2)
+
+
 COUNTS = (2**RNA).round()
 ZEROS = (RNA + 15).mask(np.random.default_rng(0).random(RNA.shape) < 0.1, 0)
 

@@ -127,10 +127,10 @@ def _as_in_training(steps: Preprocessing, trained: Recipe, source: str) -> Prepr
     """New samples get their training file's preprocessing, and no step that it did not have."""
     if trained.appearance is None:  # format 1 never took a logarithm of zero for missing
         steps = replace(steps, zeros=steps.zeros or "values")
-    if trained.scale is None:  # the model compares values within a sample, so any scale will do
-        return replace(steps, scale=steps.scale or "log", normalise="none")
-    scale = steps.scale or _training_scale(str(steps.appearance), trained, source)
     normalise = steps.normalise or "none"
+    if trained.scale is None:  # the model takes values as they come, as k-TSP does
+        return replace(steps, scale=steps.scale or "log", normalise=normalise)
+    scale = steps.scale or _training_scale(str(steps.appearance), trained, source)
     same_steps = scale == trained.scale or "normalise" in trained.settings
     typical = trained.typical if same_steps else {}
     return replace(steps, scale=scale, normalise=normalise, typical=typical)
