@@ -43,9 +43,9 @@ LARGEST_LUCKY = 24
 
 
 def plant_tree(
-    tree: int, targets: Targets, trees: GrowingTrees, nodes: Nodes, rules: Rules
+    tree: int, targets: Targets, trees: GrowingTrees, rules: Rules, sizes: Any
 ) -> None:
-    """Draw the tree's samples from those that its target was observed in, and make the root."""
+    """Draw the tree's samples from those that its target was observed in, and count them."""
     target = tree // rules.n_estimators
     key = draw(targets.key[target], tree % rules.n_estimators)
     y, order = targets.values[target], targets.order[target]
@@ -60,7 +60,7 @@ def plant_tree(
     for place in range(observed):
         members[np.uint64(drawn)] = order[place]
         drawn += weight[order[place]] > 0
-    trees.key[tree], trees.size[tree], nodes.whole[tree, 0, END] = key, 1, drawn
+    trees.key[tree], trees.size[tree], sizes[tree] = key, 1, drawn
 
 
 @with_registers(128)

@@ -66,7 +66,7 @@ def least_bound(gain: Any, rounding: Rounding) -> Any:
 @helper
 def merged_bits(size: Any) -> Any:
     """log2 of the bins that a node of `size` members merges: fewer are quicker, but bound less."""
-    bits = 5 + np.int64(size > 64) + np.int64(size > 256)
+    bits = 5 + np.int64(size > 40) + np.int64(size > 160)
     return BIN_BITS - bits
 
 

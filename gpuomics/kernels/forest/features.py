@@ -24,6 +24,7 @@ class Features(NamedTuple):
     rank: Array  # for each sample, how many samples have a lower value
     route: Array  # the samples of both legs, and then those with the commonest value
     leg_ends: Array  # the places in `route` where the two legs end
+    can_cut: Array  # by place in `route`: whether another value comes next
     bin: Array  # for each sample; equal values share a bin
     mixed: Array  # a bit for each bin that holds different values; see `mark_mixed`
 
@@ -35,7 +36,7 @@ def sample_type(n_samples: int) -> type:
 
 def sorted_bytes(n_features: int, n_samples: int) -> int:
     """What `sort_features` adds to the values."""
-    return n_features * (n_samples * (2 * np.dtype(sample_type(n_samples)).itemsize + 1) + 40)
+    return n_features * (n_samples * (2 * np.dtype(sample_type(n_samples)).itemsize + 2) + 40)
 
 
 def sort_features(backend: Backend, values: Array) -> Features:
@@ -47,6 +48,7 @@ def sort_features(backend: Backend, values: Array) -> Features:
         rank=xp.empty(values.shape, sample_type(n_samples)),
         route=xp.empty(values.shape, sample_type(n_samples)),
         leg_ends=xp.empty((n_features, 2), np.uint32),
+        can_cut=xp.zeros(values.shape, np.bool_),
         bin=xp.empty(values.shape, np.uint8),
         mixed=xp.zeros((n_features, 2 * BINS // 32), np.uint32),
     )
@@ -64,17 +66,20 @@ def rank_feature(feature: int, features: Features, bin_of_place: Any) -> None:
     """Fill in one feature's rows, given its samples by rising value in `route`."""
     values, route = features.values[feature], features.route[feature]
     rank, bins, mixed = features.rank[feature], features.bin[feature], features.mixed[feature]
+    can_cut = features.can_cut[feature]
     start = commonest = most = 0
-    previous_bin = np.int64(-1)
+    previous_bin = marked_bin = np.int64(-1)
     while start < len(route):
         value, end = values[route[np.uint64(start)]], start + 1
         while end < len(route) and values[route[np.uint64(end)]] == value:
             end += 1
         own_bin = np.int64(bin_of_place[np.uint64((start + end - 1) >> 1)])
-        for place in range(np.uint64(start), np.uint64(end)):
+        rank[route[np.uint64(start)]], bins[route[np.uint64(start)]] = start, own_bin
+        for place in range(np.uint64(start + 1), np.uint64(end)):
             rank[route[place]], bins[route[place]] = start, own_bin
-        if start > 0:
+        if start > 0 and own_bin != marked_bin:
             mark_mixed(mixed, previous_bin, own_bin)
+            marked_bin = own_bin if own_bin == previous_bin else marked_bin
         if end - start >= most:
             commonest, most = start, end - start
         start, previous_bin = end, own_bin
@@ -82,6 +87,8 @@ def rank_feature(feature: int, features: Features, bin_of_place: Any) -> None:
     for step in range((len(route) - commonest) >> 1):
         low, high = np.uint64(commonest + step), np.uint64(len(route) - 1 - step)
         route[low], route[high] = route[high], route[low]
+    for before in range(len(route) - most):
+        can_cut[before] = rank[route[before]] != rank[route[before + 1]]
 
 
 @helper

@@ -5,6 +5,7 @@ import numpy as np
 from gpuomics.backend import Array, Backend
 from gpuomics.kernels.forest.advance import advance_tree, plant_tree
 from gpuomics.kernels.forest.arrays import (
+    END,
     REAL_FIELDS,
     WAITING,
     WHOLE_FIELDS,
@@ -50,13 +51,15 @@ def grow(
         chosen=xp.empty(by_sample, sample),
         spare=xp.empty(by_sample, sample),
     )
-    shape = (n_trees, _most_nodes(n_samples, rules))
+    drawn = xp.empty(n_trees, np.int32)
+    backend.launch(plant_tree, n_trees, targets, trees, rules, drawn)
+    shape = (n_trees, _most_nodes(int(drawn.max()), rules))
     nodes = Nodes(
         state=xp.zeros(shape, np.int8),
         whole=xp.zeros((*shape, WHOLE_FIELDS), np.int32),
         real=xp.zeros((*shape, REAL_FIELDS), np.float64),
     )
-    backend.launch(plant_tree, n_trees, targets, trees, nodes, rules)
+    nodes.whole[:, 0, END] = drawn
     while True:
         backend.launch(advance_tree, n_trees, features, targets, trees, nodes, rules, width=LANES)
         tree, node = xp.nonzero(nodes.state == WAITING)

@@ -21,7 +21,7 @@ class Descent(NamedTuple):
 @helper
 def block_size(width: Any) -> Any:
     """The samples of a work item: one on a GPU, and on a CPU enough to keep a tree in the cache."""
-    return width * width
+    return width**2 * min(width, 4)
 
 
 def start_descent(backend: Backend, n_forests: int, n_samples: int) -> tuple[int, Descent]:

@@ -12,6 +12,7 @@ from gpuomics.kernels.forest.features import Features
 from gpuomics.kernels.team.together import own_part, team_max, team_min, team_sum
 
 _MOST_HALVINGS = 33
+_ALL_32_BITS = 2**32 - 1
 
 
 @helper
@@ -100,14 +101,16 @@ def partition(samples: Any, spare: Any, rank: Any, cut: Any) -> tuple[Any, Any, 
 
     Returns their number, their highest rank, and the others' lowest.
     """
-    left = np.int64(0)
-    last_left, first_right = np.int32(0), np.int32(NO_RANK)
+    left, cut = np.int64(0), np.int64(cut)
+    # Counted up from the cut and round 2^32, the right side comes first and the left side last.
+    nearest, farthest = np.int64(_ALL_32_BITS), np.int64(0)
     for first in range(0, len(samples), TEAM):
         place = first + member()
         present = TEAM == 1 or place < len(samples)
         sample = samples[np.uint64(place if present else first)]
-        own = np.int32(rank[sample])
-        goes_left = own < cut
+        distance = (np.int64(rank[sample]) - cut) & _ALL_32_BITS
+        nearest, farthest = min(nearest, distance), max(farthest, distance)
+        goes_left = distance > NO_RANK
         earlier, taken = team_count(present & goes_left)
         team_sync()
         if TEAM == 1 or (present & goes_left):  # Alone, writing to both sides spares a branch.
@@ -115,12 +118,9 @@ def partition(samples: Any, spare: Any, rank: Any, cut: Any) -> tuple[Any, Any, 
         if TEAM == 1 or (present & (not goes_left)):
             spare[np.uint64(place - left - earlier)] = sample
         left += taken
-        all_ones_if_left = np.int32(-np.int32(goes_left))
-        last_left = max(last_left, np.int32(own & all_ones_if_left))
-        first_right = min(first_right, np.int32(own | (all_ones_if_left & NO_RANK)))
     team_sync()
     right = samples[left:]
     for moved in own_part(0, len(right)):
         right[moved] = spare[moved]
     team_sync()
-    return left, team_max(last_left), team_min(first_right)
+    return left, (cut + team_max(farthest)) & _ALL_32_BITS, cut + team_min(nearest)

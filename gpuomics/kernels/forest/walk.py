@@ -25,11 +25,8 @@ def walk_feature(
 
     The gain is `NO_CUT` if none reaches `bar`.
     """
-    route, rank, turn = (
-        features.route[feature],
-        features.rank[feature],
-        features.leg_ends[feature, 0],
-    )
+    route, can_cut = features.route[feature], features.can_cut[feature]
+    turn = features.leg_ends[feature, 0]
     best, best_place, start = bar, np.uint32(_NOWHERE), np.uint32(0)
     while start < features.leg_ends[feature, 1]:
         end = turn if start < turn else features.leg_ends[feature, 1]
@@ -37,26 +34,25 @@ def walk_feature(
         if leaf > 1:
             first, last = _leaving_enough(route, start, end, column, size, leaf)
         worth_dividing = best * SLACK - _BELOW_ZERO
-        weight = excess = 0.0
-        place = start
-        while place < last:
-            sample, following = route[place], np.uint32(place + 1)
-            weight += column[sample, 0]
-            excess += column[sample, 1]
+        weight = excess = weight_tried = 0.0
+        for place in range(np.uint64(start), np.uint64(last)):
+            weight += column[route[place], 0]
+            excess += column[route[place], 1]
             if (
-                excess * excess > worth_dividing * (weight * (total - weight))
+                can_cut[place]
+                and excess * excess > worth_dividing * (weight * (total - weight))
+                and weight > weight_tried  # or else no member has passed since
                 and place >= first
-                and (following == end or rank[route[following]] != rank[sample])
             ):
-                gain = cut_gain(weight, excess, total)
+                gain, weight_tried = cut_gain(weight, excess, total), weight
                 # The second leg falls, so there a later cut is a lower one.
                 if gain > best or (gain == best and best_place >= turn):
-                    best, best_place, worth_dividing = gain, place, gain * SLACK - _BELOW_ZERO
-            place = following
+                    best, best_place = gain, np.uint32(place)
+                    worth_dividing = gain * SLACK - _BELOW_ZERO
         start = end
     if best_place == _NOWHERE:
         return NO_CUT, 0
-    return best, np.int64(rank[route[best_place]]) + (best_place < turn)
+    return best, np.int64(features.rank[feature, route[best_place]]) + (best_place < turn)
 
 
 @helper
