@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import gpuomics as go
+from gpuomics import engine
 from gpuomics.analyses.proteome.workflow import proteome
 from gpuomics.backend import get_backend
 from gpuomics.estimators.cohorts import Cohort
@@ -176,3 +177,21 @@ def test_awkward_proteins_and_too_few_samples(cohort):
         model().fit(cohort.rna[:9], cohort.protein[:9])
     with pytest.raises(go.InputError, match="Only the ridge and stack"):
         model("paper").fit(*cohort[:2]).predict_interval(cohort.rna)
+
+
+def test_a_fold_gets_its_predictions_and_intervals_without_moving_a_model(monkeypatch, cohort):
+    rna, protein, new = cohort.rna[10:], cohort.protein[10:], cohort.rna[:10]
+    kept = go.ProteomePredictor(n_estimators=5).fit(rna, protein)
+    results, run = set(), engine.run
+
+    def noted_run(*arguments):
+        found = run(*arguments)
+        results.update(found)
+        return found
+
+    monkeypatch.setattr(engine, "run", noted_run)
+    fold = go.ProteomePredictor(n_estimators=5)
+    predicted = fold.predict_held_out(rna, protein, as_matrix(new, "new"))["blend"]
+    assert results == {"predictions", "out_of_bag", "spread"}
+    np.testing.assert_allclose(predicted, kept.predict(new), rtol=1e-12)
+    np.testing.assert_allclose(fold.half_widths(), kept.half_widths(), rtol=1e-12)

@@ -7,14 +7,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from gpuomics.analyses.proteome.ridge import FittedFormulas, bytes_to_fit, fit_formulas
+from gpuomics.analyses.proteome.ridge import (
+    FittedFormulas,
+    bytes_to_fit,
+    fit_formulas,
+    predict_by_formulas,
+)
 from gpuomics.analyses.proteome.stack import LEVELS, STACKED, Calibration, calibrate
 from gpuomics.analyses.proteome.terms import DEPTHS, Terms, blend
 from gpuomics.analyses.proteome.training import Training, prepare_training
 from gpuomics.engine import Stages, leaving_room
 from gpuomics.errors import InputError
 from gpuomics.estimators.base import ManyTargetRegressor, one_of, seed_of
-from gpuomics.estimators.cohorts import Cohort
 from gpuomics.estimators.forest.estimator import PerGeneForest
 from gpuomics.estimators.forest.trees import FittedForests
 from gpuomics.estimators.guarded import GuardedModel
@@ -121,11 +125,14 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
 
     def half_widths(self, level: float = 0.9) -> pd.Series:
         """Per protein: a prediction, plus or minus this, holds `level` of measured values."""
-        if self.formulas_ is None or self.calibration_ is None:
+        if self.calibration_ is None:
             raise InputError("Only the ridge and stack models have prediction intervals.")
         if not 0 < level < 1:
             raise InputError(f"The level of an interval is between 0 and 1, not {level}.")
-        spread = pd.Series(self.formulas_.formulas.spread, self.formulas_.targets)
+        if self.formulas_ is None:
+            spread = self._held_out_spread
+        else:
+            spread = pd.Series(self.formulas_.formulas.spread, self.formulas_.targets)
         scale, width = self.protein_scale_, np.interp(level, LEVELS, self.calibration_.widths)
         return width * spread.reindex(scale.features) * scale.deviation
 
@@ -145,8 +152,8 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
         self, X: Any, y: Any, held_out: Matrix, **options: Any
     ) -> dict[str, np.ndarray]:
         """What `fit` and `predict` would give as "blend", and each term alone. Keeps no trees."""
-        forests = self._fit(X, y, held_out, **options)
-        terms = self._terms(self.rna_scale_.standardise(held_out), forests)
+        predicted = self._fit(X, y, held_out, **options)
+        terms = self._terms(self.rna_scale_.standardise(held_out), predicted)
         return {name: self.protein_scale_.restore(scores) for name, scores in terms.items()}
 
     def transcripts_lacking(self, rna: Matrix) -> np.ndarray:
@@ -194,7 +201,7 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
         groups: Any = None,
         complexes: Mapping[str, Iterable[str]] | None = None,
     ) -> Terms:
-        """Given `held_out`, the forests are not kept, and their predictions are returned."""
+        """Given `held_out`, each term's predictions are returned, and its model is not kept."""
         one_of("model", self.model, MODELS)
         if cohorts and self.model == "rna":
             raise InputError("The rna model has no use for further cohorts. Leave them out.")
@@ -233,7 +240,8 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
         self.cross_validated_r_: np.ndarray | None = None
         if linear:
             with stages.next():
-                self._fit_linear(training, _in_order(groups, X, training.main.rna), complexes or {})
+                groups = _in_order(groups, X, training.main.rna)
+                predicted |= self._fit_linear(training, groups, complexes or {}, held_out)
         self.forests_ = forests
         return predicted
 
@@ -253,22 +261,27 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
         self.typical_coverage_ = float(np.median(self._coverage(rna)))
 
     def _fit_linear(
-        self, training: Training, groups: Any, complexes: Mapping[str, Iterable[str]]
-    ) -> None:
-        def fit(cohorts: list[Cohort], targets: pd.Index, blends: np.ndarray) -> FittedFormulas:
-            return fit_formulas(
-                cohorts, training.features, targets, blends, complexes, training.compute
-            )
-
+        self,
+        training: Training,
+        groups: Any,
+        complexes: Mapping[str, Iterable[str]],
+        held_out: Matrix | None,
+    ) -> Terms:
+        """Given `held_out`, the formulas are not kept, and their predictions are returned."""
         stack, stages = self.model == "stack", Stages([5, 1])
         with stages.next():
             forest, seed = self.forest() if stack else None, seed_of(self.random_state)
-            calibration = calibrate(training, fit, forest, groups, seed)
-        # The first formula is the ridge, and the last is the model's own.
+            self.calibration_ = calibration = calibrate(training, complexes, forest, groups, seed)
         blends = np.array([np.eye(len(TERMS))[0], calibration.weights[:-1]]) if stack else np.eye(1)
+        cohorts, targets = [training.main, *training.others], training.targets
+        task = cohorts, training.features, targets, blends, complexes, training.compute
         with stages.next():
-            formulas = fit([training.main, *training.others], training.targets, blends)
-        self.formulas_, self.calibration_ = formulas, calibration
+            if held_out is None:
+                self.formulas_ = fit_formulas(*task)
+                return Terms()
+            values, spread = predict_by_formulas(*task, self.rna_scale_.standardise(held_out))
+        self._held_out_spread: pd.Series = pd.Series(spread, targets)
+        return _linear_terms(values, held_out.samples, targets)
 
     def _predict(self, rna: Matrix) -> np.ndarray:
         require_coverage(rna, self.required_features_, self.min_coverage)
@@ -289,20 +302,22 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
             predictions[:, self.transcripts_lacking(rna)] = np.nan
         return predictions
 
-    def _terms(self, scores: Matrix, forests: Terms) -> dict[str, np.ndarray]:
-        linear, forest_weight = Terms(), 0.0
-        if self.formulas_ is not None and self.calibration_ is not None:
+    def _terms(self, scores: Matrix, terms: Terms) -> dict[str, np.ndarray]:
+        if self.formulas_ is not None:
             values = self.formulas_.predict(scores, self.backend, self.n_jobs)
-            for name, formula in (("ridge", values[0]), ("linear", values[-1])):
-                linear[name] = Matrix(formula, scores.samples, self.formulas_.targets, name)
-            forest_weight = self.calibration_.weights[-1]
-        return blend(
-            self.model, scores, self.protein_scale_.features, forests | linear, forest_weight
-        )
+            terms = terms | _linear_terms(values, scores.samples, self.formulas_.targets)
+        forest_weight = 0.0 if self.calibration_ is None else self.calibration_.weights[-1]
+        return blend(self.model, scores, self.protein_scale_.features, terms, forest_weight)
 
     def _coverage(self, rna: Matrix) -> np.ndarray:
         required = self.required_features_
         return np.asarray(rna.with_features(required).observed(axis=1) / len(required))
+
+
+def _linear_terms(values: np.ndarray, samples: pd.Index, targets: pd.Index) -> Terms:
+    """The first formula is the ridge, and the last is the model's own."""
+    formulas = {"ridge": values[0], "linear": values[-1]}
+    return {name: Matrix(formula, samples, targets, name) for name, formula in formulas.items()}
 
 
 def _in_order(groups: Any, X: Any, joined_rna: Matrix) -> np.ndarray | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,17 +34,12 @@ class FittedFormulas:
 
     def predict(self, scores: Matrix, backend: str | None, n_jobs: int | None) -> np.ndarray:
         """Formulas x samples x targets, for transcripts' z-scores."""
-        order = name_order(scores.samples)  # BLAS rounds by position
-        scores = scores.take_samples(order)
-        x, own = (
-            fill_with_mean(scores.with_features(self.features)).values,
-            _own_transcripts(scores, self.proteins),
-        )
+        order, new = _new_arrays(scores, self.features, self.proteins)
         cells = len(order) * self.formulas.dual.shape[1]
         job = engine.Job(
             name="predictions",
             count=len(self.targets),
-            shared={"x": x.clip(-LIMIT, LIMIT), "own": own.T, "basis": self.basis},
+            shared=new | {"basis": self.basis},
             prepare=_prepare_new,
             inputs=lambda start, stop: {
                 k: v[start:stop] for k, v in self.formulas._asdict().items()
@@ -85,7 +80,45 @@ def fit_formulas(
 
     `blends` is formulas x `TERMS`, or a single 1 for the ridge alone. All proteins inform the fit.
     """
-    features, proteins = cohorts[0].rna.features, cohorts[0].protein.features
+    features, proteins = (matrix.features for matrix in cohorts[0])
+    job, norm = _fitting_job(cohorts, kernel_features, targets, blends, complexes)
+    formulas = Formulas(**engine.run(job, compute["backend"], compute["n_jobs"]))
+    basis = to_host(job.shared["x"]) / norm  # a new sample is scaled as the first cohort's were
+    return FittedFormulas(features, proteins, targets, basis, formulas)
+
+
+def predict_by_formulas(
+    cohorts: Sequence[Cohort],
+    kernel_features: pd.Index,
+    targets: pd.Index,
+    blends: np.ndarray,
+    complexes: Mapping[str, Iterable[str]],
+    compute: dict[str, Any],
+    scores: Matrix,
+) -> tuple[np.ndarray, np.ndarray]:
+    """What `fit_formulas` would predict for `scores`, and its spreads. It moves no formulas."""
+    job, norm = _fitting_job(cohorts, kernel_features, targets, blends, complexes)
+    order, new = _new_arrays(scores, *(matrix.features for matrix in cohorts[0]))
+    cells = len(order) * len(blends)
+    job = replace(
+        job,
+        shared=job.shared | new | {"norm": np.array([norm])},
+        prepared_bytes=job.prepared_bytes + int(job.shared["x"].nbytes),
+        working_bytes=job.working_bytes + 24 * (cells + 260 * len(order)),
+        result_bytes=8 * (cells + 1),
+    )
+    results = engine.run(job, compute["backend"], compute["n_jobs"])
+    return results["predictions"].transpose(1, 2, 0)[:, np.argsort(order)], results["spread"]
+
+
+def _fitting_job(
+    cohorts: Sequence[Cohort],
+    kernel_features: pd.Index,
+    targets: pd.Index,
+    blends: np.ndarray,
+    complexes: Mapping[str, Iterable[str]],
+) -> tuple[engine.Job, float]:
+    proteins = cohorts[0].protein.features
     shared, norm = _shared_arrays(cohorts, kernel_features)
     x, y = shared["x"], shared["y"]
     stack, places = blends.shape[1] == len(TERMS), positions(targets, proteins)
@@ -108,10 +141,7 @@ def fit_formulas(
         result_bytes=8 * (len(blends) * width + 260),
         operations=len(x) * (8 * len(x) + stack * 4 * len(proteins)),
     )
-    formulas = Formulas(**engine.run(job, compute["backend"], compute["n_jobs"]))
-
-    basis = to_host(x) / norm  # a new sample is scaled as the first cohort's were
-    return FittedFormulas(features, proteins, targets, basis, formulas)
+    return job, norm
 
 
 def bytes_to_fit(cohorts: Sequence[Cohort], stack: bool) -> int:
@@ -149,6 +179,16 @@ def _shared_arrays(
     return {"x": x, "y": y, "own": own, "cohort": np.repeat(np.arange(len(sizes)), sizes)}, norms[0]
 
 
+def _new_arrays(
+    scores: Matrix, features: pd.Index, proteins: pd.Index
+) -> tuple[np.ndarray, engine.Arrays]:
+    """The samples to predict, and their order. That is by name, as BLAS rounds by position."""
+    order = name_order(scores.samples)
+    scores = scores.take_samples(order)
+    x = fill_with_mean(scores.with_features(features)).values.clip(-LIMIT, LIMIT)
+    return order, {"new_x": x, "new_own": _own_transcripts(scores, proteins).T}
+
+
 def _own_transcripts(scores: Matrix, proteins: pd.Index) -> Array:
     own = scores.with_features(genes_of(proteins, scores.features))
     return fill_with_mean(own).values.clip(-OWN_LIMIT, OWN_LIMIT)
@@ -169,24 +209,35 @@ def _partners(complexes: Mapping[str, Iterable[str]], proteins: pd.Index) -> np.
     return table
 
 
-def _prepare_ridge(backend: Backend, shared: engine.Arrays) -> terms.Prepared:
-    return terms.prepare(backend.xp, **shared, stack=False)
+def _prepare_ridge(backend: Backend, shared: engine.Arrays) -> Any:
+    return _prepare(backend, shared, stack=False)
 
 
-def _prepare_stack(backend: Backend, shared: engine.Arrays) -> terms.Prepared:
-    return terms.prepare(backend.xp, **shared, stack=True)
+def _prepare_stack(backend: Backend, shared: engine.Arrays) -> Any:
+    return _prepare(backend, shared, stack=True)
+
+
+def _prepare(backend: Backend, shared: engine.Arrays, stack: bool) -> tuple[terms.Prepared, Any]:
+    """The training samples, and the new ones if there are any."""
+    x, new = shared["x"], None
+    if "new_x" in shared:
+        new = _prepare_new(backend, shared | {"basis": x / shared["norm"]})
+    return terms.prepare(backend.xp, x, shared["y"], shared["own"], shared["cohort"], stack), new
 
 
 def _fit_batch(
     backend: Backend, prepared: Any, inputs: engine.Arrays, blends: Any
 ) -> engine.Arrays:
-    xp = backend.xp
-    return terms.fit_formulas(backend, prepared, **inputs, blends=xp.asarray(blends))._asdict()
+    training, new = prepared
+    formulas = terms.fit_formulas(backend, training, **inputs, blends=backend.xp.asarray(blends))
+    if new is None:
+        return formulas._asdict()
+    return {"predictions": terms.evaluate(backend, formulas, *new), "spread": formulas.spread}
 
 
 def _prepare_new(backend: Backend, shared: engine.Arrays) -> tuple[Array, Array]:
-    xp, x = backend.xp, shared["x"]
-    return xp.concatenate([shared["basis"] @ x.T, xp.ones((1, len(x)))]), shared["own"]
+    xp, x = backend.xp, shared["new_x"]
+    return xp.concatenate([shared["basis"] @ x.T, xp.ones((1, len(x)))]), shared["new_own"]
 
 
 def _predict_batch(

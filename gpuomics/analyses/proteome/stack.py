@@ -1,12 +1,11 @@
 """Learning the stack's weights and its intervals' width, from predictions for unseen samples."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from gpuomics.analyses.proteome.ridge import FittedFormulas
+from gpuomics.analyses.proteome.ridge import predict_by_formulas
 from gpuomics.analyses.proteome.training import Training
 from gpuomics.engine import Stages
 from gpuomics.errors import InputError
@@ -29,8 +28,6 @@ CELLS = 40_000
 PRIOR_CELLS = 1000
 """The weights are drawn towards the ridge alone, as if by this many values."""
 
-FitFormulas = Callable[[list[Cohort], pd.Index, np.ndarray], FittedFormulas]
-
 
 class Calibration(NamedTuple):
     """What is shared by all proteins."""
@@ -40,7 +37,11 @@ class Calibration(NamedTuple):
 
 
 def calibrate(
-    training: Training, fit: FitFormulas, forest: PerGeneForest | None, groups: Any, seed: int
+    training: Training,
+    complexes: Mapping[str, Iterable[str]],
+    forest: PerGeneForest | None,
+    groups: Any,
+    seed: int,
 ) -> Calibration:
     """Stack all terms and a `forest` or, without one, only size the ridge's intervals.
 
@@ -72,9 +73,10 @@ def calibrate(
         rna_scale, scale = Scale.of(inner.rna), Scale.of(inner.protein)
         inner = Cohort(rna_scale.standardise(inner.rna), scale.standardise(inner.protein))
         with stages.next("learning the weights"):
-            fitted = fit([inner, *training.others], proteins, blends)
-            new = rna_scale.standardise(rna.take_samples(rows))
-            predicted = fitted.predict(new, **training.compute)
+            cohorts, new = [inner, *training.others], rna_scale.standardise(rna.take_samples(rows))
+            predicted, spread = predict_by_formulas(
+                cohorts, training.features, proteins, blends, complexes, training.compute, new
+            )
         if unseen is not None:
             deviation = np.where(scale.deviation > 0, scale.deviation, np.inf)[drawn]
             predicted = np.concatenate([predicted, (unseen[rows] / deviation)[None]])
@@ -82,8 +84,8 @@ def calibrate(
         learned = (inner.protein.observed() >= LEAST_VALUES) & (scale.deviation > 0)
         columns.append(predicted)
         observed.append(np.where(learned[drawn], scores, np.nan))
-        spreads.append(fitted.formulas.spread)
-        del inner, fitted  # before the next fold's are made
+        spreads.append(spread)
+        del inner, cohorts  # before the next fold's are made
     weights = _weights(columns, observed)
     errors = np.concatenate(
         [
