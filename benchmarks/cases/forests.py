@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_matrix
 
 import gpuomics as go
 from benchmarks.harness import Case, Peer, Timing, Unavailable, best_of, real_data
@@ -51,6 +52,15 @@ def load(
     return Problem(np.ascontiguousarray(x), y, settings, peer_targets)
 
 
+def load_cells(targets: int) -> Problem:
+    """PBMC3k's raw counts: some genes, each from the 1,231 regulators. 94% are zeros."""
+    counts = import_module("anndata").read_h5ad(real_data("pbmc3k/counts.h5ad"))
+    regulates = counts.var_names.isin(real_data("pbmc3k/regulators.txt").read_text().split())
+    genes = np.random.default_rng(0).choice(np.flatnonzero(~regulates), targets, replace=False)
+    x, y = (counts.X[:, chosen].toarray().astype(float) for chosen in (regulates, genes))
+    return Problem(x, y, DEEP, targets)
+
+
 def ours(problem: Problem) -> Timing:
     """Also returns a second seed's predictions, as the measure of what agreement can be."""
     x, y, settings, _ = problem
@@ -59,13 +69,14 @@ def ours(problem: Problem) -> Timing:
     return Timing(seconds / y.shape[1], (forest.predict(x)[:, :COMPARED], other))
 
 
-def library(module: str, extra: dict[str, Any], problem: Problem) -> Timing:
+def library(module: str, extra: dict[str, Any], problem: Problem, sparse: bool = False) -> Timing:
     regressor = import_module(f"{module}.ensemble").RandomForestRegressor
     xp = get_backend().xp if module == "cuml" else np
     x, y = (
         xp.asarray(problem.x, np.float32),
         xp.asarray(problem.y.T[: problem.peer_targets], np.float32),
     )
+    x = csc_matrix(x) if sparse else x
     regressor(n_estimators=1, **problem.settings, **extra).fit(x, y[0])
     fit = partial(regressor, n_estimators=100, random_state=0, **problem.settings, **extra)
     seconds, forests = best_of(1, lambda: [fit().fit(x, target) for target in y])
@@ -128,20 +139,25 @@ SKLEARN = partial(library, "sklearn", {"n_jobs": 1})
 INTELEX = partial(library, "sklearnex", {"n_jobs": 1})
 INTELEX_EXACT = partial(library, "sklearnex", {"n_jobs": 1, "max_bins": 1000, "min_bin_size": 1})
 
-_DEEP_PEERS = (Peer("scikit-learn", SKLEARN, 5, 20), Peer("ranger", ranger))
 _ROWS = [
     ("depth 3", 77, 200, SHALLOW, 2, (
-        Peer("scikit-learn", SKLEARN, 100, 200),
+        Peer("scikit-learn", SKLEARN, 500, 1000),
         Peer("intelex", INTELEX, 40, 80),
         Peer("intelex, no binning", INTELEX_EXACT),
         Peer("ranger", ranger, 40, 80),
     )),
     ("depth 3", 1000, 24, SHALLOW, 1, (
         Peer("scikit-learn", SKLEARN, 100, 200),
-        Peer("intelex", INTELEX, 15, 30),
+        Peer("intelex", INTELEX, 35, 80),
     )),
-    ("full depth, sqrt", 77, 200, DEEP, 8, _DEEP_PEERS),
-    ("full depth, sqrt", 1000, 12, DEEP, 2, _DEEP_PEERS),
+    ("full depth, sqrt", 77, 200, DEEP, 8, (
+        Peer("scikit-learn", SKLEARN, 20, 40),
+        Peer("ranger", ranger),
+    )),
+    ("full depth, sqrt", 1000, 12, DEEP, 2, (
+        Peer("scikit-learn", SKLEARN, 20, 40),
+        Peer("ranger", ranger),
+    )),
 ]  # fmt: skip
 
 CASES = [
@@ -155,6 +171,18 @@ CASES = [
     for kind, samples, targets, settings, peer_targets, peers in _ROWS
     for source in ("real", "random")
 ]
+CASES.append(
+    Case(
+        "forests, full depth, sqrt, PBMC3k x 1,231 regulators, real",
+        partial(load_cells, 16),
+        ours,
+        (
+            Peer("scikit-learn, dense", SKLEARN, 8, 25),
+            Peer("scikit-learn, sparse", partial(SKLEARN, sparse=True), 8, 25),
+        ),
+        compare,
+    )
+)
 CASES.append(
     Case(
         f"forests, depth 3, 77 x {FEATURES}, 10,000 targets",

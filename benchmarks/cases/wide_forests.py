@@ -110,13 +110,14 @@ _FORESTS = {
         for variation in ("odd sizes", "heavy ties")
     },
 }
+_RATIOS = {"full depth, sqrt, tall": (6, 15)}  # must and goal; the others must only not be slower
 CASES = [
     *(
         Case(
             f"wide, forests, {name}",
             partial(load, *problem),
             ours,
-            (Peer("scikit-learn", scikit_learn, 1),),
+            (Peer("scikit-learn", scikit_learn, *_RATIOS.get(name, (1,))),),
             compare,
         )
         for name, problem in _FORESTS.items()

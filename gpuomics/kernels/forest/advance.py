@@ -38,13 +38,13 @@ from gpuomics.kernels.team.together import own_part, team_sum
 
 HEAVIEST_SCANNED = 2**13 - 1
 """In a heavier node, the scan's 16-bit steps are too coarse to rule out many features."""
+SMALL_COHORT = 1024
+"""In a larger one, the scan's exact walks cost more for each sample: they leave the cache."""
 LARGEST_LUCKY = 24
 """A larger node seldom meets a feature that makes its ideal cut."""
 
 
-def plant_tree(
-    tree: int, targets: Targets, trees: GrowingTrees, rules: Rules, sizes: Any
-) -> None:
+def plant_tree(tree: int, targets: Targets, trees: GrowingTrees, rules: Rules, sizes: Any) -> None:
     """Draw the tree's samples from those that its target was observed in, and count them."""
     target = tree // rules.n_estimators
     key = draw(targets.key[target], tree % rules.n_estimators)
@@ -154,7 +154,7 @@ def search_before_scan(features: Features, node: OpenNode, draws: Draws, observe
     The costs are rough CPU cycles. They decide which tie wins, so they must not vary by machine.
     """
     size, budget, ideal = len(node.members), draws.budget, np.inf
-    scan_cost = observed * (len(features.rank) // 12 + 20)
+    scan_cost = observed * (len(features.rank) // 12 + (20 if observed <= SMALL_COHORT else 100))
     draw_cost = min(5 * size + 20, 2 * observed)
     joins_scan = node.total <= HEAVIEST_SCANNED and budget * draw_cost > scan_cost
     if joins_scan or size <= LARGEST_LUCKY:

@@ -6,12 +6,15 @@ excess^2 > g weight (total - weight). Scale the excess by 1 / sqrt(g), and that 
 two 16-bit integers, so a vector of lanes costs an add, a multiply-add and a maximum per sample.
 Only a path that leaves its circle is walked again, exactly.
 
-Rounding never hides a cut. With u units per unit of weight, the excess is scaled by (u + 1) /
-sqrt(g). Each step is off by at most 1 and the steps sum to zero, so a path is off by at most the
-smaller side's size, which is at most sqrt(weight (total - weight)): the spare unit covers it. A
-little more covers the 1 that a GPU's negative weight borrows from the excess, and the circle is
-wider by as much. The radius is below 2^14 and a step below 2^15, so a step that overflows still
-lands outside. The path also passes between equal values, which only costs an exact walk.
+Rounding never hides a cut. With u units per unit of weight, the excess is scaled by
+(u + spare) / sqrt(g). Each step is off by at most 1 and the steps sum to zero, so a path is off by
+at most the smaller side's size. That is at most sqrt(weight (total - weight)), which a spare of 1
+covers. Nor is a path off by more than all upward roundings together. If those stay below a fifth of
+the total, as they mostly do, a spare of 1/2 is enough. A little more covers the 1 that a negative
+weight borrows from the excess on a GPU, and the circle is wider by as much.
+
+The radius is below 2^14 and a step below 2^15, so a step that overflows still lands outside. The
+path also passes between equal values, which only costs an exact walk.
 """
 
 import math
@@ -213,18 +216,23 @@ def lay_path(lane: Any, trees: GrowingTrees, nodes: Nodes, lanes: Lanes) -> Any:
     if gain == 0:
         return ALWAYS
     radius, offset = radius_of(fields[TOTAL]), offset_of(lane, len(column))
-    unit = 2 * radius / fields[TOTAL]
-    scale = (unit + 1.001 + 2 / math.sqrt(fields[TOTAL] - 1)) / math.sqrt(gain)
-    excess = reached = longest = 0.0
-    for sample in trees.members[tree, fields[START] : fields[END]]:
-        # Rounding the running sum, not each step, makes the path end exactly on the circle.
-        excess += column[sample, 1]
-        step = nearest_whole(excess * scale) - reached
-        reached += step
-        longest = max(longest, abs(step))
-        up = np.int32(max(-LARGEST_STEP, min(LARGEST_STEP, step)))
-        place = np.uint64(offset + np.int64(sample) * tile_lanes(WIDTH))
-        lanes.step_pairs[place] = (up << 16) + np.int32(unit * column[sample, 0])
+    total, unit, spare = fields[TOTAL], 2 * radius / fields[TOTAL], 0.5
+    while True:
+        scale = (unit + spare + 0.001 + 2 / math.sqrt(total - 1)) / math.sqrt(gain)
+        excess = reached = longest = rounded_up = 0.0
+        for sample in trees.members[tree, fields[START] : fields[END]]:
+            # Rounding the running sum, not each step, makes the path end exactly on the circle.
+            excess += column[sample, 1]
+            step = nearest_whole(excess * scale) - reached
+            reached += step
+            longest = max(longest, abs(step))
+            rounded_up += max(step - column[sample, 1] * scale, 0.0)
+            up = np.int32(max(-LARGEST_STEP, min(LARGEST_STEP, step)))
+            place = np.uint64(offset + np.int64(sample) * tile_lanes(WIDTH))
+            lanes.step_pairs[place] = (up << 16) + np.int32(unit * column[sample, 0])
+        if spare == 1 or rounded_up <= total / 5:
+            break
+        spare = 1.0
     return radius * radius + 1 if longest <= LARGEST_STEP else ALWAYS
 
 
