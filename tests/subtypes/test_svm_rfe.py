@@ -173,7 +173,7 @@ def test_a_few_samples_that_were_centred_on_themselves_are_refused(cohorts):
 
 def test_a_model_of_noise_has_no_mix_to_check():
     x, y = np.random.default_rng(0).normal(size=(90, 300)), np.arange(90) % 2
-    model = go.SubtypeSVM(20, step=0.5, C=1.0, scaling="cohort").fit(x[:50], y[:50])
+    model = go.SubtypeSVM(100, step=0.5, C=1.0, scaling="cohort").fit(x[:50], y[:50])
     assert (model.scaled(as_matrix(x[50:], "x")).spread < 2 / 3).all()
     assert abs(model.predict_proba(x[50:]) - 0.5).max() < 0.1
 
