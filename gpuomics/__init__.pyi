@@ -8,6 +8,7 @@ from .analyses.downstream.peptides_api import peptides as peptides
 from .analyses.downstream.tmb_api import tmb as tmb
 from .analyses.enrich.api import enrich as enrich
 from .analyses.enrich.modules_api import modules as modules
+from .analyses.network.api import network as network
 from .analyses.panel.api import ifs as ifs
 from .analyses.panel.api import mrmr as mrmr
 from .analyses.panel.estimator import PanelClassifier as PanelClassifier
@@ -26,6 +27,7 @@ from .engine.context import settings as settings
 from .errors import GpuomicsError as GpuomicsError
 from .errors import InputError as InputError
 from .errors import ResourceError as ResourceError
+from .estimators.boosting.estimator import PerGeneBoosting as PerGeneBoosting
 from .estimators.forest.estimator import PerGeneForest as PerGeneForest
 from .estimators.ktsp.estimator import KTSPClassifier as KTSPClassifier
 from .estimators.mrmr.estimator import MRMR as MRMR

@@ -49,6 +49,7 @@ class Reader:
     ) -> None:
         self.expected = ExpectedInputs()
         self.on_gpu = False  # whether to decode Parquet there
+        self.keeps_sparse = False  # whether a sparse matrix is returned as it is
         self.files: dict[Source, Loaded] = {}
         self.recipes: dict[Source, Recipe] = {}
         self.notes: list[str] = []  # each names its file
@@ -83,7 +84,7 @@ class Reader:
         del self._waiting[path]
         refuse_infinities(loaded.matrix)
         name_features(loaded, settings, id_map)
-        if loaded.matrix.values.size == 0:
+        if 0 in loaded.matrix.values.shape:
             raise InputError(f"{path} holds no values. {' '.join(loaded.remarks())}".strip())
         joined = self._joined_samples(path, loaded.matrix.samples)
         applied = put_on_scale(loaded, settings, scale, trained, joined, together)
@@ -91,7 +92,7 @@ class Reader:
         self.recipes[path] = Recipe.of(role, applied, loaded, settings, id_map)
         self.files[path] = loaded
         for remark in loaded.remarks():
-            self._note(path, remark)
+            self.note(path, remark)
         self._meet(path, loaded.matrix.samples)
         return loaded.matrix
 
@@ -130,7 +131,7 @@ class Reader:
         written = read_names(path, self._own_settings(path))
         names = list(dict.fromkeys(filter(None, self.feature_names(written))))
         if dates := list(compress(names, spreadsheet_dates(pd.Index(names, dtype=str)))):
-            self._note(path, f"A spreadsheet seems to have made dates of {examples(dates, 30)}.")
+            self.note(path, f"A spreadsheet seems to have made dates of {examples(dates, 30)}.")
         return names
 
     def feature_names(self, labels: Iterable[str]) -> list[str]:
@@ -175,7 +176,8 @@ class Reader:
                 settings = settings.changed(assignment)
         return settings
 
-    def _note(self, path: Source, remark: str) -> None:
+    def note(self, path: Source, remark: str) -> None:
+        """Tell the user something about a file, once."""
         if (note := f"{path}: {remark}") not in self.notes:
             self.notes.append(note)
             if self.say:
@@ -201,7 +203,9 @@ class Reader:
     def parsed(self, path: Source) -> Loaded:
         """A matrix as it was written. It is kept until `matrix` asks for it."""
         if path not in self._waiting:
-            self._waiting[path] = parse_matrix(path, self.settings_for(path), self.on_gpu)
+            self._waiting[path] = parse_matrix(
+                path, self.settings_for(path), self.on_gpu, self.keeps_sparse
+            )
         return self._waiting[path]
 
     def _partners(self, path: Source) -> list[Source]:
@@ -342,7 +346,7 @@ class Reader:
         self._samples.pop(path, None)
         for other, names in self._samples.items():
             for difference, pairs in match_samples(samples, names).inexact.items():
-                self._note(
+                self.note(
                     path,
                     f"{len(pairs):,} sample(s) match those of {other} apart from {difference}, "
                     f"such as {pairs[0][0]!r} and {pairs[0][1]!r}.",
@@ -355,7 +359,7 @@ class Reader:
             return IdMap()
         pairs = read_name_map(self._id_map_path, self._own_settings(self._id_map_path).sheet)
         if several := sorted(old for old, new in pairs.items() if len(new) > 1):
-            self._note(
+            self.note(
                 self._id_map_path,
                 f"{len(several):,} name(s) have several new names, and keep their own: "
                 f"{examples(several)}.",

@@ -32,6 +32,10 @@ CALLS = {
     "ifs": (DATA | {"top": 5, "folds": 2}, {"target_mcc": 0.5}),
     "modules": (GENES | {"network": "network.tsv"}, {"min_module": 1}),
     "mrmr": (DATA | {"top": 5}, {"threshold": 1.0, "bins": 3}),
+    "network": (
+        {"data": "rna.tsv", "regulators": "observed.txt", "method": "boosting", "trees": 30},
+        {"top": -1},
+    ),
     "peptides": ({"data": "peptides.tsv"}, {"set": "plex"}),
     "predict": ({"model": "fit/model.npz", "rna": "rna.tsv"}, {"scaling": "training"}),
     "prioritize": (

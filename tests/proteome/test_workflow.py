@@ -6,8 +6,8 @@ from scipy import stats
 import gpuomics as go
 from gpuomics.analyses.proteome.workflow import ExtraAnalyses, proteome
 from gpuomics.estimators.cohorts import Cohort
-from gpuomics.stats.metrics import nrmse, pearson
 from gpuomics.preparation.patients import Grouping
+from gpuomics.stats.metrics import nrmse, pearson
 from gpuomics.tables.matrix import as_matrix
 
 

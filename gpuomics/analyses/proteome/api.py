@@ -25,7 +25,7 @@ Model = Literal["stack", "ridge", "paper", "forest", "rna"]
 @analysis(
     "Predict and score proteins",
     ("scores.tsv", "predictions.tsv", "model.npz"),
-    applies=("ProteomePredictor", "PerGeneForest"),
+    applies=("ProteomePredictor", "PerGeneForest", "PerGeneBoosting"),
 )
 def proteome(
     run: Run,

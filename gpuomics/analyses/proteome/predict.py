@@ -1,4 +1,4 @@
-"""Apply a saved proteome predictor, or per-gene forests, to new samples."""
+"""Apply a saved proteome predictor, or per-gene trees, to new samples."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.analyses.proteome.estimator import ProteomePredictor
+from gpuomics.estimators.boosting.estimator import PerGeneBoosting
 from gpuomics.estimators.cohorts import LEAST_VALUES
 from gpuomics.preparation.new_samples import coverage, only_table
 from gpuomics.results.plots import Histogram
@@ -50,7 +51,9 @@ def predict(model: Any, tables: dict[str, Matrix]) -> Result:
         "n_targets": int(predictions.notna().any().sum()),
         **covers,
     }
-    fitted = "Per-target random forests (Breiman, 2001), fitted with gpuomics, were applied."
+    boosted = isinstance(model, PerGeneBoosting)
+    trees = "boosted trees (Friedman, 2002)" if boosted else "random forests (Breiman, 2001)"
+    fitted = f"Per-target {trees}, fitted with gpuomics, were applied."
     scaling = "Features were used as given."
     if is_proteome:
         fitted = (

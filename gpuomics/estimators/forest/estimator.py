@@ -19,14 +19,13 @@ from gpuomics.estimators.base import (
     positive_integer,
     seed_of,
 )
-from gpuomics.estimators.forest.job import Plan, Recipe, plan_forests
+from gpuomics.estimators.forest.job import Growing, Plan, plan_forests
 from gpuomics.estimators.forest.trees import FittedForests
 from gpuomics.estimators.guarded import GuardedModel
 from gpuomics.estimators.new_cohort import with_all_features
 from gpuomics.kernels.forest.arrays import UNLIMITED_DEPTH, Forests, Rules
 from gpuomics.kernels.forest.grow import stored_bytes_per_forest
-from gpuomics.tables.arrays import namespace
-from gpuomics.tables.matrix import Matrix, refuse_cells
+from gpuomics.tables.matrix import Matrix, refuse_missing
 from gpuomics.tables.names import positions, to_json
 
 
@@ -46,6 +45,7 @@ class PerGeneForest(GuardedModel, ManyTargetRegressor):
         min_samples_leaf: The fewest distinct samples in a leaf: a count, or a share of all.
         bootstrap: Whether each tree draws its samples with replacement.
         permutation_importance: Whether `fit` also measures out-of-bag permutation importance.
+        exclude_own: Whether a target may not use the feature of its own name.
         engine: "batched", or "library" to fit one forest at a time with cuML or scikit-learn.
         random_state: The seed.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
@@ -69,14 +69,16 @@ class PerGeneForest(GuardedModel, ManyTargetRegressor):
     min_samples_leaf: float = 1
     bootstrap: bool = True
     permutation_importance: bool = False
+    exclude_own: bool = False
     engine: str = "batched"
 
+    _takes_sparse = True
     _last_fitted = "forests_"
     _stored: ClassVar = {"forests": FittedForests, "rises": None}
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on samples x features and samples x targets. Only `y` may hold NaN."""
-        x, targets = self._training_pair(X, y, ("X", "y"))
+        x, targets = (table.dense() for table in self._training_pair(X, y, ("X", "y")))
         plan = self._plan(x, targets, None, keep_trees=True)
         self.keep_profile(x)
         results = engine.run(plan.job, self.backend, self.n_jobs)
@@ -91,7 +93,7 @@ class PerGeneForest(GuardedModel, ManyTargetRegressor):
 
     def predict(self, X: Any) -> Any:
         """Samples x targets: a table for a table, and a NumPy array for an array."""
-        x = with_all_features(self._new_samples(X, "X"), self.features_)
+        x = with_all_features(self._new_samples(X, "X"), self.features_).dense()
         _refuse_missing(x)
         self._refuse_other_scale(x)
         predictions = self.forests_.predict(x, self.backend, self.n_jobs)
@@ -151,10 +153,7 @@ class PerGeneForest(GuardedModel, ManyTargetRegressor):
     def _by_feature(self, rows: Iterator[np.ndarray]) -> Any:
         order, count = positions(self.features_, self.forests_.features), len(self.forests_.targets)
         values = np.fromiter((row[order] for row in rows), (float, len(order)), count)
-        if not self.named_features_:
-            return values[0] if self.one_target_ else values
-        frame = pd.DataFrame(values, self.forests_.targets, self.features_, copy=False)
-        return frame.iloc[0] if self.one_target_ else frame
+        return self._by_target(values, self.forests_.targets)
 
     def _rules(self, x: Matrix) -> Rules:
         n_samples, n_features = x.values.shape
@@ -172,15 +171,16 @@ class PerGeneForest(GuardedModel, ManyTargetRegressor):
         _refuse_missing(x)
         one_of("engine", self.engine, ("batched", "library"))
         library, permute = self.engine == "library", self.permutation_importance and keep_trees
+        if library and self.exclude_own:
+            raise InputError("exclude_own needs the batched engine.")
         if permute and (library or not self.bootstrap):
             raise InputError("permutation_importance needs the batched engine, and bootstrap.")
-        recipe = Recipe(self._rules(x), library, keep_trees, permute)
-        return plan_forests(x, y, held_out, recipe, seed_of(self.random_state))
+        growing = Growing(self._rules(x), library, keep_trees, self.exclude_own, permute)
+        return plan_forests(x, y, held_out, growing, seed_of(self.random_state))
 
 
 def _refuse_missing(x: Matrix) -> None:
-    fix = "Impute or drop them; ProteomePredictor does so by itself."
-    refuse_cells(x, namespace(x.values).isnan(x.values), "missing (NaN)", fix)
+    refuse_missing(x, "Impute or drop them; ProteomePredictor does so by itself.")
 
 
 def _features_per_node(max_features: Any, n_features: int) -> int:

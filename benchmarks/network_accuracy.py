@@ -1,0 +1,135 @@
+"""python -m benchmarks.network_accuracy [gold] [reference] [null] [cells]: check `network`.
+
+gold: each method's AUPR on the gold standards. reference: agreement with arboreto. null: how often
+data without edges give any. cells: time and memory for 100,000 simulated cells.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import gpuomics as go
+from benchmarks.cases.networks import agreement, arboreto_weights
+from benchmarks.harness import real_data
+
+METHODS = ("auto", "grnboost2", "genie3")
+
+
+def _table(name: str) -> pd.DataFrame:
+    return pd.read_csv(real_data(name), sep="\t")
+
+
+def gold() -> None:
+    """Forests on the two larger sets have 100 trees, to keep this to minutes."""
+    for number in (1, 2):
+        data = real_data(f"dream4_multifactorial/net{number}_expression.tsv.gz")
+        known = _table(f"dream4_multifactorial/net{number}_gold.tsv.gz")
+        for method in METHODS:
+            runs = (
+                go.network(data, method=method, gold=known, seed=seed, scale="log", quiet=True)
+                for seed in range(3)
+            )
+            print(f"DREAM4 {number}", method, [round(run.summary["aupr"], 4) for run in runs])
+    kinds = ("string", "chip_nonspecific", "chip_specific")
+    for folder, files in (
+        ("ecoli_precise", ["gold.tsv"]),
+        ("beeline_mdc", [f"gold_{kind}.tsv" for kind in kinds]),
+    ):
+        standards = {file: _table(f"{folder}/{file}") for file in files}
+        together = pd.concat(standards)
+        for method in METHODS:
+            result = go.network(
+                real_data(f"{folder}/expression.tsv.gz"),
+                together["TF"].unique(),
+                targets=together["target"].unique(),
+                method=method,
+                trees=100 if method == "genie3" else None,
+                top=0,
+                quiet=True,
+            )
+            scores = {file: round(_aupr(result, known), 4) for file, known in standards.items()}
+            print(folder, method, scores, flush=True)
+
+
+def _weights(result: go.Result) -> pd.DataFrame:
+    weights = result.tables["edges"].pivot(columns="target", values="importance").T
+    names = (result.tables[name].index for name in ("targets", "regulators"))
+    return weights.reindex(next(names), columns=next(names)).fillna(0)
+
+
+def _aupr(result: go.Result, known: pd.DataFrame) -> float:
+    """Over known regulators x known targets, computed apart from `--gold`."""
+    from sklearn.metrics import average_precision_score
+
+    weights = _weights(result)
+    weights = weights.loc[weights.index.isin(known["target"]), weights.columns.isin(known["TF"])]
+    truth = pd.crosstab(known["target"], known["TF"]).reindex_like(weights).to_numpy() > 0
+    others = np.not_equal.outer(np.array(weights.index), np.array(weights.columns))
+    return float(average_precision_score(truth[others], weights.to_numpy()[others]))
+
+
+def reference(trees: int = 100) -> None:
+    x = go.read_matrix(real_data("dream4_multifactorial/net1_expression.tsv.gz"))
+    y = x.iloc[:, :30]
+    for kind, method in (("GBM", "boosting"), ("RF", "genie3"), ("ET", "extra-trees")):
+        theirs = [arboreto_weights(kind, x, y, seed, n_estimators=trees) for seed in (0, 1000)]
+        if kind == "GBM":
+            ours = go.PerGeneBoosting(trees, patience=None, exclude_own=True).fit(x, y)
+            weights = ours.feature_importances_
+        else:
+            options = {"method": method, "trees": trees, "top": 0, "scale": "log", "quiet": True}
+            weights = _weights(go.network(x, targets=y.columns, **options))
+        with_ours = np.mean([agreement(one, weights) for one in theirs])
+        print(f"{method}: ours with arboreto {with_ours:.3f}, its seeds {agreement(*theirs):.3f}")
+
+
+def null(runs: int = 100) -> None:
+    """Real genes, each shuffled on its own."""
+    real = go.read_matrix(real_data("beeline_mdc/expression.tsv.gz")).iloc[:100, :40]
+    lowest = []
+    for seed in range(runs):
+        values = np.random.default_rng(seed).permuted(real.to_numpy(), axis=0)
+        options = {"method": "boosting", "permutations": 20, "seed": seed, "scale": "log"}
+        result = go.network(values, **options, group="none", quiet=True)
+        lowest.append(result.tables["edges"]["q"].min())
+    for level in (0.05, 0.1, 0.2):
+        print(
+            f"Any edge with q <= {level}: {np.mean(np.array(lowest) <= level):.0%} of {runs} runs"
+        )
+
+
+def cells(n_genes: int = 20_000, n_regulators: int = 1000, n_targets: int = 64) -> None:
+    """Run as a command on an h5ad file, with 5% of the counts above zero."""
+    import anndata
+
+    genes, rng = [f"G{number}" for number in range(n_genes)], np.random.default_rng(0)
+    block = sparse.random_array((5000, n_genes), density=0.05, format="csr", rng=rng, dtype="f4")
+    block.data = np.ceil(block.data**-0.4)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "regulators.txt").write_text("\n".join(genes[:n_regulators]))
+        (folder / "targets.txt").write_text("\n".join(genes[-n_targets:]))
+        for n_cells in (25_000, 100_000):
+            counts = sparse.vstack([block] * (n_cells // 5000), "csr")
+            counts.data = rng.permutation(counts.data)
+            names = (pd.Index(axis, object) for axis in (list(map(str, range(n_cells))), genes))
+            data = anndata.AnnData(counts, *(pd.DataFrame(index=axis) for axis in names))
+            data.write_h5ad(folder / "cells.h5ad")
+            del counts, data
+            words = "network --data cells.h5ad --regulators regulators.txt --targets targets.txt"
+            command = [sys.executable, "-m", "gpuomics", *words.split(), "--out", str(n_cells)]
+            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+            record = json.loads((folder / str(n_cells) / "run.json").read_text())
+            peak = record["peak_memory_bytes"] / 2**30
+            print(f"{n_cells:,} cells: {record['seconds']:.0f} s, {peak:.2f} GiB", flush=True)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ("gold", "reference", "null", "cells"):
+        {"gold": gold, "reference": reference, "null": null, "cells": cells}[name]()

@@ -1,0 +1,1 @@
+"""Gene regulatory networks, by GENIE3 and GRNBoost2."""

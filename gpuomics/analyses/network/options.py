@@ -1,0 +1,33 @@
+"""The options of `network` that its workflow takes as they are."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from gpuomics.interface.parameters import Option
+
+MOST_SAMPLES_FOR_FORESTS = 250
+
+
+@dataclass(frozen=True)
+class Inference:
+    """How edges are weighed, checked and listed."""
+
+    method: Annotated[
+        Literal["auto", "boosting", "consensus", "grnboost2", "genie3", "extra-trees"],
+        Option(
+            help=f"auto is consensus, of forests and boosting, up to {MOST_SAMPLES_FOR_FORESTS} "
+            "samples, and boosting above that. grnboost2 is boosting with GRNBoost2's weights."
+        ),
+    ] = "auto"
+    trees: Annotated[
+        int | None,
+        Option(min=1, help="Trees per target: 1,000 in a forest, and at most 5,000 in boosting."),
+    ] = None
+    top: Annotated[int, Option(min=0, help="The most edges per target; 0 keeps all.")] = 50
+    resamples: Annotated[
+        int, Option(min=0, help="Repeat on this many random halves, for each edge's stability.")
+    ] = 0
+    permutations: Annotated[
+        int, Option(min=0, help="Repeat on this many shuffles of the targets, for each edge's q.")
+    ] = 0
+    fdr: Annotated[float, Option(min=0, max=1, help="Edges with a lower q are counted.")] = 0.05

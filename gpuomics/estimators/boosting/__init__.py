@@ -1,0 +1,1 @@
+"""Gradient boosting for each target."""

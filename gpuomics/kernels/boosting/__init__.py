@@ -1,0 +1,1 @@
+"""Gradient boosting of shallow trees, for many targets side by side."""
