@@ -95,6 +95,16 @@ def test_dagging_sums_the_votes_of_separately_scaled_parts(backend, tumours):
     np.testing.assert_allclose(12 * model.vote_shares(x), votes)
 
 
+def test_dagging_calls_a_class_with_fewer_samples_than_parts():
+    rng = np.random.default_rng(0)
+    centres, y = rng.choice([-1.5, 1.5], (3, 30)), np.repeat([0, 1, 2], [30, 30, 4])
+    x, new = (
+        centres[codes] + rng.normal(size=(len(codes), 30)) for codes in (y, np.arange(90) % 3)
+    )
+    model = go.PanelClassifier("dagging", n_features=20, n_folds=0).fit(x, y)
+    assert model.score(new, np.arange(90) % 3) > 0.95
+
+
 @pytest.mark.parametrize("levels", [3, 1000])
 def test_a_tree_on_two_features_is_scikit_learns_on_its_bootstrap(backend, levels):
     """Both features are then tried at every node. Ties differ, so the entropies are compared."""

@@ -125,10 +125,8 @@ def _class_table(model: Any, confusion: np.ndarray, training: pd.Series) -> pd.D
     classes, tested = pd.Index(model.classes_, name="class"), confusion.sum(axis=1)
     trained = training.value_counts()[classes].to_numpy()
     chosen = model.curve_.loc[len(model.selected_)]
-    parts = model.n_parts if model.classifier == "dagging" else 0
     notes = {
         "no test sample, so not scored": tested == 0,
-        "fewer training samples than Dagging has parts, so rarely called": trained < parts,
         "fewer training samples than folds": trained < model.n_folds_,
     }
     columns = {

@@ -62,8 +62,7 @@ class Voting:
         """An item is a fold and a pair. Also returns which parts vote: folds x pairs x parts."""
         n_folds, n_features, _ = folds.x.shape
         first, second = np.triu_indices(folds.n_classes, 1)
-        part_of = np.array([self._deal(folds, fold) for fold in range(n_folds)])
-        members = part_of[:, None, :] == np.arange(self.n_parts)[:, None]
+        members = np.array([self._deal(folds, fold) for fold in range(n_folds)])
         counts = members @ np.eye(folds.n_classes)[folds.codes]
         lengths = (counts[..., first] + counts[..., second]).astype(int).transpose(0, 2, 1)
         stretch = np.array([_stretch(folds.x[fold], members[fold]) for fold in range(n_folds)])
@@ -105,12 +104,21 @@ class Voting:
         return found, lengths > 0
 
     def _deal(self, folds: Folds, fold: int) -> np.ndarray:
-        """Each training sample's part: the samples, in random order, are dealt out by class."""
+        """Parts x samples: the training samples, in random order, are dealt out by class.
+
+        A class with fewer samples than parts goes round again. A part without it would always
+        vote against it.
+        """
         training = np.flatnonzero(folds.fold_of != fold)
         by_class = training[np.argsort(folds.codes[training], kind="stable")]
         part_of = np.full(len(folds.codes), -1)
         part_of[by_class] = np.arange(len(training)) % self.n_parts
-        return part_of
+        members = part_of == np.arange(self.n_parts)[:, None]
+        for code in np.unique(folds.codes[training]):
+            own = training[folds.codes[training] == code]
+            lacking = np.flatnonzero(~members[:, own].any(axis=1))
+            members[lacking, np.resize(own, len(lacking))] = True
+        return np.asarray(members)
 
 
 def _stretch(x: Array, members: np.ndarray) -> np.ndarray:
