@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,8 @@ def read_grouping(
     for matrix in reader.expected.matrices.values():
         if isinstance(matrix, InMemory) and hasattr(matrix.value, "obs"):
             tables.append(InMemory(f"{matrix.name}.obs", matrix.value.obs))
+        elif isinstance(matrix, Path) and matrix.suffix.lower() == ".h5ad" and matrix != labels:
+            tables.append(matrix)
     for table in tables:
         if (column := _patient_column(reader, table, label)) is not None:
             return Grouping(column)

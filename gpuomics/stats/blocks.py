@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.backend import Array, Backend
-from gpuomics.kernels.linear.contrasts import Blocks, Design, fit_contrasts
+from gpuomics.kernels.linear.contrasts import Design, RowBlocks, fit_contrasts
 from gpuomics.stats.covariates import design_matrix, in_order, is_numeric
 from gpuomics.tables.arrays import to_host
 from gpuomics.tables.names import as_text
@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     samples: np.ndarray  # the samples' places, row after row
     starts: np.ndarray  # of each row in `samples`
     patients: np.ndarray  # a code per row, ascending
-    model: Literal["independent", "paired", "correlated"]
+    model: Literal["independent", "means", "paired", "correlated"]
     covariates: pd.DataFrame  # the design's columns, per row
 
     @property
@@ -48,7 +48,8 @@ class Rows(NamedTuple):
 
     def treatment(self) -> str:
         """What was done with a patient's samples, for a report."""
-        steps = ["averaged within each class"] if len(self.starts) < len(self.samples) else []
+        averaged = len(self.starts) < len(self.samples) or self.model == "means"
+        steps = ["averaged within each class"] if averaged else []
         if self.model == "paired":
             steps.append("compared with each other, as in a paired test")
         elif self.model == "correlated":
@@ -76,7 +77,13 @@ def arrange_rows(
     np.add.at(per_class, (rows.patients, codes[leaders]), 1)
     if len(others) < len(covariates) or (per_class == 1).all():
         return rows._replace(model="paired")
-    return rows._replace(model="independent") if len(per_class) == len(starts) else rows
+    if len(per_class) == len(starts):
+        return rows._replace(model="independent")
+    # Replicates from different batches. One correlation for all features would make the test too
+    # sure where they agree best, so their means are fitted if enough patients are left for that.
+    in_one_class = ((per_class > 0).sum(axis=1) == 1).all()
+    enough = len(per_class) >= 2 * design.shape[1] + per_class.shape[1]
+    return rows._replace(model="means") if in_one_class and enough else rows
 
 
 def _names(patients: np.ndarray, covariate: pd.Series) -> bool:
@@ -84,7 +91,7 @@ def _names(patients: np.ndarray, covariate: pd.Series) -> bool:
 
 
 def block_arrays(patients: np.ndarray, design: np.ndarray) -> dict[str, np.ndarray]:
-    """The fields of `Blocks`, as a job's shared arrays."""
+    """The fields of `RowBlocks`, as a job's shared arrays."""
     starts = np.searchsorted(patients, np.arange(patients[-1] + 2))
     blocks, columns = np.nonzero(np.add.reduceat(abs(design), starts[:-1]))
     return {
@@ -95,7 +102,7 @@ def block_arrays(patients: np.ndarray, design: np.ndarray) -> dict[str, np.ndarr
 
 
 def consensus_correlation(
-    backend: Backend, values: Array, design: Design, blocks: Blocks, weights: Array
+    backend: Backend, values: Array, design: Design, blocks: RowBlocks, weights: Array
 ) -> np.ndarray:
     """For each row of `weights`, the correlation of a block's rows (Smyth et al., 2005).
 

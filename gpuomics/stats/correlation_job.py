@@ -21,7 +21,7 @@ FIELDS = ("r", "se", "ci_low", "ci_high", "z", "z_variance", "units")
 LARGEST_R = 1 - 1e-12
 
 
-class _Settings(NamedTuple):
+class _BootstrapSettings(NamedTuple):
     method: str
     quantile: float
     bca: bool
@@ -45,7 +45,9 @@ def bootstrap_job(
     The statistics are each class's correlation and, if there are two, their difference.
     """
     shared = {"weights": resamples.weights, "classes": classes, "ends": np.array(resamples.ends)}
-    settings = _Settings(method, float(ndtri(0.5 + confidence / 2)), bca, tested, *resamples[1:])
+    settings = _BootstrapSettings(
+        method, float(ndtri(0.5 + confidence / 2)), bca, tested, *resamples[1:]
+    )
     return _job(x, y, shared, _by_class, _bootstrap, settings, 3 * len(FIELDS) * TILE)
 
 
@@ -104,7 +106,10 @@ def _steps(backend: Backend, inputs: engine.Arrays) -> Iterator[tuple[int, Array
 
 
 def _bootstrap(
-    backend: Backend, parts: list[tuple[Array, Weights]], inputs: engine.Arrays, settings: _Settings
+    backend: Backend,
+    parts: list[tuple[Array, Weights]],
+    inputs: engine.Arrays,
+    settings: _BootstrapSettings,
 ) -> engine.Arrays:
     xp, first = backend.xp, 1 + settings.ends[-1]
     ends, rows = xp.asarray(np.array(settings.ends)), -(-len(inputs["x"]) // TILE) * TILE

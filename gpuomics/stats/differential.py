@@ -12,7 +12,7 @@ from gpuomics import engine
 from gpuomics.backend import Backend
 from gpuomics.errors import InputError
 from gpuomics.kernels import grouping
-from gpuomics.kernels.linear.contrasts import SCRATCH_BYTES, Blocks, Design, Fits, fit_contrasts
+from gpuomics.kernels.linear.contrasts import SCRATCH_BYTES, Design, Fits, RowBlocks, fit_contrasts
 from gpuomics.stats.blocks import arrange_rows, block_arrays, consensus_correlation
 from gpuomics.stats.covariates import known_effects, require_separable, typed_covariate
 from gpuomics.stats.fdr import benjamini_hochberg
@@ -24,6 +24,9 @@ from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import examples, positions
 from gpuomics.tables.omics import in_logarithms
 from gpuomics.tables.order import in_name_order
+
+_INFINITE_RATIO = {"paired": 1, "means": -1}
+"""The sign of the infinite variance ratio by which `fit_contrasts` knows these models."""
 
 
 class Moderated(NamedTuple):
@@ -78,7 +81,7 @@ def model_arrays(
         paired = rows.patients if rows.model == "paired" else None
         require_separable(classes, rows.covariates, "the classes", partly, paired)
     dense = np.column_stack([rows.covariates.to_numpy(), classes])
-    if len(classes) <= classes.shape[1]:
+    if pd.Series(rows.patients).groupby(codes[rows.leaders]).nunique().max() == 1:
         raise InputError(
             "Every class has one patient, so no variance between patients can be estimated. To "
             "take the samples as independent, give --group none."
@@ -89,7 +92,9 @@ def model_arrays(
         "starts": np.searchsorted(places, np.arange(len(dense) + 1)),
         "columns": np.ascontiguousarray(columns),
         "entries": dense[places, columns],
-        "shape": np.array([rows.covariates.shape[1], classes.shape[1], rows.model == "paired"]),
+        "shape": np.array(
+            [rows.covariates.shape[1], classes.shape[1], _INFINITE_RATIO.get(rows.model, 0)]
+        ),
     }
     if rows.patients[-1] + 1 < len(codes):
         arrays |= {"rows": rows.averaged(data.values), "leaders": rows.leaders}
@@ -127,20 +132,20 @@ def run_tests(
     A patient's samples must have one weight. Their correlation is estimated from all features, or
     from `most_surveyed` evenly spaced ones.
     """
-    xp, (*shape, paired) = backend.xp, to_host(arrays["shape"]).tolist()
+    xp, (*shape, sign) = backend.xp, to_host(arrays["shape"]).tolist()
     design = Design(arrays["starts"], arrays["columns"], arrays["entries"], *shape)
     counts = to_host(arrays["counts"]) if "counts" in arrays else None
-    values, blocks = arrays.get("rows", arrays["values"]), None
+    values, blocks = arrays["rows" if "rows" in arrays else "values"], None
     if "leaders" in arrays:
         weights = weights.take(arrays["leaders"], axis=1)
     if "block_starts" in arrays:
-        blocks = Blocks(*(arrays[f"block_{field}"] for field in Blocks._fields))
+        blocks = RowBlocks(*(arrays[f"block_{field}"] for field in RowBlocks._fields))
     count = values.shape[1]
     for group in grouping.groups(backend, len(weights), working_bytes(count, shape[1])):
         own, ratios = weights[group], None
         correlations = np.full(len(own), np.nan)
-        if blocks is not None and paired:
-            ratios = xp.full((len(own), count), np.inf)
+        if blocks is not None and sign:
+            ratios = xp.full((len(own), count), sign * np.inf)
         elif blocks is not None:
             surveyed = xp.ascontiguousarray(values[:, :: -(-count // (most_surveyed or count))])
             correlations = consensus_correlation(backend, surveyed, design, blocks, own)

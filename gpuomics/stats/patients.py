@@ -76,7 +76,8 @@ def find_patients(
     stated = {} if column is None else {f"the labels' {column.name!r}": column}
     stated["their barcodes"] = barcode_patients(samples)
     names = np.array(as_text(samples), object)
-    links, evidence, identified = [np.empty((2, 0), int)], [], np.zeros(len(samples), bool)
+    evidence: list[str] = []
+    links, identified = [np.empty((2, 0), int)], np.zeros(len(samples), bool)
     for source, patients in reversed(stated.items()):  # so that the labels' names prevail
         known = np.flatnonzero(patients.notna())
         names[known], identified[known] = as_text(patients.iloc[known]), True

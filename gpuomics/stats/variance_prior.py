@@ -16,7 +16,7 @@ LEAST_FOR_TREND = 10
 _LOESS = threading.Lock()  # netlib's code keeps its workspace in globals
 
 
-class Prior(NamedTuple):
+class VariancePrior(NamedTuple):
     """A scaled inverse chi-squared distribution per feature."""
 
     df: float
@@ -31,23 +31,23 @@ class Prior(NamedTuple):
         return np.asarray(pooled / np.where(total > 0, total, np.nan))
 
 
-def constant_prior(variance: np.ndarray, df: np.ndarray) -> Prior:
+def constant_prior(variance: np.ndarray, df: np.ndarray) -> VariancePrior:
     """limma's: one variance for all, by matching the moments of the log variances."""
     count, variance, df = len(df), variance[df > 0], df[df > 0]
     if len(df) < 2:
-        return Prior(0.0, np.zeros(count))
+        return VariancePrior(0.0, np.zeros(count))
     variance = np.maximum(variance, 1e-5 * (np.median(variance) or 1))
     logs = np.log(variance) - _log_bias(df)
     excess = logs.var(ddof=1) - _mean_trigamma(df / 2)
     if excess <= 0:
-        return Prior(math.inf, np.full(count, variance.mean()))
+        return VariancePrior(math.inf, np.full(count, variance.mean()))
     # The trigamma function lies between 1/x and 1/x + 1/x^2, which brackets its inverse.
     bounds = 0.5 / excess, 2 / excess + 2 / math.sqrt(excess)
     prior_df = 2 * brentq(lambda half: _trigamma(half) - excess, *bounds, xtol=1e-14)
-    return Prior(prior_df, np.full(count, np.exp(logs.mean() + _log_bias(prior_df))))
+    return VariancePrior(prior_df, np.full(count, np.exp(logs.mean() + _log_bias(prior_df))))
 
 
-def count_prior(variance: np.ndarray, df: np.ndarray, counts: np.ndarray) -> Prior:
+def count_prior(variance: np.ndarray, df: np.ndarray, counts: np.ndarray) -> VariancePrior:
     """DEqMS's: the variance follows a loess curve of the PSM count.
 
     Features without a variance, or with a zero one, stay out of the curve and read their prior
@@ -62,7 +62,7 @@ def count_prior(variance: np.ndarray, df: np.ndarray, counts: np.ndarray) -> Pri
     known, first = np.unique(log_counts[usable], return_index=True)
     trend = np.interp(log_counts, known, fitted[first])
     bias = np.where(df > 0, _log_bias(np.where(df > 0, df, 1)), _log_bias(df[usable]).mean())
-    return Prior(prior_df, np.exp(trend - bias + _log_bias(prior_df)))
+    return VariancePrior(prior_df, np.exp(trend - bias + _log_bias(prior_df)))
 
 
 def _log_bias(df: np.ndarray | float) -> np.ndarray:

@@ -82,10 +82,19 @@ def test_a_suspicion_is_refused(command):
         analyse(command, *twice("profiles", noise=0.85))
 
 
-def test_patients_are_read_from_obs():
+def test_patients_are_read_from_obs(tmp_path):
     _, protein, labels = twice(noise=2)
-    data = anndata.AnnData(protein, labels)
-    assert go.differential(data, labels["y"], quiet=True).summary["n_patients"] == 30
+    with pd.option_context("future.infer_string", False):  # older anndata cannot write pandas' str
+        obs = labels.astype(object).set_axis(labels.index.astype(object))
+        data = anndata.AnnData(protein.to_numpy(), obs)
+        data.write_h5ad(tmp_path / "data.h5ad")
+    for given in (data, tmp_path / "data.h5ad"):
+        assert go.differential(given, labels["y"], quiet=True).summary["n_patients"] == 30
+
+
+def test_a_large_cohort_is_not_left_out_one_by_one(study, monkeypatch):
+    monkeypatch.setattr("gpuomics.analyses.biomarker.workflow.MOST_LEFT_OUT", 59)
+    assert analyse("biomarker", *study, folds=None).summary["n_splits"] == 10
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,24 @@ def test_a_nested_design_tests_what_it_can(study, heading):
     assert tested.loc["g001", "log2_fold_change"].iloc[0] == pytest.approx(expected)
 
 
+def test_replicates_from_different_batches_are_fitted_by_their_means(backend):
+    rng, patient = np.random.default_rng(0), np.arange(48) // 2
+    x = rng.normal(size=(24, 30))[patient] + 0.02 * rng.normal(size=(48, 30))
+    x[rng.random(x.shape) < 0.2] = np.nan
+    batch = pd.Series(rng.integers(3, size=48), name="batch", dtype="category")
+    tests = cohort_tests(
+        as_matrix(x, "x"), patient % 2, [batch], None, backend, groups=pd.Series(patient)
+    )
+    design = np.column_stack([patient % 2, np.eye(3)[batch]])
+    for feature, values in enumerate(x.T):
+        means = pd.DataFrame(np.column_stack([design, values])).dropna()
+        means = means.groupby(patient[means.index]).mean().to_numpy()
+        inverse = np.linalg.pinv(means[:, :-1])[0]
+        error = np.linalg.norm(inverse) * tests.posterior_variance[feature] ** 0.5
+        assert tests.residual_df[feature] == len(means) - 4
+        assert_allclose(tests.t[0, feature], inverse @ means[:, -1] / error, 1e-8)
+
+
 def test_one_patient_per_class_is_refused(study):
     x, labels = study
     labels = labels.assign(health=labels["class"].str[:4])

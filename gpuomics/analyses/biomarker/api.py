@@ -35,7 +35,11 @@ def biomarker(
     exclude_class: ExcludeClass = None,
     group: Group = None,
     folds: Annotated[
-        int | None, Option(min=2, help="Cross-validation folds. By default, leave one out.")
+        int | None,
+        Option(
+            min=2,
+            help="Cross-validation folds. By default, leave one out, or 10 above 500 samples.",
+        ),
     ] = None,
     layers: Annotated[
         Literal["integrative", "rna", "protein", "both"],

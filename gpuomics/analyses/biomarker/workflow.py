@@ -25,6 +25,10 @@ from gpuomics.stats.classification import accuracy, auc, confusion_matrix, mcc, 
 from gpuomics.stats.covariates import known_effects
 from gpuomics.stats.paired import pair_layers
 
+MOST_LEFT_OUT = 500
+"""Leaving each patient out in turn costs the square of their number."""
+FOLDS_OF_LARGE_COHORTS = 10
+
 
 def biomarker(
     estimator: IntegrativeBiomarker,
@@ -44,6 +48,8 @@ def biomarker(
     cohort, labels = with_shared_genes(cohort, dropped), labels.astype(str)
     patients = (grouping or Grouping()).patients(cohort, known_effects(cohort.rna.samples, labels))
     groups = patients.groups
+    if n_folds is None and patients.units.nunique() > MOST_LEFT_OUT:
+        n_folds = FOLDS_OF_LARGE_COHORTS
     stages = Stages([1, n_folds or labels.value_counts().max()])
     with stages.next("all samples"):
         model = clone(estimator).fit(tuple(cohort), labels, patients.units)

@@ -66,8 +66,9 @@ def correlate(
     cohort = with_shared_genes(Cohort(*layers), dropped)
     covariates = [with_labels(cohort.rna, column, Dropped())[1] for column in covariates]
     effects = known_effects(cohort.rna.samples, labels, covariates)
-    patients = (grouping or Grouping()).patients(cohort, effects)
-    groups = patients.groups
+    grouping = grouping or Grouping()
+    patients = grouping.patients(cohort, effects)
+    groups = patients.units if grouping.stated and grouping.column is not None else patients.groups
     # The suffix keeps a --numeric-covariate a quantity, whatever its name suggests.
     named = {f"{own.name}{' (quantity)' * is_numeric(own)}": own for own in covariates}
     common: dict[str, Any] = running | {

@@ -25,7 +25,7 @@ class Design(NamedTuple):
     n_classes: int
 
 
-class Blocks(NamedTuple):
+class RowBlocks(NamedTuple):
     """Runs of rows that share a random effect, such as the samples of one patient."""
 
     starts: Array  # of each block's rows, and the end of the last
@@ -48,13 +48,14 @@ def fit_contrasts(
     values: Array,
     design: Design,
     weights: Array,
-    blocks: Blocks | None = None,
+    blocks: RowBlocks | None = None,
     ratios: Array = None,
 ) -> Fits:
     """Fit samples x features `values`, in which NaN is missing, for each row of `weights`.
 
     With `blocks`, `ratios` (problems x features) is the variance between blocks over that within
-    them. An infinite one gives each block a mean of its own.
+    them. An infinite one gives each block a mean of its own, so that only differences within
+    blocks count. Minus infinity does the opposite: only the blocks' means are fitted.
     """
     xp, (problems, count) = backend.xp, (len(weights), values.shape[1])
     compared = (problems, design.n_classes * (design.n_classes - 1) // 2, count)
@@ -127,7 +128,7 @@ def subtract_blocks(
     design: Design,
     all_weights: Any,
     scratch: Any,
-    blocks: Blocks,
+    blocks: RowBlocks,
     ratios: Any,
     fits: Fits,
 ) -> None:
@@ -145,6 +146,11 @@ def subtract_blocks(
     for pivot in range(response):
         lengths[pivot] = sums[pivot, pivot]
     squares, origin, log_determinant = sums[response, response], np.nan, 0.0
+    if ratio == -math.inf:
+        lengths[response] = 0.0
+        for row in range(response + 1):
+            for column in range(row, response + 1):
+                sums[row, column] = 0.0
     for block in range(len(blocks.starts) - 1):
         size = total = 0.0
         for sample in range(blocks.starts[block], blocks.starts[block + 1]):
@@ -156,7 +162,10 @@ def subtract_blocks(
                     totals[design.columns[one]] += weight * design.entries[one]
         if size == 0:
             continue
-        if math.isinf(ratio):
+        if ratio == -math.inf:
+            share = -1 / (size * size)  # which adds the products of the block's means
+            lengths[response] += 1
+        elif ratio == math.inf:
             share = 1 / size
             lengths[response] -= 1  # the block's mean costs a degree of freedom
         else:
