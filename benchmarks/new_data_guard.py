@@ -97,7 +97,9 @@ def main() -> None:
                             sound[row, offer].append(refused)
                     for shift, change in SHIFTS.items():
                         moved = replace(table, values=change(table.values))
-                        shifted[(view, name), shift].append(profile.difference(moved) is not None)
+                        refused = profile.difference(moved) is not None
+                        for row in (name, "all"):
+                            shifted[f"{view}: {row}", shift].append(refused)
     pd.set_option("display.width", 120, "display.max_rows", None, "display.max_columns", None)
     print("Percent of sound offers refused", _percent(sound).round(2), sep="\n")
     print("Offers:", {offer: len(found) for (row, offer), found in sound.items() if row == "all"})
