@@ -134,7 +134,7 @@ def _kind(path: Path, reader: Reader) -> tuple[str, str]:
         kind = "list"
     elif any(map(heads_sets, header[:2])) and (words or not places):
         kind = "gene sets"
-    elif heads_samples(corner) or corner in ("attribname", "sourcename"):
+    elif any(map(heads_samples, header)) or corner in ("attribname", "sourcename"):
         kind = "table" if words or len(places) < 3 else "matrix"
     elif len(header) <= 3 and ends[0] & ends[1] and len(ends[0]) < len(rows):
         kind = "network"

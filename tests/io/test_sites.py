@@ -57,6 +57,12 @@ def sites(cohort):
     return pd.concat([protein.add_suffix("_S15"), 20 - protein.add_suffix("_T7")], axis=1)
 
 
+def test_correlate_pairs_each_site_with_its_gene(cohort, sites):
+    result = go.correlate(cohort.rna, sites, method="pearson", resamples=100)
+    expected = {site: sites[site].corr(cohort.rna[site.split("_")[0]]) for site in sites}
+    assert result.tables["correlations"]["r"].to_dict() == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("model", ["ridge"])
 def test_a_site_is_predicted_as_its_protein_would_be(cohort, sites, model):
     protein = cohort.protein.iloc[:, :5]

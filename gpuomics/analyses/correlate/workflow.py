@@ -33,6 +33,7 @@ from gpuomics.stats.metrics import mean_of_known, nrmse
 from gpuomics.stats.paired import Paired, pair_layers, residuals
 from gpuomics.stats.patients import INDEPENDENT
 from gpuomics.stats.rank_tests import median_rank_change, rank_sum_p
+from gpuomics.tables.align import for_sites
 from gpuomics.tables.arrays import to_host
 
 PAPER_P = 0.05
@@ -63,7 +64,8 @@ def correlate(
         with_expressed_genes(table, dropped) if options.counts in (name, "both") else table
         for name, table in cohort._asdict().items()
     )
-    cohort = with_shared_genes(Cohort(*layers), dropped)
+    rna, protein = layers
+    cohort = with_shared_genes(Cohort(for_sites(rna, protein), for_sites(protein, rna)), dropped)
     covariates = [with_labels(cohort.rna, column, Dropped())[1] for column in covariates]
     effects = known_effects(cohort.rna.samples, labels, covariates)
     grouping = grouping or Grouping()
