@@ -66,6 +66,8 @@ class Reader:
         An analysis that holds no sample out may have them normalised `together`.
         """
         trained = self._trained(path)
+        if trained is None and scale == "any" and self.expected.model is not None:
+            trained = Recipe("", None, {}, [])  # fitted in Python, on values as they were given
         settings, id_map = self.settings_for(path), self._id_map
         # Names that a model knows stay as they are, even if they are composite.
         stored = {

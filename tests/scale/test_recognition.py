@@ -162,3 +162,20 @@ def test_a_stated_scale_is_remembered_for_new_samples():
     model = go.proteome(ratios, named(LOGS), model="rna", folds=0, per_file={"rna": "scale=ratios"})
     found = go.predict(model, rna=ratios).tables["predictions"].T
     np.testing.assert_allclose(found, model.model.predict(np.log2(ratios))[found.columns])
+
+
+@pytest.mark.parametrize("recipe", [None, "intensities", "linear", "log"])
+def test_models_of_format_1_read_new_files_as_they_did(recipe):
+    """They had no normalisation, took estimated counts for TPM, and kept a log table's zeros."""
+    raw, logs = {
+        None: (2 ** (LOGS + 22) * DEPTH, np.log2(2 ** (LOGS + 22) * DEPTH)),
+        "intensities": (2 ** (LOGS + 22) * DEPTH, np.log2(2 ** (LOGS + 22) * DEPTH)),
+        "linear": (SALMON, np.log2(SALMON + 1)),
+        "log": [np.where(RANDOM.random(LOGS.shape) < 0.1, 0, LOGS + 22)] * 2,
+    }[recipe]
+    model = go.ProteomePredictor("rna", skip_scale_check=True).fit(named(logs), named(LOGS))
+    if recipe:
+        model.reading_ = [{"role": "rna", "scale": recipe, "settings": {}, "id_pairs": []}]
+    found = go.predict(model, rna=named(raw), scale=None if recipe else "intensities")
+    expected = model.predict(named(logs))
+    np.testing.assert_allclose(found.tables["predictions"].T[expected.columns], expected)
