@@ -19,7 +19,7 @@ from gpuomics.estimators.base import (
     positive_integer,
     seed_of,
 )
-from gpuomics.estimators.forest.job import Growing, Plan, plan_forests
+from gpuomics.estimators.forest.job import ForestPlan, Growing, plan_forests
 from gpuomics.estimators.forest.trees import FittedForests
 from gpuomics.estimators.guarded import GuardedModel
 from gpuomics.estimators.new_cohort import with_all_features
@@ -167,7 +167,7 @@ class PerGeneForest(GuardedModel, ManyTargetRegressor):
             bootstrap=int(self.bootstrap),
         )
 
-    def _plan(self, x: Matrix, y: Matrix, held_out: Matrix | None, keep_trees: bool) -> Plan:
+    def _plan(self, x: Matrix, y: Matrix, held_out: Matrix | None, keep_trees: bool) -> ForestPlan:
         _refuse_missing(x)
         one_of("engine", self.engine, ("batched", "library"))
         library, permute = self.engine == "library", self.permutation_importance and keep_trees

@@ -33,7 +33,7 @@ class Growing(NamedTuple):
     permute: bool  # whether to return `rises`, each node's permutation importance
 
 
-class Plan(NamedTuple):
+class ForestPlan(NamedTuple):
     """A job, and the orders in which it holds the features and samples."""
 
     job: engine.Job
@@ -41,7 +41,9 @@ class Plan(NamedTuple):
     sample_order: np.ndarray
 
 
-def plan_forests(x: Matrix, y: Matrix, new: Matrix | None, growing: Growing, seed: int) -> Plan:
+def plan_forests(
+    x: Matrix, y: Matrix, new: Matrix | None, growing: Growing, seed: int
+) -> ForestPlan:
     """The job returns `predictions` for `new` or else, from our own trees, `out_of_bag` ones.
 
     Samples and features are put in an order drawn by seed and name, so theirs does not matter.
@@ -80,7 +82,7 @@ def plan_forests(x: Matrix, y: Matrix, new: Matrix | None, growing: Growing, see
         # The two libraries grow different trees, so a job's size must not choose between them.
         operations=math.inf if growing.library else steps,
     )
-    return Plan(job, features, sample_order)
+    return ForestPlan(job, features, sample_order)
 
 
 def _feature_rows(values: Array, samples: np.ndarray, features: np.ndarray) -> Array:
