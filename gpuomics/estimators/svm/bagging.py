@@ -226,6 +226,6 @@ def _score_batch(
     scores = backend.xp.empty((len(weights), by_feature.shape[1]))
     with np.errstate(all="ignore"):
         for lists in (slice(start, start + size) for start in range(0, len(weights), size)):
-            backend.xp.matmul(weights[lists], by_feature, scores[lists])
+            backend.xp.matmul(weights[lists], by_feature, out=scores[lists])
         scores += inputs["intercept"][:, None]
     return {"scores": scores}
