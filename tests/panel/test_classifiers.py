@@ -158,6 +158,7 @@ def test_no_order_batch_or_other_row_changes_an_answer(tumours, name):
         other = go.PanelClassifier(name, **QUICK, n_jobs=2).fit(x.iloc[::-1, ::-1], y)
     pd.testing.assert_frame_equal(other.curve_, model.curve_, check_exact=True)
     expected = model.predict_proba(x)
+    other.set_params(skip_scale_check=True)
     np.testing.assert_allclose(other.predict_proba(pd.concat([x * 50, x]))[90:], expected, 1e-12)
     np.testing.assert_allclose(other.predict_proba(x.iloc[[7]]), expected[[7]], 1e-12)
 
