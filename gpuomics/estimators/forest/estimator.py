@@ -33,6 +33,9 @@ from gpuomics.tables.names import positions, to_json
 class PerGeneForest(GuardedModel, ManyTargetRegressor):
     """An exact CART regression forest for each column of `y`, all fitted as one batch.
 
+    Each forest averages trees that were grown on bootstrap samples (Breiman, 2001,
+    doi:10.1023/A:1010933404324).
+
     The first five parameters mean what they do in scikit-learn's `RandomForestRegressor`. A
     target's missing samples are left out for that target alone; one with none predicts NaN.
     Tables are joined by sample name, and a forest depends only on the seed and its target's name
