@@ -63,7 +63,7 @@ def test_correlate_pairs_each_site_with_its_gene(cohort, sites):
     assert result.tables["correlations"]["r"].to_dict() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("model", ["ridge"])
+@pytest.mark.parametrize("model", ["rna", "ridge"])
 def test_a_site_is_predicted_as_its_protein_would_be(cohort, sites, model):
     protein = cohort.protein.iloc[:, :5]
     expected = go.ProteomePredictor(model).fit(cohort.rna, protein).predict(cohort.rna)

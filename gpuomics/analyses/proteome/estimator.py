@@ -26,7 +26,7 @@ from gpuomics.estimators.new_cohort import require_coverage
 from gpuomics.kernels.ridge.terms import TERMS
 from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.tables.matrix import Matrix, as_matrix
-from gpuomics.tables.names import examples, positions
+from gpuomics.tables.names import examples, gene_positions, genes_of, positions
 from gpuomics.tables.scale import Scale, fill_with_mean
 
 MODELS = ("stack", "ridge", "paper", "forest", "rna")
@@ -158,13 +158,13 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
 
     def transcripts_lacking(self, rna: Matrix) -> np.ndarray:
         """Which proteins were learned with their own transcript, but have none in `rna`."""
-        proteins = self.protein_scale_.features
+        proteins = genes_of(self.protein_scale_.features, self.rna_scale_.features)
         used = (self.own_transcripts() >= 0) & (positions(proteins, self.required_features_) >= 0)
         return np.asarray(used & (rna.with_features(proteins).observed() == 0))
 
     def own_transcripts(self) -> np.ndarray:
         """Each protein's transcript, as a position in `rna_scale_`; -1 if it has none."""
-        return positions(self.protein_scale_.features, self.rna_scale_.features)
+        return gene_positions(self.protein_scale_.features, self.rna_scale_.features)
 
     @property
     def stack_weights_(self) -> pd.Series | None:
@@ -248,7 +248,7 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
     def _remember_training(self, training: Training) -> None:
         self.rna_scale_, self.protein_scale_ = training.rna_scale, training.target_scale
         rna, protein = training.main
-        if self.model in ("paper", "rna") and (positions(protein.features, rna.features) < 0).all():
+        if self.model in ("paper", "rna") and (self.own_transcripts() < 0).all():
             raise InputError(
                 f"No protein is named like a transcript. {protein.source} has "
                 f"{examples(protein.features)}; {rna.source} has {examples(rna.features)}. Map "
