@@ -66,7 +66,8 @@ def appearance_of(matrix: Matrix, raw_scale: str | None = None) -> str:
         return "counts"
     if len(positive) < LEAST_VALUES:
         return "log"
-    return _of_small(positive, highest, sparse=2 * len(positive) < np.count_nonzero(values >= 0))
+    sparse = 2 * len(positive) < int(np.count_nonzero(values >= 0))
+    return _of_small(positive, highest, sparse)
 
 
 def _mixes_scales(values: np.ndarray) -> bool:

@@ -12,17 +12,17 @@ def medians(values: np.ndarray) -> np.ndarray:
     """Each row's median without its NaN, or NaN if it has nothing else."""
     ordered = np.sort(values, axis=1)  # NaN goes last
     count, rows = np.count_nonzero(~np.isnan(values), axis=1), np.arange(len(values))
-    return np.asarray(ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
+    return np.asarray((ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2)
 
 
 def own_loading(logs: np.ndarray) -> np.ndarray:
     """Each sample's loading, from its own median alone."""
-    return medians(logs) - LEVEL
+    return np.asarray(medians(logs) - LEVEL)
 
 
 def loading_against(logs: np.ndarray, typical: np.ndarray) -> np.ndarray:
     """Each sample's median distance from the features' `typical` values."""
-    return np.nan_to_num(medians(logs - typical))
+    return np.asarray(np.nan_to_num(medians(logs - typical)))
 
 
 def joint_loading(logs: np.ndarray, used: np.ndarray) -> np.ndarray:
