@@ -54,6 +54,7 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
             measured on another scale. Otherwise another scale is an error.
         min_coverage: The share of the model's features that a new table must have.
         engine: "batched", or "library" to fit one forest at a time with cuML or scikit-learn.
+        skip_scale_check: Take tables that look raw, transposed or unlike the training ones.
         random_state: The seed.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
         n_jobs: Threads; by default all allowed cores.

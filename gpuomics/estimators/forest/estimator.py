@@ -50,6 +50,7 @@ class PerGeneForest(GuardedModel, ManyTargetRegressor):
         permutation_importance: Whether `fit` also measures out-of-bag permutation importance.
         exclude_own: Whether a target may not use the feature of its own name.
         engine: "batched", or "library" to fit one forest at a time with cuML or scikit-learn.
+        skip_scale_check: Predict even from samples that are unlike the training ones.
         random_state: The seed.
         backend: "auto", "numpy" or "cupy"; by default `GPUOMICS_BACKEND`, or else "auto".
         n_jobs: Threads; by default all allowed cores.
