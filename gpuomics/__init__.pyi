@@ -17,6 +17,7 @@ from .analyses.prioritize.api import prioritize as prioritize
 from .analyses.prioritize.coexpress_api import coexpress as coexpress
 from .analyses.proteome.api import proteome as proteome
 from .analyses.proteome.estimator import ProteomePredictor as ProteomePredictor
+from .analyses.qc.api import qc as qc
 from .analyses.subtype.api import subtype as subtype
 from .analyses.subtype.estimator import SubtypeSVM as SubtypeSVM
 from .diagnostics.api import benchmark as benchmark

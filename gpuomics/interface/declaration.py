@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any
 
 from gpuomics.interface.parameters import Analysis, for_python, parameters_of
-from gpuomics.interface.run import COMPUTING_OPTIONS, Run
+from gpuomics.interface.run import COMPUTING_OPTIONS, FIXING_OPTIONS, MATRIX_OPTIONS, Run
 from gpuomics.results.result import Result
 
 ANALYSES: dict[str, Analysis] = {}
@@ -39,6 +39,8 @@ def analysis(
     def declare(body: Callable[..., Result]) -> Callable[..., Result]:
         own = parameters_of(body, skip=1)
         skipped = {*without, *(() if computes else COMPUTING_OPTIONS), *(p.name for p in own)}
+        if not any(parameter.name in MATRIX_OPTIONS for parameter in own):
+            skipped.update(FIXING_OPTIONS)
         common = [parameter for parameter in parameters_of(Run) if parameter.name not in skipped]
         declared = Analysis(body, section, writes, computes, applies, own, common)
         ANALYSES[declared.name] = declared

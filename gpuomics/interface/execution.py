@@ -20,7 +20,7 @@ from gpuomics.engine.run import survey
 from gpuomics.engine.workers import Worker
 from gpuomics.interface.parameters import Analysis
 from gpuomics.interface.progress import format_duration, show_progress
-from gpuomics.interface.run import READING_OPTIONS, Run
+from gpuomics.interface.run import FIXING_OPTIONS, MATRIX_OPTIONS, READING_OPTIONS, Run
 from gpuomics.io.models import load
 from gpuomics.io.reader import ExpectedInputs, Reader
 from gpuomics.io.sources import InMemory, sources_in
@@ -56,13 +56,13 @@ def execute(
         parameter.check(options[parameter.name])
     own = {parameter.name: options[parameter.name] for parameter in analysis.own}
     run = Run(**{parameter.name: options[parameter.name] for parameter in analysis.common})
-    sources = list(sources_in([*own.values(), run.id_map, run.sample_map]))
+    sources = list(sources_in([*own.values(), run.id_map, run.sample_map, run.fixes]))
     files = [source for source in sources if isinstance(source, Path)]
     for path in files:
         require_file(path)
     run.check_files(sources)
     hashes = {str(path): sha256_of(path) for path in files}
-    reading = {name: getattr(run, name) for name in READING_OPTIONS}
+    reading = {name: getattr(run, name) for name in (*READING_OPTIONS, *FIXING_OPTIONS)}
     request = _described([own, reading, run.seed, hashes, source_digest()])
     record: dict[str, Any] = {
         "command": analysis.name,
@@ -170,7 +170,7 @@ def _expected_inputs(options: dict[str, Any]) -> ExpectedInputs:
     else:
         model = load(model) if isinstance(model, Path) and zipfile.is_zipfile(model) else None
     return ExpectedInputs(
-        matrices={role: options[role] for role in ("rna", "protein", "data") if options.get(role)},
+        matrices={role: options[role] for role in MATRIX_OPTIONS if options.get(role)},
         labels=(options["labels"], column) if options.get("labels") and column else None,
         model=model,
     )

@@ -97,6 +97,13 @@ class Run(Reading):
     """One call of an analysis. The analysis gets it as its first argument."""
 
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder for the results.")] = None
+    fixes: Annotated[
+        Source | None, Option(help="The fixes.tsv of `qc`: samples to rename or drop, by layer.")
+    ] = None
+    data_layer: Annotated[
+        Literal["rna", "protein"] | None,
+        Option(help="For the fixes: the layer of a table that was given as plain `data`."),
+    ] = None
     seed: Annotated[int, Option(min=0, help="The seed of every random draw.")] = 0
     backend: Annotated[
         Literal["auto", "numpy", "cupy"] | None,
@@ -129,8 +136,13 @@ class Run(Reading):
     def reader(self) -> "Reader":
         """Reads the inputs, and remembers what it noticed and left out, for the result."""
         from gpuomics.backend import get_backend
+        from gpuomics.io.fixes import SampleFixes
 
         reader = self.new_reader()
+        if self.fixes is not None:
+            reader.fixes = SampleFixes(self.fixes, self.data_layer)
+        elif self.data_layer is not None:
+            raise InputError("--data-layer says which of the --fixes apply, and none are given.")
         reader.on_gpu = self.scheduler == "threads" and get_backend(self.backend).name == "cupy"
         return reader
 
@@ -141,4 +153,6 @@ class Run(Reading):
 
 
 READING_OPTIONS = tuple(field.name for field in fields(Reading))
+FIXING_OPTIONS = ("fixes", "data_layer")
+MATRIX_OPTIONS = ("rna", "protein", "data")
 COMPUTING_OPTIONS = ("backend", "jobs", "scheduler", "memory_limit", "dry_run")

@@ -13,6 +13,7 @@ import pandas as pd
 from gpuomics.errors import InputError
 from gpuomics.io.annotations.labels import by_sample, is_cls, read_cls, read_label
 from gpuomics.io.annotations.lists import read_name_map, read_names
+from gpuomics.io.fixes import SampleFixes
 from gpuomics.io.matrix import orientation
 from gpuomics.io.matrix.identifiers import IdMap, feature_name, name_features, spreadsheet_dates
 from gpuomics.io.matrix.parsing import parse_matrix
@@ -50,6 +51,7 @@ class Reader:
         self.expected = ExpectedInputs()
         self.on_gpu = False  # whether to decode Parquet there
         self.keeps_sparse = False  # whether a sparse matrix is returned as it is
+        self.fixes: SampleFixes | None = None  # for the expected matrices
         self.files: dict[Source, Loaded] = {}
         self.recipes: dict[Source, Recipe] = {}
         self.notes: list[str] = []  # each names its file
@@ -82,6 +84,9 @@ class Reader:
             loaded.doubt, side = "", "columns" if isinstance(path, InMemory) else "rows"
             loaded.notes.append(f"Its samples are in {side}, so it was transposed.")
         self._choose_samples(path, loaded)
+        role = next((role for role, own in self.expected.matrices.items() if own == path), "")
+        if self.fixes is not None and role:
+            self.fixes.apply(loaded, role)
         self._drop_labels(path, loaded)
         del self._waiting[path]
         refuse_infinities(loaded.matrix)
@@ -90,7 +95,6 @@ class Reader:
             raise InputError(f"{path} holds no values. {' '.join(loaded.remarks())}".strip())
         joined = self._joined_samples(path, loaded.matrix.samples)
         applied = put_on_scale(loaded, settings, scale, trained, joined, together)
-        role = next((role for role, own in self.expected.matrices.items() if own == path), "")
         self.recipes[path] = Recipe.of(role, applied, loaded, settings, id_map)
         self.files[path] = loaded
         for remark in loaded.remarks():

@@ -43,6 +43,7 @@ CALLS = {
         {"protein": "protein.tsv"},
     ),
     "proteome": (LAYERS | {"model": "ridge", "folds": 2}, {"labels": "absent.tsv"}),
+    "qc": (LAYERS | {"labels": "labels.tsv"}, {"column": "absent"}),
     "simulate": ({"samples": 12, "genes": 50}, {"samples": 0}),
     "subtype": (DATA | {"method": "ktsp", "splits": 3}, {"markers": 5}),
     "tmb": ({"variants": "variants.maf", "megabases": 30.0}, {"sample": "absent"}),

@@ -17,6 +17,7 @@ from gpuomics.engine import Stages
 from gpuomics.estimators.classifier import two_sided
 from gpuomics.estimators.cohorts import Cohort
 from gpuomics.kernels.trend.likelihood import KINDS
+from gpuomics.preparation.matching import with_match_check
 from gpuomics.preparation.patients import Grouping, with_patients
 from gpuomics.preparation.samples import with_both_layers
 from gpuomics.preparation.two_layers import with_shared_genes, with_two_classes
@@ -97,7 +98,8 @@ def biomarker(
         "predictions": predictions,
         "genes": genes,
     }
-    return with_patients(describe(model, summary, tables, pairs, codes, dropped), patients)
+    result = describe(model, summary, tables, pairs, codes, dropped)
+    return with_patients(with_match_check(result, cohort), patients)
 
 
 def _performance(validation: Validation, codes: np.ndarray, classes: np.ndarray) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from gpuomics.analyses.correlate.text import describe
 from gpuomics.engine import Stages
 from gpuomics.errors import InputError
 from gpuomics.estimators.cohorts import Cohort
+from gpuomics.preparation.matching import with_match_check
 from gpuomics.preparation.patients import Grouping, with_patients
 from gpuomics.preparation.samples import with_both_layers, with_labels
 from gpuomics.preparation.two_layers import (
@@ -138,7 +139,7 @@ def correlate(
             f"n_differential_{name}": int(found.sum()) for name, found in lists["fdr"].items()
         }
     result = describe(summary, tables, pairs, codes, options, groups is not None, dropped)
-    return with_patients(result, patients, "resampled together")
+    return with_patients(with_match_check(result, cohort), patients, "resampled together")
 
 
 def _abundance(

@@ -16,6 +16,7 @@ from gpuomics.analyses.proteome.validation import Study
 from gpuomics.engine import Stages
 from gpuomics.errors import InputError
 from gpuomics.estimators.cohorts import LEAST_VALUES, Cohort
+from gpuomics.preparation.matching import with_match_check
 from gpuomics.preparation.patients import Grouping, with_patients
 from gpuomics.preparation.samples import with_both_layers
 from gpuomics.results.result import Dropped, Result
@@ -94,6 +95,8 @@ def proteome(
         analyse.add_comparison(result, study, predictor.model, terms["blend"], rivals)
     if asked.weight_grid:
         analyse.add_weight_grid(result, study, terms)
+    for cohort in (main, *others):
+        with_match_check(result, cohort)
     return with_patients(result, patients)
 
 

@@ -1,0 +1,1 @@
+"""Checks of a cohort's samples: swaps, mismatches, duplicates and outliers."""
