@@ -1,26 +1,29 @@
 """Drawing plots with Matplotlib."""
 
-import base64
 import io
+import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import singledispatch
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Polygon
-from matplotlib.patheffects import withStroke
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
+from gpuomics.results.colours import COLOURS, MUTED, Palette
 from gpuomics.results.network_layout import place_nodes
 from gpuomics.results.plots import (
     Bars,
@@ -33,29 +36,38 @@ from gpuomics.results.plots import (
     Ternary,
 )
 
-COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]  # Okabe and Ito's
-COLOURS += ["#332288", "#882255", "#999933", "#555555", "#44aa99", "#aa4499"]
 MOST_NAMED = 30
+MOST_SHAPES = 2000
+"""More points or lines than this become one image, so that editors can still open the file."""
 _LETTERS_ACROSS = 36
+_LEGEND_LETTERS = 64
 _STYLE: Any = {
     "text.parse_math": False,  # users' names may hold dollar signs
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(color=COLOURS),
     "legend.frameon": False,
+    # Journals ask for text that can be edited, rather than outlines of letters.
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "ps.fonttype": 42,
+    "svg.hashsalt": "gpuomics",  # so that the same figure is the same file
 }
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class Figures(Mapping[str, Figure]):
     """A result's figures by name. Each is drawn once, when it is first asked for."""
 
-    def __init__(self, plots: list[Plot]) -> None:
+    def __init__(self, plots: list[Plot], classes: Iterable[object] = ()) -> None:
         self._plots = {plot.name: plot for plot in plots}
+        self._palette = Palette(plots, classes)
         self._drawn: dict[str, Figure] = {}
+        self._svgs: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> Figure:
         if name not in self._drawn:
-            self._drawn[name] = _figure(self._plots[name])
+            self._drawn[name] = _figure(self._plots[name], self._palette)
         return self._drawn[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -64,96 +76,181 @@ class Figures(Mapping[str, Figure]):
     def __len__(self) -> int:
         return len(self._plots)
 
+    def svg(self, name: str) -> str:
+        """The one drawing that serves as both the figure's file and its image in the report."""
+        if name not in self._svgs:
+            figure, text = _figure(self._plots[name], self._palette), io.StringIO()
+            figure.set_dpi(300)  # of the parts that are images
+            with _styled():
+                # savefig would draw everything twice.
+                FigureCanvasSVG(figure).print_svg(text, metadata={"Date": None})  # type: ignore[no-untyped-call]
+            self._svgs[name] = _NOT_IN_XML.sub(" ", text.getvalue())
+        return self._svgs[name]
 
-class _NotebookFigure(Figure):
-    """Notebooks show an ordinary figure only if pyplot made it."""
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        yield
+
+
+class _StyledFigure(Figure):
+    """It keeps its style when it is saved, and shows in a notebook without pyplot."""
+
+    def savefig(self, *arguments: Any, **keywords: Any) -> None:
+        with _styled():
+            super().savefig(*arguments, **keywords)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")
-            # savefig would draw everything twice.
-            FigureCanvasAgg(self).print_png(image)  # type: ignore[no-untyped-call]
+        self.savefig(image, format="png")
         return image.getvalue()
 
 
-def image_url(plot: Plot) -> str:
-    """`plot` as a PNG data URL."""
-    return "data:image/png;base64," + base64.b64encode(_figure(plot)._repr_png_()).decode()
-
-
-def _figure(plot: Plot) -> _NotebookFigure:
-    with matplotlib.rc_context(_STYLE):
-        figure = _NotebookFigure(figsize=(4.8, 3.6), dpi=150, layout="constrained")
-        _draw(plot, figure.add_subplot(xlabel=plot.x_label, ylabel=plot.y_label))
+def _figure(plot: Plot, palette: Palette) -> Figure:
+    with _styled():
+        figure = _StyledFigure(figsize=(4.8, 3.6), dpi=150, layout="constrained")
+        _draw(plot, figure.add_subplot(xlabel=plot.x_label, ylabel=plot.y_label), palette)
     return figure
 
 
+def _legend(axes: Axes, handles: Mapping[str, Artist]) -> None:
+    """Above the axes, where it covers nothing. The figure grows to make room for it."""
+    figure = axes.figure
+    if not 1 < len(handles) <= 2 * MOST_NAMED or not isinstance(figure, Figure):
+        return
+    most = _LEGEND_LETTERS - 10
+    names = [name if len(name) <= most else f"{name[: most - 3]}..." for name in map(str, handles)]
+    across = min(len(names), _LEGEND_LETTERS // (max(map(len, names)) + 6))
+    figure.set_figheight(figure.get_figheight() + 0.17 * ((len(names) - 1) // across))
+    spacing: Any = {"handlelength": 1.2, "handletextpad": 0.4, "columnspacing": 1.2}
+    legend = figure.legend(
+        handles.values(),
+        ["-"] * len(names),
+        loc="outside upper center",
+        ncols=across,
+        fontsize=8,
+        **spacing,
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)  # as a label, a name that starts with an underscore would be hidden
+
+
+def _write_names(axes: Axes, names: Iterable[tuple[str, Any]], extent: np.ndarray) -> None:
+    """Each name above its point, unless it would cover an earlier one. `extent` is the axes'."""
+    taken: list[tuple[np.ndarray, np.ndarray]] = []
+    for name, place in names:
+        reach = np.maximum(extent, 1e-9) * (0.009 * len(name) + 0.005, 0.0225)
+        if all((abs(place - at) > reach + other).any() for at, other in taken):
+            taken.append((place, reach))
+            # An outline around the letters would turn them into shapes.
+            backing = {"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.3}
+            axes.annotate(
+                name,
+                tuple(place),
+                (0, 5),
+                textcoords="offset points",
+                ha="center",
+                size=7,
+                bbox=backing,
+            )
+        if len(taken) == MOST_NAMED:
+            break
+
+
 @singledispatch
-def _draw(plot: Plot, axes: Axes) -> None:
+def _draw(plot: Plot, axes: Axes, palette: Palette) -> None:
     raise TypeError(f"No way to draw a {type(plot).__name__}.")
 
 
+def _colour(plot: Plot, name: object, palette: Palette) -> str:
+    """A plot of a single series has the first colour, unless that series is a class."""
+    return palette.colour(name) if plot.series() or str(name) in palette.classes else COLOURS[0]
+
+
 @_draw.register
-def _histogram(plot: Histogram, axes: Axes) -> None:
-    known = {name: values[np.isfinite(values)] for name, values in plot.values.items()}
-    pooled = np.concatenate(list(known.values()))
-    edges = np.histogram_bin_edges(pooled, int(np.clip(np.sqrt(len(pooled) / len(known)), 8, 50)))
-    for number, (name, values) in enumerate(known.items()):
-        if len(values):
-            counts, colour = np.histogram(values, edges)[0], f"C{number}"
-            axes.stairs(counts, edges, color=colour, linewidth=1.6, label=name)
-            axes.stairs(counts, edges, color=colour, fill=True, alpha=0.15 * (number == 0))
-            axes.axvline(values.mean(), color=colour, linestyle="--", linewidth=1)
+def _histogram(plot: Histogram, axes: Axes, palette: Palette) -> None:
+    (edges, counted), handles = plot.counts(), {}
+    for number, (name, counts) in enumerate(counted.items()):
+        if counts.any():
+            values, colour = plot.values[name], _colour(plot, name, palette)
+            handles[name] = axes.stairs(counts, edges, color=colour, linewidth=1.6)
+            if number == 0:
+                axes.stairs(counts, edges, color=colour, fill=True, alpha=0.15)
+            mean = values[np.isfinite(values)].mean()
+            axes.axvline(mean, color=colour, linestyle="--", linewidth=1)
     _whole_ticks(axes.yaxis)
-    if len(known) > 1:
-        axes.legend(fontsize="small")
+    _legend(axes, handles)
 
 
 @_draw.register
-def _scatter(plot: Scatter, axes: Axes) -> None:
-    size, alpha = (4, 0.3) if len(plot.x) > 1000 else (16, 0.7)
+def _scatter(plot: Scatter, axes: Axes, palette: Palette) -> None:
+    size, alpha = (5, 0.5) if len(plot.x) > 1000 else (16, 0.8)
+    points, handles = np.column_stack([plot.x, plot.y]).astype(float), {}
     groups = np.array([""] * len(plot.x) if plot.groups is None else list(map(str, plot.groups)))
-    for name in np.unique(groups):
-        x, y = np.asarray(plot.x)[groups == name], np.asarray(plot.y)[groups == name]
-        axes.scatter(x, y, s=size, alpha=alpha, linewidths=0, label=name)
-    if plot.groups is not None:
-        axes.legend(fontsize="small", markerscale=(30 / size) ** 0.5)
+    for name in sorted(set(groups.tolist()), key=lambda name: (name != plot.muted, name)):
+        colour = MUTED if name == plot.muted else _colour(plot, name, palette)
+        style: Any = {"color": colour, "marker": palette.marker(name)}
+        own = points[groups == name]
+        axes.scatter(
+            *own.T, s=size, alpha=alpha, linewidths=0, rasterized=len(own) > MOST_SHAPES, **style
+        )
+        handles[name] = Line2D([], [], linestyle="", markersize=5, **style)
+    _legend(axes, handles)
     if plot.diagonal:
         centre = float(np.nanmean(plot.x))
         axes.axline((centre, centre), slope=1, color="grey", linewidth=1)
+    for draw_line, marks in ((axes.axvline, plot.x_marks), (axes.axhline, plot.y_marks)):
+        for mark in marks:
+            draw_line(mark, color="grey", linestyle="--", linewidth=0.8)
+    if plot.names is not None and len(plot.named):
+        axes.margins(0.09)
+        extent = np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
+        _write_names(
+            axes, ((str(plot.names[place]), points[place]) for place in plot.named), extent
+        )
 
 
 @_draw.register
-def _lines(plot: Lines, axes: Axes) -> None:
-    for number, (name, (x, y, *band)) in enumerate(plot.curves.items()):
-        axes.plot(x, y, color=f"C{number}", label=name)
+def _lines(plot: Lines, axes: Axes, palette: Palette) -> None:
+    handles = {}
+    for name, (x, y, *band) in plot.curves.items():
+        colour = _colour(plot, name, palette)
+        (handles[name],) = axes.plot(x, y, color=colour)
         if band:
-            axes.fill_between(x, band[0], band[1], color=f"C{number}", alpha=0.2, linewidth=0)
-    for number, (x, y) in enumerate(plot.points.values()):
-        axes.scatter(x, y, color=f"C{number}", s=14, alpha=0.6, linewidths=0)
+            many = len(x) > MOST_SHAPES
+            axes.fill_between(
+                x, band[0], band[1], color=colour, alpha=0.2, linewidth=0, rasterized=many
+            )
+    for name, (x, y) in plot.points.items():
+        colour, many = _colour(plot, name, palette), len(x) > MOST_SHAPES
+        axes.scatter(x, y, color=colour, s=14, alpha=0.6, linewidths=0, rasterized=many)
     if all(np.asarray(x).dtype.kind == "i" for x, *_ in plot.curves.values()):
         _whole_ticks(axes.xaxis)
     if plot.mark is not None:
         axes.axvline(plot.mark, color="grey", linestyle="--", linewidth=1)
-    if len(plot.curves) > 1:
-        axes.legend(fontsize="small")
+    _legend(axes, handles)
 
 
 @_draw.register
-def _bars(plot: Bars, axes: Axes) -> None:
+def _bars(plot: Bars, axes: Axes, palette: Palette) -> None:
     rows, count = np.arange(len(plot.table)), len(plot.table.columns)
+    names, handles = list(map(str, plot.table.index)), {}
+    by_class = count == 1 and not palette.classes.isdisjoint(names)
     for number, (name, values) in enumerate(plot.table.items()):
-        axes.barh(rows + 0.8 * ((number + 0.5) / count - 0.5), values, 0.8 / count, label=str(name))
-    axes.set_yticks(rows, list(map(str, plot.table.index)), fontsize=_label_size(len(rows)))
+        colour = _colour(plot, name, palette)
+        colours = list(map(palette.colour, names)) if by_class else colour
+        axes.barh(rows + 0.8 * ((number + 0.5) / count - 0.5), values, 0.8 / count, color=colours)
+        handles[str(name)] = Patch(color=colour)
+    axes.set_yticks(rows, names, fontsize=_label_size(len(rows)))
     spare = max(0, 5 / count - len(rows)) / 2  # so that a few bars are not blocks
     axes.set_ylim(len(rows) - 0.4 + spare, -0.6 - spare)
-    if count > 1:
-        axes.figure.legend(fontsize="small", loc="outside upper center", ncols=min(count, 3))
+    _legend(axes, handles)
 
 
 @_draw.register
-def _heatmap(plot: Heatmap, axes: Axes) -> None:
+def _heatmap(plot: Heatmap, axes: Axes, palette: Palette) -> None:
     values = plot.table.to_numpy(float)
     reach = float(np.nanquantile(abs(values), 0.99)) or 1.0
     scale: Any = (
@@ -174,17 +271,14 @@ def _heatmap(plot: Heatmap, axes: Axes) -> None:
             size = _label_size(2 * max(values.shape))
             axes.text(column, row, f"{value:g}", ha="center", va="center", color=colour, size=size)
     if plot.column_groups is not None:
-        names, codes = np.unique(list(map(str, plot.column_groups)), return_inverse=True)
         strip = axes.inset_axes((0, 1.01, 1, 0.05), xticks=[], yticks=[], frame_on=False)
-        strip.imshow(
-            [[to_rgb(f"C{code}") for code in codes]], aspect="auto", interpolation="nearest"
-        )
-        handles = [Patch(color=f"C{code}", label=name) for code, name in enumerate(names)]
-        axes.figure.legend(handles=handles, fontsize="x-small", loc="outside upper center", ncols=5)
+        colours = [to_rgb(palette.colour(name)) for name in plot.column_groups]
+        strip.imshow([colours], aspect="auto", interpolation="nearest")
+        _legend(axes, {name: Patch(color=palette.colour(name)) for name in plot.series()})
 
 
 @_draw.register
-def _ternary(plot: Ternary, axes: Axes) -> None:
+def _ternary(plot: Ternary, axes: Axes, palette: Palette) -> None:
     corners = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
     points, values = np.asarray(plot.weights) @ corners, np.asarray(plot.values, float)
     # Hexagons as wide as the grid's step tile the triangle.
@@ -206,13 +300,15 @@ def _ternary(plot: Ternary, axes: Axes) -> None:
 
 
 @_draw.register
-def _network(plot: NodeLinks, axes: Axes) -> None:
+def _network(plot: NodeLinks, axes: Axes, palette: Palette) -> None:
     positions, tops = place_nodes(plot.groups, plot.edges)
     degree = Counter(node for edge in plot.edges for node in edge)
     nodes = sorted(positions, key=lambda node: (degree[node], node))
     lines = [(positions[first], positions[second]) for first, second in plot.edges]
     faint = float(np.clip(8 / np.sqrt(len(lines) + 1), 0.08, 0.7))
-    axes.add_collection(LineCollection(lines, colors="grey", linewidths=0.5, alpha=faint, zorder=1))
+    links = LineCollection(lines, colors="grey", linewidths=0.5, alpha=faint, zorder=1)
+    links.set_rasterized(len(lines) > MOST_SHAPES)
+    axes.add_collection(links)
     colours = {node: f"C{plot.groups[node] - 1}" for node in nodes}
     shares = np.array([degree[node] for node in nodes]) / max(degree[nodes[-1]], 1)
     axes.scatter(
@@ -231,21 +327,7 @@ def _network(plot: NodeLinks, axes: Axes) -> None:
         names = [(str(group), top) for group, top in tops.items()]
     else:
         names = [(node, positions[node]) for node in reversed(nodes)]
-    # A name is left out if it would cover that of a better linked node.
-    scale = np.maximum(np.ptp(list(positions.values()), axis=0), 1e-9) * (0.11, 0.045)
-    taken: list[np.ndarray] = []
-    for name, place in names:
-        if len(taken) < MOST_NAMED and all((abs(place - at) > scale).any() for at in taken):
-            taken.append(place)
-            axes.annotate(
-                name,
-                tuple(place),
-                (0, 5),
-                textcoords="offset points",
-                ha="center",
-                size=7,
-                path_effects=[withStroke(linewidth=2, foreground="white")],
-            )
+    _write_names(axes, names, np.ptp(list(positions.values()), axis=0))
 
 
 def _whole_ticks(axis: Axis) -> None:

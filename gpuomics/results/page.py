@@ -1,5 +1,7 @@
 """The report pages."""
 
+import base64
+import hashlib
 import json
 import math
 import re
@@ -8,18 +10,37 @@ from typing import Any
 
 import jinja2
 
-from gpuomics.results.drawing import image_url
+from gpuomics.results.searchable import pack
 from gpuomics.tables.names import examples
 
 
-def render(result: Any, files: list[str]) -> str:
+def render(result: Any, files: list[str], searchable: bool) -> str:
     """A `Result` as HTML that needs no other file and no network. All text is escaped."""
     dropped = [
         (kind, len(rows), reason, examples(rows.index, most=5))
         for (kind, reason), rows in result.dropped.table().groupby(["kind", "reason"], sort=False)
     ]
+    images = [image_url(result.figures.svg(plot.name)) for plot in result.plots]
+    parts = {"figures": list(zip(result.plots, images, result.figure_files(), strict=True))}
+    parts |= _main_table(result) if searchable else {}
     template = _template("page.html")
-    return template.render(result=result, record=result.record, files=files, dropped=dropped)
+    return template.render(parts, result=result, record=result.record, files=files, dropped=dropped)
+
+
+def image_url(svg: str) -> str:
+    """As the source of an `img`, in which a browser runs no script and fetches nothing."""
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+
+
+def _main_table(result: Any) -> dict[str, Any]:
+    """The page's policy allows one script, which it knows by its hash."""
+    names = [name for name in result.tables if name not in (*result.as_parquet, "dropped")]
+    if not names or result.tables[names[0]].empty:
+        return {}
+    script = (Path(__file__).parent / "searchable.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    table = pack(result.tables[names[0]])
+    return {"table_name": names[0], "main": table, "script": script, "script_hash": digest}
 
 
 def render_index(root: Path, sections: dict[str, dict[str, str]]) -> str:
@@ -45,7 +66,7 @@ def _template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shown": shown, "image_url": image_url, "alignment": _alignment}
+    environment.filters |= {"shown": shown, "alignment": _alignment}
     return environment.get_template(name)
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import html
 import os
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from gpuomics.errors import InputError
 if TYPE_CHECKING:  # every declaration imports this module, and `--help` must stay quick
     import pandas as pd
 
+    from gpuomics.results.drawing import Figures
     from gpuomics.results.plots import Plot
     from gpuomics.tables.matrix import Matrix
 
@@ -69,13 +71,14 @@ class Result:
     as_parquet: tuple[str, ...] = ()  # the tables that are too large for text
     record: dict[str, Any] = field(default_factory=dict)
     data: Matrix | None = None  # the main input, as it was read
+    classes: tuple[str, ...] = ()  # which keep their colours in all figures; by default the model's
 
     @cached_property
-    def figures(self) -> Mapping[str, Any]:
+    def figures(self) -> Figures:
         """Matplotlib figures by name."""
         from gpuomics.results.drawing import Figures
 
-        return Figures(self.plots)
+        return Figures(self.plots, self.classes or getattr(self.model, "classes_", ()))
 
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Write what the command writes. Only an earlier run of this analysis is replaced."""
@@ -102,16 +105,32 @@ class Result:
         writers["summary.json"] = partial(write_json, self.summary)
         if self.model is not None:
             writers["model.npz"] = partial(save, self.model)
-        page = self.report([*writers, *self.texts, RUN_RECORD])
-        for name, text in (self.texts | {"report.html": page}).items():
+        texts = self.texts | {"report.html": self.report([*writers, *self.texts, RUN_RECORD])}
+        for plot, stem in zip(self.plots, self.figure_files(), strict=True):
+            texts[f"{stem}.svg"] = self.figures.svg(plot.name)
+            writers[f"{stem}.tsv"] = partial(write_table, plot.numbers())
+        for name, text in texts.items():
             writers[name] = partial(Path.write_text, data=text, encoding="utf-8")
         return writers
 
-    def report(self, files: Iterable[str] = ()) -> str:
-        """The report as one page of HTML, with links to any `files` beside it."""
+    def figure_files(self) -> list[str]:
+        """What each figure's files are called, without a suffix. Any file system takes these."""
+        stems: dict[str, str] = {}
+        for plot in self.plots:
+            stem = "figure_" + re.sub(r"[^A-Za-z0-9+-]+", "_", plot.name)[:80]
+            while stem.lower() in stems:
+                stem += "_"
+            stems[stem.lower()] = stem
+        return list(stems.values())
+
+    def report(self, files: Iterable[str] = (), searchable: bool = True) -> str:
+        """The report as one page of HTML, with links to any `files` beside it.
+
+        If `searchable`, it holds the main table in full, which is the first of `tables`.
+        """
         from gpuomics.results.page import render
 
-        return render(self, list(files))
+        return render(self, list(files), searchable)
 
     def to_anndata(self) -> Any:
         """An AnnData of the main input as it was read, with the tables in their usual places.
@@ -132,5 +151,5 @@ class Result:
         if not self.record:
             return None
         # In a frame of its own, the report's styles do not reach the notebook.
-        page = html.escape(self.report())
+        page = html.escape(self.report(searchable=False))
         return f'<iframe srcdoc="{page}" style="width: 100%; height: 42rem; border: 0"></iframe>'

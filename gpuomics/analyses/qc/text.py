@@ -1,7 +1,9 @@
 """The answer, the methods paragraph and the figures of `qc`."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gpuomics.analyses.qc.findings import FLAGS, LAYER_NAMES
@@ -50,9 +52,7 @@ def answer(
             "sample." + " Check that the tables name their samples alike." * (not matches.related)
         )
     if len(tables["fixes"]):
-        sentences.append(
-            "To apply the proposed fixes, give them to any analysis with --fixes FILE."
-        )
+        sentences.append("To apply the proposed fixes, give them to any analysis as --fixes.")
     if undecided:
         sentences.append(
             f"They drop {len(undecided):,} swapped samples, since nothing shows which layer is "
@@ -123,7 +123,7 @@ def plots(
                 paired["own_r"].to_numpy(),
                 paired["other_r"].to_numpy(),
                 diagonal=True,
-                groups=list(flags[paired.index]),
+                **_points(flags[paired.index], flags),
                 name="matches",
             )
         )
@@ -153,7 +153,7 @@ def _layer_plots(layer: Layer, flags: pd.Series, label: pd.Series | None) -> lis
             "Loading (log2, against the median sample)",
             100 * measures["missing"].to_numpy(),
             measures["loading"].to_numpy(),
-            groups=list(flags[measures.index]),
+            **_points(flags[measures.index], flags),
             name=f"{layer.name}_quality",
         )
     ]
@@ -168,11 +168,17 @@ def _layer_plots(layer: Layer, flags: pd.Series, label: pd.Series | None) -> lis
                 f"PC2 ({layer.shares[1]:.0%})",
                 measures["pc1"].to_numpy(),
                 measures["pc2"].to_numpy(),
-                groups=list(colours[measures.index]),
+                **_points(colours[measures.index], flags),
                 name=f"{layer.name}_components",
             )
         )
     return found
+
+
+def _points(groups: pd.Series, flags: pd.Series) -> dict[str, Any]:
+    """Samples coloured by `groups`, of which the flagged ones are named."""
+    named = np.flatnonzero(flags[groups.index] != "sound").tolist()
+    return {"groups": list(groups), "muted": "sound", "names": groups.index, "named": named}
 
 
 def _label_plot(associations: pd.DataFrame) -> Plot:
