@@ -89,9 +89,9 @@ def test_the_report_is_self_contained_and_names_stay_text(cohort, tmp_path):
     files = ["--rna", tmp_path / "rna.csv", "--protein", tmp_path / "protein.csv"]
     assert gpuomics("proteome", *files, *QUICK, "--out", tmp_path / "out") == 0
     page = (tmp_path / "out/report.html").read_text()
-    assert "<script" not in page
+    assert page.count("<script") == 1  # which searches the table
     assert "&lt;script&gt;" in page
-    assert re.findall(r'src="(.{14})', page) == ["data:image/png"] * 3
+    assert re.findall(r'src="(.{14})', page) == ["data:image/svg"] * 3
     assert f"r = {read_json(tmp_path / 'out/summary.json')['mean_pearson']:.3f}" in page
 
 

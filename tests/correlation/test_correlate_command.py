@@ -122,7 +122,7 @@ def test_depth_and_batches_in_raw_values_pass_for_no_correlation(
     kind, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gpuomics.results.page.image_url", lambda figure: "")
+    monkeypatch.setattr("gpuomics.results.drawing.Figures.svg", lambda *_: "")
     rng = np.random.default_rng(0)
     batch = pd.Series(np.arange(60) % 3, name="batch").add_prefix("s").rename_axis("sample")
     batch.to_csv("labels.tsv", sep="\t")

@@ -40,4 +40,4 @@ def reverse_rows(study):
 @pytest.fixture
 def undrawn(monkeypatch):
     """Figures take most of a small command's time."""
-    monkeypatch.setattr("gpuomics.results.page.image_url", lambda figure: "")
+    monkeypatch.setattr("gpuomics.results.drawing.Figures.svg", lambda *_: "")

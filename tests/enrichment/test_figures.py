@@ -1,13 +1,14 @@
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
+from gpuomics.results.colours import Palette
 from gpuomics.results.drawing import _draw
 from gpuomics.results.plots import NodeLinks, Ternary
 
 
 def drawn(figure):
     axes = Canvas().add_subplot()
-    _draw(figure, axes)
+    _draw(figure, axes, Palette([figure]))
     return axes
 
 

@@ -15,7 +15,7 @@ from tests.support.commands import gpuomics, read_json, table
 @pytest.fixture(autouse=True)
 def _in_a_folder_without_plots(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gpuomics.results.page.image_url", lambda figure: "")
+    monkeypatch.setattr("gpuomics.results.drawing.Figures.svg", lambda *_: "")
 
 
 def fit(rna, protein, *words):
@@ -153,7 +153,7 @@ def test_names_stay_text_and_negative_numbers_stay_numbers(cohort, tmp_path):
     repeated = pd.concat([rna.T, rna.T.loc[["<script>", "=1+1"]]])  # so that the report names them
     assert fit(repeated.assign(**{"=cmd": "text"}), protein.iloc[:, :3].T) == 0
     page = (tmp_path / "fit/report.html").read_text()
-    assert "<script" not in page
+    assert page.count("<script") == 1  # which searches the table
     assert "&lt;script&gt;" in page
     for path in (tmp_path / "fit").glob("*.tsv"):
         for row in csv.reader(path.read_text().splitlines(), delimiter="\t"):

@@ -59,7 +59,7 @@ def run(folder, tmp_path, monkeypatch):
     def prioritize(*words, out="out", drawn=False):
         with monkeypatch.context() as patch:
             if not drawn:
-                patch.setattr("gpuomics.results.page.image_url", lambda figure: "")
+                patch.setattr("gpuomics.results.drawing.Figures.svg", lambda *_: "")
             assert gpuomics("prioritize", *words, "--out", tmp_path / out) == 0
         return table(tmp_path / out / "scores.tsv"), read_json(tmp_path / out / "summary.json")
 
