@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import gpuomics as go
 from gpuomics.backend import get_backend
 from gpuomics.estimators.forest.trees import FittedForests
+from gpuomics.kernels.forest.arrays import UNLIMITED_DEPTH, Rules
+from gpuomics.kernels.forest.features import sort_features
+from gpuomics.kernels.forest.grow import grow, working_bytes_per_forest
 from gpuomics.kernels.forest.library import export_tree
 from gpuomics.tables.matrix import as_matrix
 from tests.support import strict_cupy
@@ -191,6 +195,7 @@ def test_bad_tables_are_explained(cohort):
 def test_estimators_need_only_the_numerical_libraries():
     script = """
 import sys
+import tracemalloc
 sys.modules.update(dict.fromkeys(
     "dask distributed filelock jinja2 matplotlib psutil pyarrow rich typer yaml".split()))
 import gpuomics as go
@@ -198,3 +203,16 @@ rna, protein, _, _ = go.simulate_cohort(20, 30)
 print(go.ProteomePredictor(n_estimators=2).fit(rna, protein).predict(rna).shape)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "(20, 18)\n"
+
+
+def test_the_memory_of_deep_trees_is_foreseen_and_grows_with_the_samples_alone():
+    backend, rules = get_backend("numpy"), Rules(10, UNLIMITED_DEPTH, 300, 1, 1)
+    x = np.random.default_rng(0).normal(size=(301, 800))
+    arguments = backend, sort_features(backend, x[1:]), x[:1], np.zeros(1, np.uint64), rules
+    grow(*arguments)  # compiles
+    tracemalloc.start()
+    grow(*arguments)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < working_bytes_per_forest(800, rules) < 3 * peak
+    assert working_bytes_per_forest(80_000, rules) < 110 * working_bytes_per_forest(800, rules)

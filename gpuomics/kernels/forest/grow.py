@@ -17,7 +17,7 @@ from gpuomics.kernels.forest.arrays import (
 )
 from gpuomics.kernels.forest.features import Features, sample_type
 from gpuomics.kernels.forest.finish import finish
-from gpuomics.kernels.forest.scan import scan
+from gpuomics.kernels.forest.scan import scan, scan_bytes
 from gpuomics.kernels.forest.search import LANES
 
 
@@ -69,19 +69,21 @@ def grow(
 
 
 def working_bytes_per_forest(n_samples: int, rules: Rules) -> int:
-    """An upper bound on the working memory of `grow`, and on what it returns."""
+    """About the most memory that `grow` takes, with what it returns."""
     per_node = 1 + 4 * WHOLE_FIELDS + 8 * REAL_FIELDS + 48
     per_sample = 22 + 3 * np.dtype(sample_type(n_samples)).itemsize
-    scanned = min(2 ** min(rules.max_depth - 1, 30), max(1, n_samples // 16))
-    return rules.n_estimators * (
-        n_samples * (per_sample + 20 * scanned) + _most_nodes(n_samples, rules) * per_node
-    )
+    per_tree = n_samples * per_sample + _usual_most_nodes(n_samples, rules) * per_node
+    return rules.n_estimators * per_tree + scan_bytes(rules.n_estimators, n_samples)
 
 
 def stored_bytes_per_forest(n_samples: int, rules: Rules) -> int:
-    """About the most that a finished forest takes. A bootstrap draws 63% of the samples."""
-    drawn = n_samples * 2 // 3 + 1 if rules.bootstrap else n_samples
-    return rules.n_estimators * (4 + 20 * _most_nodes(drawn, rules))
+    """About the most that a finished forest takes."""
+    return rules.n_estimators * (4 + 20 * _usual_most_nodes(n_samples, rules))
+
+
+def _usual_most_nodes(n_samples: int, rules: Rules) -> int:
+    """A bootstrap draws 63% of the samples."""
+    return _most_nodes(n_samples * 2 // 3 + 1 if rules.bootstrap else n_samples, rules)
 
 
 def _most_nodes(n_samples: int, rules: Rules) -> int:

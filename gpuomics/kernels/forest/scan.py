@@ -52,6 +52,8 @@ ALWAYS, NEVER = -1, 2**31 - 1
 UNROLLED = 4
 SCANNED_CELLS = {"numpy": 2**18, "cupy": 2**26}
 """Lanes x samples of one launch: on the CPU they stay in cache, on the GPU they fill the device."""
+LANES_PER_TREE = 4
+"""A launch has no more, so that its memory is known. That is a whole level of a tree of depth 3."""
 
 
 class Lanes(NamedTuple):
@@ -67,6 +69,11 @@ class Lanes(NamedTuple):
     step_pairs: Array  # the same memory as int32
 
 
+def scan_bytes(n_trees: int, n_samples: int) -> int:
+    """The most memory that `scan` takes. Lanes are rounded up to a tile of at most 64."""
+    return 20 * n_samples * (LANES_PER_TREE * n_trees + 64)
+
+
 def scan(
     backend: Backend,
     tree: Array,
@@ -79,7 +86,8 @@ def scan(
 ) -> None:
     """Give each of these waiting nodes its best cut."""
     xp, tile, n_samples = backend.xp, tile_lanes(backend.width), targets.values.shape[1]
-    together = tile * max(1, SCANNED_CELLS[backend.name] // (tile * n_samples))
+    most = min(SCANNED_CELLS[backend.name] // n_samples, LANES_PER_TREE * len(trees.size))
+    together = tile * max(1, -(-most // tile))
     for start in range(0, len(tree), together):
         part, count = slice(start, start + together), min(together, len(tree) - start)
         padded = -(-count // tile) * tile

@@ -102,7 +102,7 @@ def partition(samples: Any, spare: Any, rank: Any, cut: Any) -> tuple[Any, Any, 
     Returns their number, their highest rank, and the others' lowest.
     """
     left, cut = np.int64(0), np.int64(cut)
-    # Counted up from the cut and round 2^32, the right side comes first and the left side last.
+    # A rank's distance above the cut wraps round at 2^32, so the left side has the greatest ones.
     nearest, farthest = np.int64(_ALL_32_BITS), np.int64(0)
     for first in range(0, len(samples), TEAM):
         place = first + member()
