@@ -37,6 +37,7 @@ def test_each_method_finds_the_planted_edges_and_their_signs(backend, method):
     assert found["sign"].tolist() == [1, -1] * 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "forest"), [("genie3", RandomForestRegressor), ("extra-trees", ExtraTreesRegressor)]
 )
@@ -54,8 +55,10 @@ def test_forests_weigh_edges_as_scikit_learn_does(method, forest):
 def test_grnboost2_multiplies_by_the_number_of_trees():
     shares, scaled = (go.network(planted(), method=m, top=0) for m in ("boosting", "grnboost2"))
     n_trees = scaled.tables["targets"]["n_trees"]
-    np.testing.assert_allclose(weights(shares).sum(axis=1), 1, 1e-5)
-    np.testing.assert_allclose(weights(scaled), weights(shares).mul(n_trees, axis=0), 1e-6)
+    np.testing.assert_allclose(weights(shares).sum(axis=1), n_trees.clip(upper=100) / 100, 1e-5)
+    np.testing.assert_allclose(
+        weights(scaled), weights(shares).mul(n_trees.clip(100), axis=0), 1e-6
+    )
     assert n_trees[list(TRUE)].min() > 100 > 50 > n_trees[REGULATORS[4:]].median()
 
 
@@ -162,3 +165,14 @@ def test_a_gold_standard_of_edges_or_of_all_pairs(tmp_path):
 def test_refusals(options, message):
     with pytest.raises(go.InputError, match=message):
         go.network(planted(), trees=5, **options)
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(("number", "reference"), [(1, 0.168), (2, 0.153)])
+def test_the_default_is_as_accurate_as_genie3_on_dream4(data, number, reference):
+    """`reference` is the AUPR that arboreto's GENIE3 reaches on these files."""
+    folder = data / "dream4_multifactorial"
+    files = {"data": f"net{number}_expression.tsv.gz", "gold": f"net{number}_gold.tsv.gz"}
+    result = go.network(**{name: folder / file for name, file in files.items()})
+    assert result.summary["n_pairs_judged"] == 9900
+    assert result.summary["aupr"] > 0.97 * reference

@@ -140,13 +140,14 @@ def _methods(options: Inference, n_regulators: int) -> str:
         "until the last 25 no longer lowered the out-of-bag error (GRNBoost2; Moerman et al., 2019)"
     )
     share = "the regulator's share of the trees' decrease in squared error"
+    reduced = "reduced in proportion for a target with fewer than 100 boosted trees"
     trees, weight = {
-        "boosting": (boosting, share),
+        "boosting": (boosting, f"{share}, {reduced}"),
         "grnboost2": (boosting, f"{share}, times the number of trees"),
         "consensus": (
             f"{boosting}, and by {forest}",
-            f"{share}, averaged over both. Of the forest's shares, only the excess over an even "
-            "share counted",
+            f"{share}, averaged over both. That of boosting was {reduced}, and of the forest's only "
+            "the excess over an even share counted",
         ),
     }.get(options.method, (forest, share))
     text = (

@@ -42,6 +42,7 @@ def edge_weights(
         trees or MOST_BOOSTED_TREES, exclude_own=True, random_state=seed, **compute
     )
     found = model.boost(x, y)
-    if method == "grnboost2":
-        found["importance"] *= found["n_trees"][:, None]
+    # A target that stops early has learned little, and its shares are mostly noise.
+    progress = np.minimum(found["n_trees"] * model.learning_rate, 1)
+    found["importance"] *= (found["n_trees"] if method == "grnboost2" else progress)[:, None]
     return found["importance"], found["n_trees"]

@@ -40,7 +40,7 @@ def boosting_job(
     sample_keys = name_keys(y.samples[order], seed, "sample").astype(np.uint32)
     each = grow.working_bytes(len(order), n_features, rules, keep_trees)
     # Targets stop after very different numbers of trees. Only a large group keeps its lanes busy.
-    wanted = min(len(keys) // 16, MOST_TARGETS_PER_GROUP, MOST_BYTES_PER_GROUP // each)
+    wanted = min(len(keys) // 8, MOST_TARGETS_PER_GROUP, MOST_BYTES_PER_GROUP // each)
     size = min(len(keys), TILE * max(1, wanted // TILE))
 
     def inputs(start: int, stop: int) -> engine.Arrays:
