@@ -70,8 +70,9 @@ def test_neither_order_nor_the_choice_of_targets_changes_an_edge():
     pd.testing.assert_frame_equal(some.tables["edges"], expected, check_exact=True)
 
 
-def test_true_edges_are_stable_and_significant():
-    options = {"method": "boosting", "resamples": 10, "permutations": 5}
+@pytest.mark.parametrize("method", ["boosting", "grnboost2"])
+def test_true_edges_are_stable_and_significant(method):
+    options = {"method": method, "resamples": 10, "permutations": 5}
     edges = go.network(planted(), REGULATORS, targets=list(TRUE), **options).tables["edges"]
     true = edges["target"].map(TRUE) == edges.index
     assert edges.loc[true, "stability"].min() > 0.8 > 0.2 > edges.loc[~true, "stability"].mean()

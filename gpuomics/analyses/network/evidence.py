@@ -70,14 +70,24 @@ def shuffled_samples(patients: pd.Series, seed: int, number: int) -> np.ndarray:
     return np.asarray(new[np.argsort(old)])
 
 
-def q_values(weights: np.ndarray, listed: np.ndarray, nulls: Iterable[np.ndarray]) -> np.ndarray:
-    """The false discovery rate among all edges that weigh at least as much as each `listed` one.
+def shares(weights: np.ndarray) -> np.ndarray:
+    """Each target's weights over their sum."""
+    total = weights.sum(axis=1, keepdims=True)
+    return np.asarray(weights / np.where(total > 0, total, 1))
+
+
+def q_values(weights: np.ndarray, edges: Edges, nulls: Iterable[np.ndarray]) -> np.ndarray:
+    """The false discovery rate among all edges with at least each one's share of their target.
+
+    Weights would not do: a target with one true regulator grows more trees than a shuffled one,
+    which raises the weights of its false regulators too.
 
     One is added to the shuffles' count, so that a few shuffles cannot make a chance edge certain.
     """
-    levels, level = np.unique(listed, return_inverse=True)
+    levels, level = np.unique(shares(weights)[edges], return_inverse=True)
 
     def at_least(values: np.ndarray) -> np.ndarray:
+        values = shares(values)
         heavy = np.sort(values[values >= levels[0]])
         return len(heavy) - np.searchsorted(heavy, levels)
 

@@ -146,8 +146,8 @@ def _methods(options: Inference, n_regulators: int) -> str:
         "grnboost2": (boosting, f"{share}, times the number of trees"),
         "consensus": (
             f"{boosting}, and by {forest}",
-            f"{share}, averaged over both. That of boosting was {reduced}, and of the forest's only "
-            "the excess over an even share counted",
+            f"{share}, averaged over both. That of boosting was {reduced}, and of the forest's "
+            "only the excess over an even share counted",
         ),
     }.get(options.method, (forest, share))
     text = (
@@ -161,7 +161,7 @@ def _methods(options: Inference, n_regulators: int) -> str:
         )
     if options.permutations:
         text += (
-            f" q-values compare the number of edges above each weight with that in "
+            " q-values compare the number of edges above each share of a target with that in "
             f"{options.permutations:,} shuffle(s) of the targets' samples."
         )
     return text

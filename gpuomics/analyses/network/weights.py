@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuomics.analyses.network.evidence import shares
 from gpuomics.analyses.network.options import MOST_SAMPLES_FOR_FORESTS
 from gpuomics.engine import Stages
 from gpuomics.estimators.boosting.estimator import PerGeneBoosting
@@ -35,8 +36,7 @@ def edge_weights(
         with stages.next():
             forests, n_grown = edge_weights(x, y, "genie3", trees, seed, compute)
         # Deep trees give every regulator some weight. Only what exceeds an even share counts.
-        forests = np.maximum(forests - np.float32(1 / len(x.features)), 0, out=forests)
-        forests /= np.maximum(forests.sum(axis=1, keepdims=True), np.finfo(np.float32).tiny)
+        forests = shares(np.maximum(forests - np.float32(1 / len(x.features)), 0))
         return (boosted + forests) / 2, n_boosted + n_grown
     model = PerGeneBoosting(
         trees or MOST_BOOSTED_TREES, exclude_own=True, random_state=seed, **compute

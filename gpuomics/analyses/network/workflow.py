@@ -66,7 +66,7 @@ def network(
         found = sum(evidence.among_leaders(half, edges).astype(int) for half in halves())
         columns["stability"] = np.divide(found, options.resamples)
     if options.permutations:
-        columns["q"] = evidence.q_values(weights, weights[edges], shuffles())
+        columns["q"] = evidence.q_values(weights, edges, shuffles())
 
     order = np.argsort(-columns["importance"], kind="stable")
     tables = {
