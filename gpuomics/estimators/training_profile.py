@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gpuomics.tables.appearance import APPEARANCES, HIGHEST_LOG, appearance_of
-from gpuomics.tables.excerpt import even_selection, excerpt
+from gpuomics.tables.excerpt import even_selection, excerpt, some_samples
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import positions, to_json
 
@@ -26,7 +26,8 @@ LARGEST_ODD_SHARE = 0.2
 CENTRED, OFF_CENTRE = 0.01, 0.2  # a typical feature's mean, in its standard deviations
 
 LEAST_TO_ORDER = 30
-SHARED_ORDER, OWN_ORDER = 0.5, 0.3  # how far two samples agree on which features are high
+SHARED_ORDER = 0.5  # two samples of intensities agree more than this on which features are high
+MORE_AGREEMENT = 0.3
 
 
 class Levels(NamedTuple):
@@ -52,19 +53,20 @@ class Levels(NamedTuple):
         count = x.observed()
         varies = np.fmax.reduce(x.values) > np.fmin.reduce(x.values)
         kept = np.flatnonzero(varies & (count >= max(LEAST_SAMPLES, len(codes) / 2)))
-        values, count = x.values[:, kept], count[kept]
+        values, count = x.values.take(kept, axis=1), count[kept]
         measured = np.count_nonzero(~np.isnan(values), axis=1) >= LEAST_VALUES
         if measured.sum() < LEAST_SAMPLES:
             return None
         mean = np.nansum(values, axis=0) / count
-        squares = (values - mean) ** 2
+        centred = values - mean
+        squares = centred**2
         total = np.nansum(squares, axis=0)
         # Each sample is scored against the other samples, as a new one will be.
         inflation = count / (count - 1)
         others = np.maximum(total - squares * inflation, total * 1e-12) / (count - 2)
-        scores = (values - mean) * inflation / np.sqrt(others)
+        scores = centred * inflation / np.sqrt(others)
         deviation = np.sqrt(total / (count - 1))
-        centres = (mean - (values - mean) / (count - 1)) / deviation
+        centres = (mean - centred / (count - 1)) / deviation
         found, counts = _statistics(scores[measured], centres[measured])
         low, middle, high = np.quantile(found, [0.1, 0.5, 0.9], axis=0)
         classes = [np.median(found[codes[measured] == c], axis=0) for c in set(codes[measured])]
@@ -132,11 +134,12 @@ def _statistics(scores: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np
     """
     known = ~np.isnan(scores)
     count = np.count_nonzero(known, axis=1)
-    scores = np.where(known, np.clip(scores, -LARGEST_SCORE, LARGEST_SCORE), 0)
-    outward = np.where(known, np.clip(centres, -LARGEST_SCORE, LARGEST_SCORE), 0)
-    sums = np.array(
-        [part.sum(axis=1) for part in (scores, abs(scores), scores * outward, outward**2)]
-    )
+    scores, outward = (np.clip(part, -LARGEST_SCORE, LARGEST_SCORE) for part in (scores, centres))
+    if not known.all():
+        scores, outward = np.where(known, scores, 0), np.where(known, outward, 0)
+    outward = np.broadcast_to(outward, scores.shape)
+    products = (np.einsum("ij,ij->i", part, outward) for part in (scores, outward))
+    sums = np.array([scores.sum(axis=1), abs(scores).sum(axis=1), *products])
     enough = count >= LEAST_VALUES
     level, size, along, length = sums[:, enough] / count[enough]
     stretch = along / np.sqrt(np.maximum(length, 1e-12))
@@ -177,12 +180,12 @@ class Order(NamedTuple):
                     "the features that were abundant in training are not so in it, as when ratios "
                     "or centred genes are given to a model of intensities"
                 )
-        elif self.agreement < OWN_ORDER and np.median(ranges) > 1.25 * self.widest:
+        elif np.median(ranges) > 1.25 * self.widest:
             # A few samples may agree because they are replicates, so their signs must tell.
             if len(sides) < LEAST_COHORT / 2:
                 like_intensities = self.signed and np.nanmin(values) >= 0
             else:
-                like_intensities = _agreement(sides) > self.agreement + OWN_ORDER
+                like_intensities = _agreement(sides) > self.agreement + MORE_AGREEMENT
             if like_intensities:
                 return "it seems to hold intensities, and the model was trained on ratios"
         return None
@@ -228,7 +231,7 @@ class TrainingProfile:
             codes: Each sample's class, since a new cohort may be of one class.
             by_order: Whether the model only compares values within a sample.
         """
-        rows = even_selection(x.samples, MOST_SAMPLES, x.labelled)
+        rows = some_samples(x, MOST_SAMPLES)
         codes = np.zeros(len(rows), int) if codes is None else codes[rows]
         chosen = {"all": even_selection(x.features, MOST_FEATURES, x.labelled)}
         if used is not None and 0 < len(used) < len(x.features):
@@ -250,13 +253,13 @@ class TrainingProfile:
                 best, places = view, found
         if best is None:
             return None
-        rows = even_selection(new.samples, MOST_SAMPLES, new.labelled)
+        rows = some_samples(new, MOST_SAMPLES)
         values = excerpt(new, rows, np.maximum(places, 0)).values
         return best.difference(np.where(places >= 0, values, np.nan))
 
     def raw_values(self, new: Matrix) -> str | None:
         """What `new` holds, if training had logarithms and it has not. Rescaling cannot fix it."""
-        part = excerpt(new, even_selection(new.samples, MOST_SAMPLES, new.labelled))
+        part = excerpt(new, some_samples(new, LEAST_COHORT))
         appearance = appearance_of(part) if self.logarithms else "log"
         if appearance in ("log", "unclear", "small linear"):
             return None

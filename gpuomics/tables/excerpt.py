@@ -9,11 +9,18 @@ from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.order import name_order
 
+MOST_SORTED = 1000
+
 
 def even_selection(names: pd.Index, most: int, labelled: bool) -> np.ndarray:
     """Up to `most` positions, evenly spaced by name, so that the table's order does not matter."""
     order = name_order(names, labelled)
     return order if len(order) <= most else order[np.arange(most) * len(order) // most]
+
+
+def some_samples(x: Matrix, most: int) -> np.ndarray:
+    """Up to `most` samples' positions. Sorting thousands of names would outlast a quick fit."""
+    return even_selection(x.samples, most, x.labelled and len(x.samples) <= MOST_SORTED)
 
 
 def excerpt(x: Matrix, rows: np.ndarray, columns: np.ndarray | None = None) -> Matrix:

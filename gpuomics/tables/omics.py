@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuomics.errors import InputError
 from gpuomics.tables.appearance import APPEARANCES, appearance_of, zeros_mean_missing
-from gpuomics.tables.excerpt import even_selection, excerpt
+from gpuomics.tables.excerpt import excerpt, some_samples
 from gpuomics.tables.logarithms import TRANSFORMS
 from gpuomics.tables.matrix import Matrix, as_matrix
 from gpuomics.tables.names import examples
@@ -81,7 +81,7 @@ def _judged(x: Matrix) -> tuple[str, bool]:
     """The values' appearance, and whether there are zeros that stand for missing values."""
     if len(x.features) < LEAST_FEATURES:
         return "log", False
-    part = excerpt(x, even_selection(x.samples, JUDGED_SAMPLES, x.labelled))
+    part = excerpt(x, some_samples(x, JUDGED_SAMPLES))
     appearance = appearance_of(part)
     if appearance == "intensities":
         return appearance, bool((part.values == 0).any())
