@@ -19,11 +19,18 @@ def require_coverage(new: Matrix, needed: pd.Index, least: float) -> None:
     """Refuse a table that has values for too small a share of the `needed` features."""
     covered = int((new.with_features(needed).observed() > 0).sum())
     if covered < least * len(needed) or (covered == 0 and len(needed) > 0):
+        advice = (
+            f"It has {examples(new.features)}; the model has {examples(needed)}. Check that both "
+            "use the same kind of identifier, and that the table is not transposed."
+        )
+        if covered > 0.1 * len(needed):  # so the identifiers agree
+            advice = (
+                "Train again on the features that both cohorts have. For `proteome`, give it "
+                "this table's names as both --feature-list and --targets."
+            )
         raise InputError(
             f"{new.source} covers {covered:,} of the model's {len(needed):,} features "
-            f"({covered / len(needed):.0%}), and {least:.0%} are required. It has "
-            f"{examples(new.features)}; the model has {examples(needed)}. Check that both use "
-            "the same kind of identifier, and that the table is not transposed."
+            f"({covered / len(needed):.0%}), and {least:.0%} are required. {advice}"
         )
 
 

@@ -228,6 +228,8 @@ def _lines(plot: Lines, axes: Axes, palette: Palette) -> None:
         axes.scatter(x, y, color=colour, s=14, alpha=0.6, linewidths=0, rasterized=many)
     if all(np.asarray(x).dtype.kind == "i" for x, *_ in plot.curves.values()):
         _whole_ticks(axes.xaxis)
+    if plot.diagonal:
+        axes.axline((0, 0), (1, 1), color="grey", linewidth=1, zorder=1)
     if plot.mark is not None:
         axes.axvline(plot.mark, color="grey", linestyle="--", linewidth=1)
     _legend(axes, handles)

@@ -86,6 +86,7 @@ class Lines(Plot):
     curves: Mapping[str, tuple[np.ndarray, ...]]
     mark: float | None = None
     points: Mapping[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    diagonal: bool = False  # with the line y = x
 
     def series(self) -> list[str]:
         return list(map(str, self.curves)) if len(self.curves) > 1 else []

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 from gpuomics.analyses import all_analyses
 from gpuomics.errors import InputError
 from gpuomics.interface.declaration import analysis
-from gpuomics.interface.parameters import Option
+from gpuomics.interface.options import Group
+from gpuomics.interface.parameters import LabelColumn, Option
 from gpuomics.interface.run import Run
 from gpuomics.io.sources import InMemory, Source
 from gpuomics.results.result import Result
@@ -25,11 +26,19 @@ def predict(
         Source | None, Option(help="Transcripts x samples, if the model needs them.")
     ] = None,
     protein: Annotated[
-        Source | None, Option(help="Proteins x samples, if the model needs them.")
+        Source | None,
+        Option(
+            help="Proteins x samples, if the model needs them, or to score it if it predicts them."
+        ),
     ] = None,
     data: Annotated[
         Source | None, Option(help="Features x samples, for a model of one table.")
     ] = None,
+    labels: Annotated[
+        Source | None, Option(help="A table with a row per sample, to score a classifier.")
+    ] = None,
+    label: Annotated[LabelColumn | None, Option(help="The labels' column of true classes.")] = None,
+    group: Group = None,
     rescale: Annotated[
         bool,
         Option(help="Standardise each gene within this cohort, if it is on another scale."),
@@ -67,7 +76,7 @@ def predict(
         Option(help="Pairs: missing values abstain, or count as an intensity of 1."),
     ] = None,
 ) -> Result:
-    """Apply a saved model to new samples.
+    """Apply a saved model to new samples, and score it if their truth is known.
 
     In Python, the model may also be a fitted estimator, or the `Result` that holds one. The new
     samples are read as the training samples were.
@@ -78,6 +87,11 @@ def predict(
     >>> go.predict(fit.model, rna=rna[30:]).summary["n_samples"]
     10
     """
+    from gpuomics.estimators.cohorts import Cohort
+    from gpuomics.preparation.patients import read_grouping
+
+    if (labels is None and label) or (labels is not None and not (label or group)):
+        raise InputError("--labels names a table, and --label its column of classes. Give both.")
     sources = {"rna": rna, "protein": protein, "data": data}
     # A copy takes the changes below, so that a model from Python is left as it was.
     fitted = run.reader.expected.model = copy(run.reader.expected.model)
@@ -100,10 +114,34 @@ def predict(
     if unknown := changes.keys() - accepted:
         raise InputError(f"--{min(unknown).replace('_', '-')} does not apply to a {kind}.")
     changes |= {name: value for name, value in run.compute.items() if name in accepted}
+    classifies = hasattr(fitted, "classes_")
+    if label and not classifies:
+        raise InputError(f"A {kind} predicts no classes. To score it, give --rna and --protein.")
+    measured = tables.pop("protein", None) if "rna" in tables and not classifies else None
+    if group and not label and measured is None:
+        raise InputError("--group affects only the scores, which need --label or --protein.")
+    classes = run.reader.label(labels, label) if labels and label else None
+    result = _apply(fitted.set_params(**changes), tables)
+    result.classes = tuple(map(str, getattr(fitted, "classes_", ())))
+    if classes is None and measured is None:
+        return result
+    grouping = read_grouping(run.reader, labels, group, label)
+    if measured is not None:
+        from gpuomics.analyses.predict.protein_scores import score_proteins
+
+        return score_proteins(result, Cohort(tables["rna"], measured), grouping)
+    from gpuomics.analyses.predict.class_scores import score_classes
+
+    return score_classes(result, fitted, list(tables.values()), classes, grouping)
+
+
+def _apply(model: Any, tables: dict[str, Any]) -> Result:
+    """The analysis that makes this kind of model knows how to report its predictions."""
+    kind = type(model).__name__
     for owner in all_analyses().values():
         if kind in owner.applies:
             module = import_module(f"{owner.body.__module__.rpartition('.')[0]}.predict")
-            result: Result = module.predict(fitted.set_params(**changes), tables)
+            result: Result = module.predict(model, tables)
             return result
     raise InputError(f"A {kind} makes no predictions that gpuomics can report.")
 
