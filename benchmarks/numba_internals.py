@@ -1,6 +1,6 @@
 """python -m benchmarks.numba_internals: what each use of Numba's private parts saves.
 
-On the CPU it compiles and runs three jobs without one shortcut at a time, each in a new process
+On the CPU it compiles and runs a job with and without one shortcut at a time, each in a new process
 with an empty cache. With `--backend cupy` it measures what a launch costs the host.
 """
 
@@ -21,42 +21,48 @@ from benchmarks.harness import PROCESSOR_TIME, best_of
 from gpuomics.backend import get_backend
 from gpuomics.backend.numba_internals import SHORTCUTS
 
+HELPED = dict.fromkeys(SHORTCUTS, "deep") | {"stack arrays": "Spearman", "no wrappers": "Spearman"}
+"""The job that each shortcut is measured on."""
+
 
 def jobs(backend: str, scale: int) -> dict[str, Callable[[], object]]:
-    tall = np.random.default_rng(0).normal(size=(10 * scale + 77, 20 * scale))
-    x, deep = tall[:77], {"max_depth": None, "max_features": "sqrt"}
+    tall = np.random.default_rng(0).normal(size=(10 * scale + 77, 90 * scale))
+    x, deep = tall[:77, : 20 * scale], {"max_depth": None, "max_features": "sqrt"}
     where = {"backend": backend, "n_jobs": 1}
     return {
         "forests": lambda: go.PerGeneForest(scale, **where).fit(x, x[:, : 1 + scale // 4]),
-        "deep": lambda: go.PerGeneForest(scale, **deep, **where).fit(tall, tall[:, 0]),
+        "deep": lambda: go.PerGeneForest(scale, **deep, **where).fit(tall, tall[:, :4]),
         "Spearman": lambda: go.bootstrap_correlation(x, x[::-1], "spearman", 10 * scale, **where),
     }
 
 
-def compile_and_run(shortcuts: frozenset[str]) -> dict[str, tuple[float, float]]:
-    """By job: the seconds that its first run took longer than a later one, and a later one's."""
+def compile_and_run(job: str, without: str | None) -> tuple[float, float]:
+    """The seconds that the job's first run took longer than a later one, and a later one's."""
     from gpuomics.backend import cpu
 
-    figures = {}
+    shortcuts = SHORTCUTS - {without}
+    if without == "stack arrays":
+        shortcuts -= {"no reference counts"}
+    work = jobs("numpy", 100)[job]
     with mock.patch.object(cpu, "kernel", partial(cpu.kernel, shortcuts=shortcuts)):
-        for name, job in jobs("numpy", 100).items():
-            first, later = best_of(1, job)[0], best_of(5, job)[0]
-            figures[name] = first - later, later
-    return figures
+        first, later = best_of(1, work)[0], best_of(3, work)[0]
+    return first - later, later
+
+
+def measure(job: str, without: str | None) -> None:
+    os.environ[PROCESSOR_TIME] = "1"
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["NUMBA_CACHE_DIR"] = empty
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            compiling, running = process.submit(compile_and_run, job, without).result()
+    label = f"{job}, without {without}" if without else job
+    print(f"{label:40} compiles {compiling:5.1f} s, runs {running:6.3f} s", flush=True)
 
 
 def measure_shortcuts() -> None:
-    os.environ[PROCESSOR_TIME] = "1"
-    variants = {"all shortcuts": SHORTCUTS}
-    variants |= {f"without {name}": SHORTCUTS - {name} for name in sorted(SHORTCUTS)}
-    variants["without stack arrays"] -= {"no reference counts"}
-    for label, shortcuts in variants.items():
-        with tempfile.TemporaryDirectory() as empty:
-            os.environ["NUMBA_CACHE_DIR"] = empty
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                figures = process.submit(compile_and_run, shortcuts).result()
-        parts = (f"{job}: compiles {c:5.1f} s, runs {r:6.3f} s" for job, (c, r) in figures.items())
-        print(f"{label:28}", *parts, sep="  ", flush=True)
+    for job in sorted(set(HELPED.values())):
+        for without in (None, *(name for name in sorted(SHORTCUTS) if HELPED[name] == job)):
+            measure(job, without)
 
 
 def never(item: object) -> bool:

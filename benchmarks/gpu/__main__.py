@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,6 +25,7 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).parents[2]
 KERNEL_TESTS = "tests/gpu_path/test_kernel_cases.py"
+LAST_WORDS_SECONDS = 5
 NAME_THE_GPU = "from gpuomics.backend import get_backend; print(get_backend('cupy').device)"
 
 
@@ -39,9 +41,12 @@ def python(words: list[str], seconds: float) -> Outcome:
         try:
             status = process.wait(max(seconds, 0))
         except subprocess.TimeoutExpired:
+            process.send_signal(signal.SIGINT)  # so that pytest tells what has failed so far
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(LAST_WORDS_SECONDS)
             return Outcome(False, "out of time")
         finally:
-            if process.poll() is None:
+            with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
     return Outcome(status == 0, f"exit status {status}" if status else "")
 
@@ -56,12 +61,14 @@ def run_tests(selection: list[str], seconds: float) -> Outcome:
         outcome = python([*words, f"--junitxml={report}"], seconds)
         if not report.exists():
             return outcome._replace(passed=False)
-        tests = ElementTree.parse(report).findall(".//testcase")
+        tests = ElementTree.parse(report).findall(".//testcase[@name]")
     failed, skipped = (
         sum(any(part.tag in tags for part in test) for test in tests)
         for tags in (("failure", "error"), ("skipped",))
     )
     detail = f"{len(tests) - failed - skipped} passed, {failed} failed, {skipped} skipped"
+    if outcome.detail == "out of time":
+        detail += ", and then out of time"
     return Outcome(outcome.passed and not skipped, detail)
 
 
