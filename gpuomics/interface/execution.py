@@ -173,6 +173,7 @@ def _expected_inputs(options: dict[str, Any]) -> ExpectedInputs:
         matrices={role: options[role] for role in MATRIX_OPTIONS if options.get(role)},
         labels=(options["labels"], column) if options.get("labels") and column else None,
         model=model,
+        excluded=options.get("exclude_class") or (),
     )
 
 

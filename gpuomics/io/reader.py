@@ -36,6 +36,7 @@ class ExpectedInputs:
     matrices: Mapping[str, Source] = field(default_factory=dict)  # of the same samples, by role
     labels: tuple[Source, str] | None = None  # with a column of it
     model: Any = None  # that the matrices are meant for
+    excluded: Iterable[str] = ()  # classes whose samples will be left out
 
 
 class Reader:
@@ -196,7 +197,7 @@ class Reader:
             yield self._samples[other] if known else pd.Index(self._both_sides(other))
         if self.expected.labels and path in self.expected.matrices.values():
             labels = self._label(*self.expected.labels, samples.tolist())
-            yield unknown_as_missing(labels).dropna().index
+            yield unknown_as_missing(labels[~labels.isin(self.expected.excluded)]).dropna().index
 
     def _trained(self, path: Source) -> Recipe | None:
         """How the model's training file of the same role was treated."""

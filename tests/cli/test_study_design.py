@@ -215,3 +215,12 @@ def test_counts_for_a_minority_of_features_are_refused(study):
     counts = pd.Series(np.arange(12) + 1, study[1].columns[:12])
     with pytest.raises(go.InputError, match="have no count"):
         go.moderated_t(study[1], study[2]["y"], counts=counts)
+
+
+def test_an_excluded_class_has_no_say_in_the_scale(study):
+    rna, protein, labels = study
+    blank = np.arange(60) < 12
+    raw = protein.mask(np.broadcast_to(blank[:, None], protein.shape), 2**protein * 1e6)
+    given = labels.assign(y=labels["y"].astype(object).mask(blank, "blank"))
+    found = analyse("differential", rna, raw, given, exclude_class="blank").tables["tests"]
+    assert found.equals(analyse("differential", rna, protein, labels[12:]).tables["tests"])
