@@ -157,19 +157,19 @@ def _drop_weakest(state: EliminationState, split: Any, left: Any, kept: Any) -> 
     x, order, importance = state.x[split], state.order[split], state.importance[split]
     shares, weakest = state.shares[split], state.weakest[split]
     for block in own_part(0, (left - 1) // WIDTH + 1):
-        least, begin = math.inf, np.int64(block) * WIDTH
-        for at in range(np.uint64(begin), np.uint64(min(left, begin + WIDTH))):
+        least = math.inf
+        for at in _columns_of(block, left):
             total = shares[0, at]
             for team in range(1, len(shares)):
                 total += shares[team, at]
             importance[at], least = total, min(least, total)
         weakest[block] = least
     for last in range(left - 1, kept - 1, -1):
-        least, name, found = math.inf, order[last], last
+        least, name, found = math.inf, order[last], np.int64(last)
         for block in own_part(0, last // WIDTH + 1):
             if weakest[block] <= least:
-                bound, begin = math.inf, np.int64(block) * WIDTH
-                for at in range(np.uint64(begin), np.uint64(min(last + 1, begin + WIDTH))):
+                bound = math.inf
+                for at in _columns_of(block, last + 1):
                     bound = min(bound, importance[at])
                     if importance[at] < least or (importance[at] == least and order[at] < name):
                         least, name, found = importance[at], order[at], np.int64(at)
@@ -182,3 +182,9 @@ def _drop_weakest(state: EliminationState, split: Any, left: Any, kept: Any) -> 
         for sample in own_part(0, len(x)):
             x[sample, found], x[sample, last] = x[sample, last], x[sample, found]
         team_sync()
+
+
+@helper
+def _columns_of(block: Any, left: Any) -> Any:
+    begin: Any = np.int64(block) * WIDTH
+    return range(np.uint64(begin), np.uint64(min(left, begin + WIDTH)))

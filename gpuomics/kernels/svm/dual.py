@@ -252,7 +252,7 @@ def _advance(factor: Any, numbers: Any, margin: Any, held: Any, beta: Any, free:
         drift += step[place]
     drift = team_sum(drift) / held if free else 0.0
 
-    share, blocked = 1.0, -1
+    share, blocked = 1.0, np.int64(-1)
     for place in own_part(0, held):
         sample = np.uint64(margin[place])
         step[place] -= drift
