@@ -113,25 +113,34 @@ def solve_levelled(factor: Any, values: Any, size: Any, free: Any, ones: Any) ->
     for place in own_part(0, size):
         ones[place] = 1.0
     team_sync()
+    # Both halves take two places a turn: starting a short loop costs as much as running it.
     along, norm = 0.0, 0.0
-    for row in range(np.uint64(size)):  # forward, for both right-hand sides at once
-        solved, unit = values[row] * factor[row, row], ones[row] * factor[row, row]
-        along, norm = along + solved * unit, norm + unit * unit
-        for later in own_part(np.int64(row) + 1, size):
-            values[later] -= solved * factor[row, later]
-            ones[later] -= unit * factor[row, later]
+    for place in range(0, size, 2):  # forward, for both right-hand sides at once
+        p, q, paired = np.uint64(place), np.uint64(min(place + 1, size - 1)), place + 1 < size
+        link, scale = (factor[p, q], factor[q, q]) if paired else (0.0, 0.0)
+        value_p, unit_p = values[p] * factor[p, p], ones[p] * factor[p, p]
+        value_q, unit_q = (values[q] - value_p * link) * scale, (ones[q] - unit_p * link) * scale
+        along += value_p * unit_p + value_q * unit_q
+        norm += unit_p * unit_p + unit_q * unit_q
+        for later in own_part(place + 2, size):
+            values[later] -= value_p * factor[p, later] + value_q * factor[q, later]
+            ones[later] -= unit_p * factor[p, later] + unit_q * factor[q, later]
         team_sync()
-    level = along / norm if free else 0.0
-    for place in own_part(0, size):
-        values[place] = (values[place] - level * ones[place]) * factor[place, place]
+        if member() == 0:
+            values[q], ones[q] = value_q, unit_q
+            values[p], ones[p] = value_p, unit_p
     team_sync()
-    for column in range(size - 1, 0, -1):  # back, by columns: unlike a sum, that need not wait
-        at = np.uint64(column)
-        solved = values[at] * factor[at, at]
-        for row in own_part(0, column):
-            values[row] -= solved * factor[row, at]
+    level = along / norm if free else 0.0
+    add_scaled(values, -level, ones, 0, size)
+    for place in range(size - 1, -1, -2):  # back, by columns: unlike a sum, that need not wait
+        p, q = np.uint64(place), np.uint64(max(place - 1, 0))
+        value_p = values[p] * factor[p, p]
+        value_q = (values[q] - value_p * factor[q, p]) * factor[q, q]
+        for row in own_part(0, q):
+            values[row] -= value_p * factor[row, p] + value_q * factor[row, q]
         team_sync()
-    for place in own_part(0, size):
-        values[place] *= factor[place, place]
+        if member() == 0:
+            values[q] = value_q
+            values[p] = value_p  # last, since it is the same place as q if that has no partner
     team_sync()
     return level

@@ -2,8 +2,8 @@
 
 With K the Gram matrix, it minimises b'Kb / 2 - y'b over `beta` = b, where y * b lies between 0
 and the cost; a free intercept adds that b sums to 0. The samples strictly between their bounds
-lie on the margin, and one Cholesky solve places them all. Each pivot moves one sample into that
-set or out of it, so a warm start costs only as many pivots as samples change sides.
+lie on the margin, and one Cholesky solve places them all. Each pivot moves a sample or two into
+that set, or one out of it, so a warm start costs about as many pivots as samples change sides.
 """
 
 import math
@@ -37,6 +37,7 @@ from gpuomics.kernels.team.together import (
 TOLERANCE = 1e-6
 """How far a decision value may be on the wrong side of its margin: libsvm's `tol`."""
 PIVOTS_PER_SAMPLE = 100
+COMPARABLE = 0.25  # the second sample enters if it is this far off, relative to the first
 SNAP = 1e-11  # a value this near its bound, relatively, is on it
 
 # Rows of `Duals.numbers` and `Duals.places`.
@@ -145,8 +146,9 @@ def _solve(duals: Duals, problem: Any, x: Any, count: Any, tolerance: Any, lazy:
             if free:  # a constant in K changes nothing if beta sums to 0
                 shift = gram[margin[0], margin[0]] if gram[margin[0], margin[0]] > 0 else 1.0
             factorise(factor, gram, margin, wanted, shift)
-        elif held < wanted:
-            append(factor, gram, margin, held, shift, work)
+        else:
+            for place in range(held, wanted):
+                append(factor, gram, margin, place, shift, work)
         held = wanted
         for at in own_part(0, held):
             sample = np.uint64(margin[at])
@@ -175,22 +177,33 @@ def _solve(duals: Duals, problem: Any, x: Any, count: Any, tolerance: Any, lazy:
         else:
             converged = highest <= tolerance and -lowest <= tolerance
         level = y[margin[0]] - fitted[margin[0]] if free and held > 0 else 0.0
-        entering = rising if highest - level > level - lowest else falling
-        if entering < 0:
+        above, below = highest - level, level - lowest
+        worse, other = (rising, falling) if above > below else (falling, rising)
+        if worse < 0:
             break
-        listed = False  # if so, rounding left it off the margin, and another step mends that
-        for at in own_part(0, held):
-            listed |= margin[at] == entering
-        wanted = held if team_any(listed) else held + 1
-        if wanted > held and member() == 0:
-            margin[held] = entering
-        team_sync()
+        wanted = _enter(margin, held, worse)
+        # Letting both sides enter at once saves many of the passes over all samples.
+        if min(above, below) > max(tolerance, COMPARABLE * max(above, below)):
+            wanted = _enter(margin, wanted, other)
     if member() == 0:
         duals.intercept[problem] = intercept
         if not converged or math.isnan(fitted[0]):
             duals.failures[problem] += 1
     team_sync()
     return pivots
+
+
+@routine
+def _enter(margin: Any, count: Any, sample: Any) -> Any:
+    """Add `sample` to the list of `count` on the margin, and return the list's new length."""
+    listed = False  # if so, rounding left it off the margin, and another step mends that
+    for place in own_part(0, count):
+        listed |= margin[place] == sample
+    listed = team_any(listed)
+    if not listed and member() == 0:
+        margin[count] = sample
+    team_sync()
+    return count if listed else count + 1
 
 
 @helper
