@@ -26,7 +26,9 @@ def merge_duplicates(
 
         single = np.delete(np.arange(len(names)), repeated)
         part = values[:, repeated].toarray().astype(float), names[repeated]
-        merged, places = merge_duplicates(*part, rule, [labels[place] for place in repeated])
+        merged, places = merge_duplicates(
+            *part, rule, [labels[place] for place in repeated.tolist()]
+        )
         places = np.concatenate([single, repeated[places]])
         joined = by_column(hstack([values[:, single], by_column(merged)], "csc"))
         return joined[:, np.argsort(places)], np.sort(places)

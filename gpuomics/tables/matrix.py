@@ -56,9 +56,8 @@ class Matrix:
         """How many values each feature (or, with `axis=1`, each sample) has."""
         if is_sparse(self.values):
             gaps = cells_where(np.isnan, self.values)[1 - axis]
-            return self.values.shape[axis] - np.bincount(
-                gaps, minlength=self.values.shape[1 - axis]
-            )  # type: ignore[no-any-return]
+            missing = np.bincount(gaps, minlength=self.values.shape[1 - axis])
+            return np.asarray(self.values.shape[axis] - missing)
         return to_host((~namespace(self.values).isnan(self.values)).sum(axis=axis))
 
     def varying(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from gpuomics.io.reader import Reader
 from gpuomics.io.sources import Source
 from gpuomics.preparation.samples import with_both_layers
 from gpuomics.results.result import Dropped
-from gpuomics.tables.arrays import is_sparse, to_host
+from gpuomics.tables.arrays import Array, is_sparse, to_host
 from gpuomics.tables.matrix import Matrix
 from gpuomics.tables.names import as_text, examples, positions
 from gpuomics.tables.order import name_order
@@ -34,7 +34,7 @@ def read_expression(reader: Reader, source: Source) -> Matrix:
     """In log2 units, and sparse if most of its values are zero."""
     reader.keeps_sparse = True
     matrix = reader.matrix(source, "log")
-    values = matrix.values if is_sparse(matrix.values) else to_host(matrix.values)
+    values: Array = matrix.values if is_sparse(matrix.values) else to_host(matrix.values)
     filled = values.count_nonzero() if is_sparse(values) else np.count_nonzero(values)
     if 2 * filled > len(matrix.samples) * len(matrix.features):
         return replace(matrix, values=values).dense()

@@ -49,7 +49,7 @@ class Tiles(NamedTuple):
     gain: Array  # per node of this depth and drawn feature
 
 
-class Targets(NamedTuple):
+class BoostedTargets(NamedTuple):
     """A row per target of the batch."""
 
     key: Array

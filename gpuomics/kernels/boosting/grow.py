@@ -8,10 +8,10 @@ from gpuomics.backend import Backend
 from gpuomics.kernels.boosting.arrays import (
     ABSENT,
     TILE,
+    BoostedTargets,
     BoostedTrees,
     BoostingRules,
     NonZeros,
-    Targets,
     Tiles,
 )
 from gpuomics.kernels.boosting.scan import begin_tree, scan_feature
@@ -39,7 +39,7 @@ def boost(
     """
     xp, count = backend.xp, len(residuals)
     key, target_keys, sample_keys = keys
-    targets = Targets(
+    targets = BoostedTargets(
         target_keys,
         own_feature,
         n_trees=xp.zeros(count, np.int32),
@@ -86,12 +86,12 @@ def boost(
 def working_bytes(n_samples: int, n_features: int, rules: BoostingRules, keep_trees: bool) -> int:
     """Per target, with the copies that are made when tiles are packed anew."""
     gains = 4 * rules.features_per_node * 2 ** (rules.depth - 1)
-    return 40 * n_samples + 16 * n_features + 2 * gains + 2 * keep_trees * tree_bytes(rules)
+    return int(40 * n_samples + 16 * n_features + 2 * gains + 2 * keep_trees * tree_bytes(rules))
 
 
 def tree_bytes(rules: BoostingRules) -> int:
     """Per target, if it grows all the trees that it may."""
-    return 17 * 2**rules.depth * rules.most_trees  # type: ignore[no-any-return]
+    return (17 << rules.depth) * rules.most_trees
 
 
 def _tiled(backend: Backend, rows: tuple[Array, ...], rules: BoostingRules) -> Tiles:
@@ -104,9 +104,13 @@ def _tiled(backend: Backend, rows: tuple[Array, ...], rules: BoostingRules) -> T
         kept.append(backend.aligned_zeros(padded.size, array.dtype).reshape(n_tiles, -1, TILE))
         kept[-1][...] = padded.reshape(n_tiles, TILE, -1).transpose(0, 2, 1)
     drawn = rules.features_per_node * 2 ** (rules.depth - 1)
+    target, residual, label, step = kept
     return Tiles(
-        *kept,
-        rounded=backend.aligned_zeros(kept[1].size, np.int32).reshape(kept[1].shape),
+        target,
+        residual,
+        label,
+        step,
+        rounded=backend.aligned_zeros(residual.size, np.int32).reshape(residual.shape),
         count=xp.zeros((n_tiles, ABSENT, TILE), np.int32),
         total=xp.zeros((n_tiles, ABSENT, TILE), np.int32),
         gain=xp.empty((n_tiles, drawn, TILE), np.float32),

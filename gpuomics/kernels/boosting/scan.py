@@ -11,9 +11,9 @@ from gpuomics.kernels.boosting.arrays import (
     NODE_BITS,
     OUT_OF_BAG,
     TILE,
+    BoostedTargets,
     BoostingRules,
     NonZeros,
-    Targets,
     Tiles,
 )
 from gpuomics.kernels.boosting.draws import drawn_feature, lottery
@@ -21,7 +21,12 @@ from gpuomics.kernels.draws import draw
 
 
 def begin_tree(
-    item: int, tiles: Tiles, targets: Targets, sample_keys: Any, rules: BoostingRules, tree: int
+    item: int,
+    tiles: Tiles,
+    targets: BoostedTargets,
+    sample_keys: Any,
+    rules: BoostingRules,
+    tree: int,
 ) -> None:
     """Subtract the last tree from the residuals, draw the next bag, and sum up its root."""
     tile, first = item // (TILE // WIDTH), np.uint64(item % (TILE // WIDTH) * WIDTH)

@@ -10,10 +10,10 @@ from gpuomics.kernels.boosting.arrays import (
     NODE_BITS,
     OUT_OF_BAG,
     TILE,
+    BoostedTargets,
     BoostedTrees,
     BoostingRules,
     NonZeros,
-    Targets,
     Tiles,
 )
 from gpuomics.kernels.boosting.draws import drawn_feature
@@ -24,7 +24,7 @@ from gpuomics.kernels.draws import draw
 def split_nodes(
     slot: int,
     tiles: Tiles,
-    targets: Targets,
+    targets: BoostedTargets,
     features: NonZeros,
     trees: BoostedTrees,
     rules: BoostingRules,
@@ -54,8 +54,8 @@ def split_nodes(
                 lot = draw(draw(targets.key[target], turn), bit + node)
                 if feature != targets.own_feature[target] and (gain > best or lot > luck):
                     best, chosen, luck = gain, feature, lot
-        for label in range(node + bit, ABSENT, OUT_OF_BAG):
-            count[label] = total[label] = 0
+        for child in range(node + bit, ABSENT, OUT_OF_BAG):
+            count[child] = total[child] = 0
         trees.feature[target, stored, bit - 1 + node] = chosen
         if chosen >= 0:
             targets.importance[target, chosen] += np.float64(best) * count[node] / in_bag
@@ -91,7 +91,7 @@ def _cut(
 ) -> Any:
     """The list whose cut gains `best`, and the threshold: halfway to the node's next value."""
     size, mean = counts[node], rounded_mean(totals[node], counts[node])
-    side, last, following, non_zeros = -1, 0.0, 0.0, 0
+    side, last, following, non_zeros = -1, 0.0, 0.0, np.int64(0)
     innermost = local_array(2, np.float64)
     for own in range(2):
         count, excess, innermost[own] = np.int32(0), np.int32(0), 0.0
@@ -124,7 +124,7 @@ def _finish(
     step: Any,
     count: Any,
     total: Any,
-    targets: Targets,
+    targets: BoostedTargets,
     target: Any,
     rules: BoostingRules,
     tree: Any,
