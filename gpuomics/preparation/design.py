@@ -89,7 +89,9 @@ def read_side_data(reader: Reader, labels: Source, tests: ModeratedTests) -> Sid
     return SideData(covariates, counted)
 
 
-def describe_tests(side_data: SideData, rule: Prefilter) -> str:
+def describe_tests(
+    side_data: SideData, rule: Prefilter, compared: str = "Every two classes were compared"
+) -> str:
     """The tests and the prefilter, for a methods section."""
     prior = "limma (Smyth, 2004)"
     if side_data.counts is not None:
@@ -100,8 +102,8 @@ def describe_tests(side_data: SideData, rule: Prefilter) -> str:
     ]
     adjusted = f", adjusted for {' and '.join(terms)}" if terms else ""
     return (
-        f"Each feature was fitted on its observed values with a mean per class{adjusted}. Every "
-        f"two classes were compared by the moderated t-test of {prior}, with Benjamini-Hochberg "
+        f"Each feature was fitted on its observed values with a mean per class{adjusted}. "
+        f"{compared} by the moderated t-test of {prior}, with Benjamini-Hochberg "
         f"adjustment per comparison. Of the features with q < {rule.q:g} and |log2 fold change| > "
         f"{rule.fold_change:g}, each comparison took the {rule.top} with the smallest p in each "
         f"direction; where fewer than {rule.least} passed, it was topped up by p alone. This "

@@ -40,6 +40,7 @@ class Moderated(NamedTuple):
     posterior_variance: np.ndarray
     prior_df: np.ndarray
     correlation: np.ndarray
+    standard_error: np.ndarray
 
 
 class Tests(NamedTuple):
@@ -54,6 +55,8 @@ class Tests(NamedTuple):
     posterior_variance: np.ndarray
     prior_df: np.ndarray  # one number
     correlation: np.ndarray  # one number: between a patient's rows, if that is modelled; else NaN
+    standard_error: np.ndarray  # of each change
+    df: np.ndarray  # of each feature's t
 
 
 def comparison_names(classes: np.ndarray) -> list[str]:
@@ -169,8 +172,8 @@ def _moderated(fits: Fits, counts: np.ndarray | None, correlation: float) -> Mod
         df = np.where(counted, fits.df + prior.df, df)
     change = fits.difference
     error = fits.unscaled_error * np.sqrt(within * np.where(posterior > 0, posterior, np.nan))
-    scalars = np.array(prior.df), np.array(correlation)
-    return Moderated(change, change / error, df, fits.df, prior_variance, posterior, *scalars)
+    rest = np.array(prior.df), np.array(correlation), error
+    return Moderated(change, change / error, df, fits.df, prior_variance, posterior, *rest)
 
 
 def two_sided_p(t: np.ndarray, df: np.ndarray) -> np.ndarray:
@@ -276,7 +279,7 @@ def long_table(tests: Tests, features: pd.Index, classes: np.ndarray) -> pd.Data
 
 def _whole_cohort(backend: Backend, shared: Any, inputs: engine.Arrays, _: None) -> engine.Arrays:
     found = next(run_tests(backend, shared, inputs["weights"]))._asdict()
-    p = two_sided_p(found["t"], found.pop("df"))
+    p = two_sided_p(found["t"], found["df"])
     found |= {"p": p, "q": np.array([benjamini_hochberg(row) for row in p])}
     return {name: part[None] for name, part in found.items()}
 

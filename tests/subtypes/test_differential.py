@@ -135,7 +135,7 @@ def test_the_command_adjusts_for_numbered_batches(files, tumours, tmp_path, caps
     counts.to_csv(tmp_path / "counts.tsv", sep="\t")
     words = ["--data", tmp_path / "x.tsv", "--labels", files / "labels.tsv", "--label", "subtype"]
     words += ["--counts", tmp_path / "counts.tsv", "--out", tmp_path / "out"]
-    assert gpuomics("differential", *words, "--covariate", "plex") == 0
+    assert gpuomics("differential", *words, "--covariate", "plex", "--top", 100) == 0
     plex = labels[["plex"]].astype("category")
     expected = moderated_t(
         tumours[0][:60],

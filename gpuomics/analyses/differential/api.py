@@ -16,12 +16,26 @@ def differential(
     labels: Labels,
     *,
     label: Label,
+    case: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="Test only this class: against --control, or else the rest."),
+    ] = None,
+    control: Annotated[
+        str | None,
+        Option(
+            metavar="CLASS", help="Compare with this class: --case, or else each of the others."
+        ),
+    ] = None,
+    one_vs_rest: Annotated[bool, Option(help="Test each class against all the rest.")] = False,
     exclude_class: ExcludeClass = None,
     group: Group = None,
     tests: ModeratedTests,
-    top: Annotated[int, Option(min=1, help="Proteins selected each way, per comparison.")] = 100,
+    top: Annotated[
+        int | None,
+        Option(min=1, help="Proteins selected each way, per comparison. By default 100."),
+    ] = None,
 ) -> Result:
-    """Test each protein between every two classes, with limma or DEqMS.
+    """Test each protein between classes, with limma or DEqMS.
 
     A linear model is fitted to each protein's observed values. Its variance is moderated towards
     that of all proteins (Smyth, 2004, doi:10.2202/1544-6115.1027) or, given counts, towards that of
@@ -34,15 +48,25 @@ def differential(
     True
     """
     from gpuomics.analyses.differential import workflow
+    from gpuomics.analyses.differential.contrasts import Contrasts
     from gpuomics.preparation.design import read_side_data
     from gpuomics.preparation.patients import read_grouping
     from gpuomics.stats.prefilter import Prefilter
 
     classes = run.reader.label(labels, label)
     side_data = read_side_data(run.reader, labels, tests)
-    rule = Prefilter(tests.fdr, tests.min_fold_change, top)
+    rule = Prefilter(tests.fdr, tests.min_fold_change, top or Prefilter().top)
+    contrasts = Contrasts(case, control, one_vs_rest)
     matrix = run.reader.matrix(data, "log", together=True)
     grouping = read_grouping(run.reader, labels, group, label)
     return workflow.differential(
-        matrix, classes, side_data, rule, grouping, exclude_class, **run.compute
+        matrix,
+        classes,
+        side_data,
+        rule,
+        grouping,
+        contrasts,
+        top is not None,
+        exclude_class,
+        **run.compute,
     )

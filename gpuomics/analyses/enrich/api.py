@@ -77,6 +77,7 @@ def enrich(
     >>> go.enrich(table, column="r", top=20, gene_sets=sets).tables["enrichment"].index[0]
     'coupled'
     """
+    from gpuomics.analyses.enrich.comparisons import comparisons_in, for_each
     from gpuomics.analyses.enrich.set_collections import MotifScan
     from gpuomics.analyses.enrich.workflow import enrich_lists, enrich_ranking
     from gpuomics.engine import Stages
@@ -87,32 +88,40 @@ def enrich(
         raise InputError("--motifs and --utrs go together, and --utr-map needs both.")
     if not gene_sets and not motifs:
         raise InputError("There is nothing to test. Give --gene-sets, or --motifs and --utrs.")
-    chosen = choice.read(run.reader, table, quantiles=quantiles, by=by, sign=sign, minus=minus)
-    collections = read_collections(run.reader, gene_sets or [])
-    if any(len(members) == len(chosen.background) for members in chosen.lists.values()):
-        raise InputError("A list is the whole background. That must hold all measured genes.")
-    if not chosen.lists:
-        if motifs:
-            raise InputError("Motifs are tested in lists. Select genes, as with --top or --below.")
-        return enrich_ranking(
-            chosen,
-            collections,
-            limits,
-            centre=centre,
-            n_permutations=permutations,
-            random_state=run.seed,
-            n_jobs=run.jobs,
-        )
-    if motifs and utrs:
-        scan = MotifScan(
-            *read_motifs(motifs), motif_threshold, motif_score, length_bins, **run.compute
-        )
-        transcripts = read_id_map(run.reader, utr_map) if utr_map else None
-        stages = Stages([1] * len(utrs))
-        for name, path in by_file_name(utrs).items():
-            records = fasta_records(path)
-            with stages.next(name):
-                collections.append(
-                    scan.targets(name, records, chosen.background, chosen.dropped, transcripts)
+    sets = read_collections(run.reader, gene_sets or [])
+
+    def test(own: GeneChoice) -> Result:
+        chosen = own.read(run.reader, table, quantiles=quantiles, by=by, sign=sign, minus=minus)
+        collections = list(sets)
+        if any(len(members) == len(chosen.background) for members in chosen.lists.values()):
+            raise InputError("A list is the whole background. That must hold all measured genes.")
+        if not chosen.lists:
+            if motifs:
+                raise InputError(
+                    "Motifs are tested in lists. Select genes, as with --top or --below."
                 )
-    return enrich_lists(chosen, collections, limits)
+            return enrich_ranking(
+                chosen,
+                collections,
+                limits,
+                centre=centre,
+                n_permutations=permutations,
+                random_state=run.seed,
+                n_jobs=run.jobs,
+            )
+        if motifs and utrs:
+            scan = MotifScan(
+                *read_motifs(motifs), motif_threshold, motif_score, length_bins, **run.compute
+            )
+            transcripts = read_id_map(run.reader, utr_map) if utr_map else None
+            stages = Stages([1] * len(utrs))
+            for name, path in by_file_name(utrs).items():
+                records = fasta_records(path)
+                with stages.next(name):
+                    collections.append(
+                        scan.targets(name, records, chosen.background, chosen.dropped, transcripts)
+                    )
+        return enrich_lists(chosen, collections, limits)
+
+    names = comparisons_in(table, choice)
+    return for_each(names, choice, test) if names else test(choice)

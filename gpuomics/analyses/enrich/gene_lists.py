@@ -15,6 +15,10 @@ from gpuomics.tables.names import as_text, examples
 IdMap = Mapping[str, Collection[str]]
 
 
+class NothingSelectedError(InputError):
+    """The table has no genes to test, which is no fault in one comparison of several."""
+
+
 @dataclass(frozen=True)
 class Selection:
     """Which genes of a table to take. The fields are the options of `gpuomics enrich`."""
@@ -158,7 +162,7 @@ def select(
         span = (
             "" if values is None else f" The values run from {values.min():g} to {values.max():g}."
         )
-        raise InputError(
+        raise NothingSelectedError(
             f"The rule selects {'all' if any(lists.values()) else 'none'} of the {len(measured):,} "
             f"genes, which leaves nothing to compare.{span} Change the rule."
         )
@@ -200,7 +204,7 @@ def _rows(table: pd.DataFrame, selection: Selection, dropped: Dropped) -> pd.Dat
     dropped.add("gene", rows["row"][rows["value"].isna() & ~unnamed], f"no {selection.label}")
     rows = rows[rows["value"].notna() & ~unnamed]
     if len(rows) < 2:
-        raise InputError("Fewer than two rows of the table have a gene and a value.")
+        raise NothingSelectedError("Fewer than two rows of the table have a gene and a value.")
     return rows
 
 

@@ -102,7 +102,7 @@ class GeneChoice:
         try:
             return select(rows, selection, names, measured)
         except InputError as error:
-            raise InputError(f"{table}: {error}") from error
+            raise type(error)(f"{table}: {error}") from error
 
 
 @dataclass(frozen=True)
