@@ -142,7 +142,8 @@ def _statistics(scores: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np
     sums = np.array([scores.sum(axis=1), abs(scores).sum(axis=1), *products])
     enough = count >= LEAST_VALUES
     level, size, along, length = sums[:, enough] / count[enough]
-    stretch = along / np.sqrt(np.maximum(length, 1e-12))
+    # If the training features were centred, no direction leads away from zero, and this fades.
+    stretch = along / np.maximum(np.sqrt(length), OFF_CENTRE)
     return np.column_stack([level, np.log(np.maximum(size, 1e-3)), stretch]), count[enough]
 
 

@@ -49,6 +49,11 @@ def test_every_estimator_refuses_shifted_data(model, shift):
         model.predict(SHIFTS[shift](RNA[60:]))
 
 
+def test_a_model_of_z_scores_takes_samples_on_the_same_scale():
+    scores = (RNA - RNA[:60].mean()) / RNA[:60].std()
+    assert len(MODELS["forest"](scores[:60]).predict(scores[60:])) == 30
+
+
 def test_the_guard_is_saved_and_can_be_skipped(model, tmp_path):
     go.save(model, tmp_path / "model.npz")
     loaded, single = go.load(tmp_path / "model.npz"), RNA[60:61] * np.log(2)

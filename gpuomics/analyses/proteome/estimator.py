@@ -110,7 +110,7 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
         """
         self._require_y(y)
         rna = self._omics_table(X, "the RNA table")
-        if np.ndim(y) == 2 or hasattr(y, "obs_names"):
+        if getattr(y, "ndim", None) == 2 or hasattr(y, "obs_names"):
             y = self._omics_table(y, "the protein table")
         for number, pair in enumerate(cohorts, 1):
             for table in pair:
