@@ -55,7 +55,7 @@ def test_own_transcript_in_the_proteins_units(cohort):
 def test_units_do_not_matter(cohort):
     rna, protein = cohort[:2]
     expected = predictor().fit(rna, protein).predict(rna)
-    found = predictor().fit(64 * rna, 1024 * protein).predict(64 * rna)
+    found = predictor(skip_scale_check=True).fit(64 * rna, 1024 * protein).predict(64 * rna)
     np.testing.assert_allclose(found / 1024, expected)
 
 
@@ -134,5 +134,5 @@ def test_rescaling_undoes_a_change_of_centre_and_spread(cohort):
     np.testing.assert_allclose(found, expected, atol=0.01)
     with pytest.raises(go.InputError, match="Rescaling needs 10 samples"):
         model.predict(cohort.rna.iloc[:3])
-    with pytest.raises(go.InputError, match="raw values"):
+    with pytest.raises(go.InputError, match="raw counts"):
         model.predict((2**cohort.rna).round())
