@@ -194,7 +194,13 @@ def _scatter(plot: Scatter, axes: Axes, palette: Palette) -> None:
         style: Any = {"color": colour, "marker": palette.marker(name)}
         own = points[groups == name]
         axes.scatter(
-            *own.T, s=size, alpha=alpha, linewidths=0, rasterized=len(own) > MOST_SHAPES, **style
+            own[:, 0],
+            own[:, 1],
+            s=size,
+            alpha=alpha,
+            linewidths=0,
+            rasterized=len(own) > MOST_SHAPES,
+            **style,
         )
         handles[name] = Line2D([], [], linestyle="", markersize=5, **style)
     _legend(axes, handles)

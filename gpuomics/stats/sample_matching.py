@@ -106,8 +106,8 @@ def match_layers(
     for ring in swaps:
         mismatched[ring] = identified[ring] = True
     related = bool(own_z.mean() * paired**0.5 > 2 * noise)
-    found = own, other, other_place, p, mismatched, identified, swaps
-    return SampleMatches(*found, correlations.n_genes, distinct, related)
+    by_sample = own, other, other_place, p, mismatched, identified, swaps
+    return SampleMatches(*by_sample, correlations.n_genes, distinct, related)
 
 
 def _damped(scores: np.ndarray) -> np.ndarray:

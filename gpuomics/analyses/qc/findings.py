@@ -23,7 +23,7 @@ class Findings:
         self.undecided: list[str] = []  # the swapped samples whose wrong layer is unknown
         self._fixes: dict[tuple[str, str], tuple[str, str, str]] = {}
         self._layers, self._matches = layers, matches
-        places = np.flatnonzero(matches.mismatched) if matches else []
+        places = np.flatnonzero(matches.mismatched if matches else [])
         self._mismatched = set(layers[0].measures.index[places])
         self._explained: set[str] = set()  # the samples whose fault accounts for their mismatch
 
@@ -83,7 +83,7 @@ class Findings:
                     self._fixes.setdefault((sample, wrong), ("rename", partner, "swap"))
                 else:
                     self._drop(sample, suspects, "swap in an unknown layer")
-        for place in np.flatnonzero(self._matches.mismatched):
+        for place in np.flatnonzero(self._matches.mismatched).tolist():
             if (sample := names[place]) not in swapped:
                 self._add(sample, "mismatch", self._match_evidence(self._matches, place))
                 if sample not in self._explained:

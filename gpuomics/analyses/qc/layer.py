@@ -46,7 +46,7 @@ class Layer:
 
     def nearest(self) -> pd.DataFrame:
         """Each sample's most similar other. A large cohort has this only for its duplicates."""
-        names, found = self.measures.index, []
+        names, found = self.measures.index, list[tuple[str, str, float]]()
         for part in [names] if len(names) <= SEARCHED_WHOLE else self.duplicates:
             directions = self.directions[names.get_indexer(part)]
             r = directions @ directions.T
