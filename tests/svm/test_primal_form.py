@@ -58,6 +58,12 @@ def test_features_without_signal_get_no_weight_when_one_class_is_rare(cost):
     np.testing.assert_allclose([*weights, intercept - 1], 0, atol=1e-6)
 
 
+def test_of_equally_good_intercepts_it_takes_libsvms():
+    x, y = classes(80, 4)[0] + 3, np.arange(80) % 2
+    peer = SVC(kernel="linear", C=0.001, tol=1e-9).fit(x, y)
+    assert solved(x, 2.0 * y - 1, 0.001)[1] == pytest.approx(peer.intercept_[0], abs=1e-6)
+
+
 def test_one_class_is_called_everywhere():
     x, _ = classes(50, 3)
     weights, intercept = solved(x, -np.ones(50), 1.0)
@@ -89,8 +95,8 @@ def test_panels_agree_with_the_dual_form(backend, classifier, monkeypatch):
     monkeypatch.setattr(machines, "MOST_DUAL_SAMPLES", 0)
     model.set_params(backend=backend).fit(x, y)
     np.testing.assert_allclose(model.fitted_["weights"], fitted["weights"], atol=1e-6)
-    # Where no sample lies on the margin, a small range of intercepts is equally good.
-    np.testing.assert_allclose(model.curve_["accuracy"], curve["accuracy"], atol=0.01)
+    np.testing.assert_allclose(model.fitted_["intercept"], fitted["intercept"], atol=1e-6)
+    np.testing.assert_allclose(model.curve_, curve)
 
 
 def test_memory_is_linear_in_the_samples():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpuomics.backend import Array, Backend
 from gpuomics.kernels.newton import solve as newton
 from gpuomics.kernels.newton import space as spaces
-from gpuomics.kernels.newton.space import COST, PANEL, PULL, WEIGHTS
+from gpuomics.kernels.newton.space import COST, PANEL, PULL, SLACK, WEIGHTS
 
 HEADROOM = 10.0
 """The intercept's constant feature is this much larger than the others, so that it moves freely."""
@@ -64,7 +64,7 @@ class PrimalMachines:
         weights[:, len(features) :] = 0.0
 
     def solve(self, cost: Array, features: int) -> PrimalFits:
-        """Solve on the first `features`, starting from the last solution. `cost` is like `y`."""
+        """Solve on the first `features`, from the last solution. A sample's `cost` is C or 0."""
         space = self.space
         space.per_sample[:, COST, : cost.shape[1]] = cost
         rules = newton.NewtonRules(
@@ -80,5 +80,18 @@ class PrimalMachines:
         sharpness = newton.FIRST_SHARPNESS["hinge"] / stiffness
         converged, self.warm = newton.solve_by(self.backend, space, rules, sharpness), True
         weights, largest = space.per_feature[:, WEIGHTS], space.per_sample[:, PULL].max(axis=1)
-        intercept = self.constant * weights[:, 0]
+        intercept = self.constant * weights[:, 0] + self._shift_to_middle(cost > 0)
         return PrimalFits(weights[:, 1 : features + 1].copy(), intercept, converged, largest)
+
+    def _shift_to_middle(self, used: Array) -> Array:
+        """Where a range of intercepts is equally good, libsvm and the dual form take its middle.
+
+        The loss bends at each shift that puts a sample on the margin. It falls until as many bends
+        have passed as there are positive samples, and rises after the next one.
+        """
+        xp, y = self.backend.xp, self.y
+        shifts = y * self.space.per_sample[:, SLACK, : y.shape[1]]
+        bends, count = xp.sort(xp.where(used, shifts, xp.inf), axis=1), used.sum(axis=1)
+        places = (used & (y > 0)).sum(axis=1)[:, None] - xp.arange(2)
+        places = xp.maximum(xp.minimum(places, count[:, None] - 1), 0)
+        return xp.where(count > 0, xp.take_along_axis(bends, places, axis=1).mean(axis=1), 0.0)
