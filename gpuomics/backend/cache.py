@@ -18,11 +18,11 @@ from gpuomics.backend.numba_internals import wrap_compiling, wrap_saving
 _CHOOSING_FOLDER = threading.Lock()
 
 
-class _Clock(threading.local):
+class _CompilingClock(threading.local):
     seconds = 0.0
 
 
-_compiling = _Clock()
+_compiling = _CompilingClock()
 
 
 def compiling_seconds() -> float:

@@ -18,7 +18,7 @@ _CURVE_POINTS = 500
 _TOTAL_WEIGHT = 2**29  # gseapy rounds weights down to integers, whose sum may be up to 2**30
 
 
-class _Settings(NamedTuple):
+class _GseaSettings(NamedTuple):
     tile: int
     n_permutations: int
     seed: int
@@ -55,7 +55,7 @@ def preranked_gsea(
         prepare=engine.as_given,
         inputs=lambda start, stop: {"first": np.arange(start, stop) * tile},
         compute=_test_tiles,
-        options=_Settings(tile, n_permutations, random_state),
+        options=_GseaSettings(tile, n_permutations, random_state),
         prepared_bytes=0,
         working_bytes=64 * tile * len(ranked),
         result_bytes=8 * tile * (len(ranks) + 5),
@@ -88,7 +88,7 @@ def _rescaled(scores: np.ndarray) -> np.ndarray:
 
 
 def _test_tiles(
-    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, settings: _Settings
+    backend: Backend, shared: engine.Arrays, inputs: engine.Arrays, settings: _GseaSettings
 ) -> engine.Arrays:
     rows, starts = len(inputs["first"]) * settings.tile, shared["starts"]
     scores, curves = np.full((rows, 3), np.nan), np.zeros((rows, len(shared["ranks"])))

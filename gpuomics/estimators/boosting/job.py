@@ -19,7 +19,7 @@ MOST_BYTES_PER_GROUP = 2**27
 _LARGEST_SUM = 2**29  # a quarter of what an int32 holds, since residuals can grow out of bag
 
 
-class _Settings(NamedTuple):
+class _BoostingSettings(NamedTuple):
     rules: BoostingRules
     key: int
     keep_trees: bool
@@ -56,7 +56,9 @@ def boosting_job(
         prepare=engine.as_given,
         inputs=inputs,
         compute=_batch,
-        options=_Settings(rules, int(name_keys(["features"], seed, "draws")[0]), keep_trees),
+        options=_BoostingSettings(
+            rules, int(name_keys(["features"], seed, "draws")[0]), keep_trees
+        ),
         prepared_bytes=0,
         working_bytes=size * each,
         # Most targets stop long before the last tree.
@@ -91,7 +93,9 @@ def _centred(values: np.ndarray) -> engine.Arrays:
     return {"residuals": values.astype(np.float32), "mean": lowest + shift, "unit": unit}
 
 
-def _batch(backend: Backend, shared: Any, inputs: Any, settings: _Settings) -> engine.Arrays:
+def _batch(
+    backend: Backend, shared: Any, inputs: Any, settings: _BoostingSettings
+) -> engine.Arrays:
     xp, (rules, key, keep_trees) = backend.xp, settings
     features = NonZeros(*(shared[name] for name in NonZeros._fields))
     keys = np.uint64(key), inputs["keys"], shared["sample_keys"]

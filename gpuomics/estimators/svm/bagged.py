@@ -42,7 +42,7 @@ MOST_SEARCHED = 1000
 """A longer table is not searched for patients, as keeping a copy would take longer than its fit."""
 
 
-class Scores(pd.Series):  # type: ignore[misc]
+class ScoreSeries(pd.Series):  # type: ignore[misc]
     """A series that scikit-learn's `CalibratedClassifierCV` can reshape, as it would an array."""
 
     def reshape(self, *shape: int) -> np.ndarray:
@@ -117,7 +117,7 @@ class BaggedLinearSVC(Classifier):
         x = with_all_features(self._new_samples(_unscanned(X), "X"), self.features_)
         values = decision_values(x, self.coef_, self.intercept_)[0]
         self._refuse_other_scale(x)
-        return Scores(values, x.samples) if x.labelled else values
+        return ScoreSeries(values, x.samples) if x.labelled else values
 
     def predict(self, X: Any) -> Any:
         """The class that the sign of `decision_function` gives."""

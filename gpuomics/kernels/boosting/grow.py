@@ -29,7 +29,7 @@ def boost(
     own_feature: Array,
     rules: BoostingRules,
     keep_trees: bool,
-) -> tuple[Targets, BoostedTrees]:
+) -> tuple[BoostedTargets, BoostedTrees]:
     """Each target's trees and importances, in the units of `residuals`.
 
     Args:
