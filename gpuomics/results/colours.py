@@ -15,7 +15,7 @@ class Palette:
     """Names take the colours in text order, so the same classes look alike in every analysis.
 
     A model's `classes` come first, so that they keep their colours where some of them are absent.
-    Two names that share a figure never share a place in the palette.
+    No other name takes a class's place in the palette, or that of a name in the same figure.
     """
 
     def __init__(self, plots: Sequence[Plot], classes: Iterable[object] = ()) -> None:
@@ -23,7 +23,7 @@ class Palette:
         together = [self.classes, *(set(plot.series()) for plot in plots)]
         self._places: dict[str, int] = {}
         for names in together:
-            others = [other for other in together if other & names]
+            others = [self.classes, *(other for other in together if other & names)]
             taken = {self._places.get(name) for other in others for name in other}
             free = (place for place in count() if place not in taken)
             self._places.update(zip(sorted(names - self._places.keys()), free, strict=False))

@@ -186,13 +186,13 @@ def _histogram(plot: Histogram, axes: Axes, palette: Palette) -> None:
 
 @_draw.register
 def _scatter(plot: Scatter, axes: Axes, palette: Palette) -> None:
-    size, alpha = (5, 0.5) if len(plot.x) > 1000 else (16, 0.8)
     points, handles = np.column_stack([plot.x, plot.y]).astype(float), {}
     groups = np.array([""] * len(plot.x) if plot.groups is None else list(map(str, plot.groups)))
     for name in sorted(set(groups.tolist()), key=lambda name: (name != plot.muted, name)):
         colour = MUTED if name == plot.muted else _colour(plot, name, palette)
         style: Any = {"color": colour, "marker": palette.marker(name)}
         own = points[groups == name]
+        size, alpha = (5, 0.5) if len(own) > 1000 else (8 if len(points) > 1000 else 16, 0.8)
         axes.scatter(
             own[:, 0],
             own[:, 1],
