@@ -123,8 +123,8 @@ def prefetch(array: Any, index: Any) -> None:
     """Ask a CPU to bring `array[index]` into its cache, without waiting. A GPU ignores this."""
 
 
-_REPLACEABLE = {member, team_sync, team_read, team_ballot, team_count, team_add, team_fence}
-_REPLACEABLE |= {prefetch}
+_REPLACEABLE: set[Callable[..., Any]] = {member, team_sync, team_read, team_ballot, team_count}
+_REPLACEABLE |= {team_add, team_fence, prefetch}
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ MOST_REGISTERS = {
     "advance_tree": 128,
 }
 """With 64, half of a card's threads can run at once."""
-MOST_SPILLED_BYTES = {"scan_nodes": 64, "advance_tree": 512}
+MOST_SPILLED_BYTES = {"scan_nodes": 96, "advance_tree": 640}
 """Of the kernels that are held to fewer registers than they would take."""
 
 

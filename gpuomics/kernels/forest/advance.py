@@ -77,7 +77,7 @@ def advance_tree(
             state = open_node(tree, node, features, targets, trees, nodes, rules)
         if state == CUT_FOUND:
             split_node(tree, node, features, trees, nodes)
-            state = SPLIT
+            state = np.int64(SPLIT)
         if member() == 0:
             nodes.state[tree, node] = state
         team_sync()

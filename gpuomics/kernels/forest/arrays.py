@@ -1,6 +1,6 @@
 """The arrays that forest kernels share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpuomics.backend import Array
 
@@ -75,15 +75,15 @@ class Draws(NamedTuple):
     key: Array
     budget: int  # how many it tries
     candidates: int  # how many it may split on
-    barred: int  # the one that it may not, or else the number of features
+    barred: Any  # the one that it may not, or else the number of features
 
 
 class Cut(NamedTuple):
     """A search's best cut so far."""
 
     gain: float
-    turn: int  # the feature's place in the node's own random order
-    feature: int
+    turn: Any  # the feature's place in the node's own random order
+    feature: Any
     rank: int  # members with a lower one go left
 
 

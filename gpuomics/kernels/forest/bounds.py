@@ -86,14 +86,14 @@ def _fill_histograms(features: Features, queue: Any, count: Any, node: OpenNode,
         row, ahead = np.uint64((first + together) // WIDTH), (first + together) % WIDTH
         for place in range(len(node.members)):
             sample, residual = node.members[place], node.rounded[place]
-            weight, kind = node.weight[sample], np.uint64(1 + (residual >= 0))
+            weight, side = node.weight[sample], np.uint64(1 + (residual >= 0))
             for step in range(together):
                 feature = queue[0, np.uint64(first + step)]
                 own_bins[step] = np.uint64(features.bin[feature, sample]) >> merged
                 prefetch(features.bin[queue[row, np.uint64(ahead + step)]], sample)
             for step in range(together):
                 sums[0, own_bins[step], np.uint64(first + step)] += weight
-                sums[kind, own_bins[step], np.uint64(first + step)] += residual
+                sums[side, own_bins[step], np.uint64(first + step)] += residual
 
 
 @helper

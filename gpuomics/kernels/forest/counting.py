@@ -50,12 +50,12 @@ def search_few(
         for others in range(np.uint64(0), np.uint64(size), np.uint64(_BLOCK)):
             for lane in range(WIDTH):
                 for own in range(_BLOCK):
-                    place = first + np.uint64(own)
-                    own_rank, slot = ranks[place, lane], slots[place, lane]
+                    row = first + np.uint64(own)
+                    own_rank, slot = ranks[row, lane], slots[row, lane]
                     for other in range(_BLOCK):
                         is_lower = ranks[others + np.uint64(other), lane] < own_rank
                         slot = np.int32(slot + np.int32(is_lower))
-                    slots[place, lane] = slot
+                    slots[row, lane] = slot
 
     for lane in range(min(count, WIDTH)):
         coming = features.rank[queue[1, lane]]

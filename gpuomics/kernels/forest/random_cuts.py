@@ -41,7 +41,7 @@ def _cut_at(features: Features, feature: Any, share: Any, node: OpenNode) -> tup
     samples = node.members
     if features.leg_ends[feature, 1] < len(samples):
         samples = features.route[feature, : features.leg_ends[feature, 1]]
-    low, high, seen = np.int64(NO_RANK), np.int64(0), 0
+    low, high, seen = np.int64(NO_RANK), np.int64(0), np.int64(0)
     for place in range(len(samples)):
         own, is_member = np.int64(rank[samples[place]]), np.int64(column[samples[place], 0] > 0)
         low, high = min(low, own | (is_member - 1) & NO_RANK), max(high, own * is_member)
