@@ -25,9 +25,9 @@ class Inference:
     ] = None
     top: Annotated[int, Option(min=0, help="The most edges per target; 0 keeps all.")] = 50
     resamples: Annotated[
-        int, Option(min=0, help="Repeat on this many random halves, for each edge's stability.")
+        int, Option(min=0, help="Random halves of the samples, for each edge's stability.")
     ] = 0
     permutations: Annotated[
-        int, Option(min=0, help="Repeat on this many shuffles of the targets, for each edge's q.")
+        int, Option(min=0, help="Shuffles of the targets, for each edge's q-value.")
     ] = 0
     fdr: Annotated[float, Option(min=0, max=1, help="Edges with a lower q are counted.")] = 0.05
