@@ -64,7 +64,7 @@ class Parameter:
     def check(self, given: Any) -> None:
         """Refuse a value that is absent, out of range, or none of the choices."""
         flag, low, high = self.flags[0], self.option.min, self.option.max
-        if given is None:
+        if given is None or (self.repeated and not given):
             if self.default is REQUIRED:
                 raise InputError(f"{flag} is required. {self.option.help}")
             return
@@ -112,7 +112,9 @@ def for_python(message: str, parameters: Iterable[Parameter]) -> str:
         is_value = word.isupper() or word[1:].isdigit()
         return f"{parameter.name}={word[1:] if is_value else word}"
 
-    message = re.sub(r"--per-file FILE ([\w-]+=(?:\.\.\.|\w+))", r'per_file={FILE: "\1"}', message)
+    message = re.sub(
+        r"--per-file FILE ([\w-]+=(?:\.\.\.|\w+))", r'per_file={"KEYWORD_OR_PATH": "\1"}', message
+    )
     return re.sub(r"(?<![\w'-])(--[a-z][\w-]*)( \w[\w-]*)?", as_keyword, message)
 
 

@@ -87,7 +87,7 @@ class Result:
         if not self.record:
             raise InputError("A dry run has no results to write.")
         inputs = map(Path, self.record["inputs"])
-        with result_folder(Path(folder), self.record["command"], inputs, ()) as locked:
+        with result_folder(Path(folder).expanduser(), self.record["command"], inputs, ()) as locked:
             locked.publish(self.writers(), self.record, request=None)
 
     def writers(self) -> dict[str, Callable[[Path], Any]]:

@@ -144,6 +144,9 @@ def test_the_same_refusals(name, tmp_path, capsys):
         ({"method": "ktsp", "markers": 5}, 'markers= does not apply to method="ktsp".'),
         ({"splits": 0}, "splits= must be at least 1, not 0."),
         ({"splits": 2.5}, "splits= takes a whole number, not 2.5."),
+        ({"k": pd.Series([1])}, "k= takes text, not a Series."),
+        ({"per_file": 3}, "per_file= takes a pair"),
+        ({"exclude_class": np.array(["absent"])}, "exclude_class= names 'absent', but"),
         ({"fdr": np.nan}, "fdr= must be at least 0, not nan."),
     ],
 )
@@ -154,6 +157,8 @@ def test_messages_name_keywords(options, message):
 
 def test_an_unknown_keyword_is_a_type_error():
     with pytest.raises(TypeError, match="unexpected keyword argument 'split'"):
+        go.subtype(**DATA, split=3)
+    with pytest.raises(TypeError, match="Did you mean 'splits'"):
         go.subtype(**DATA, split=3)
 
 
@@ -169,12 +174,42 @@ def test_every_way_to_give_data_and_labels():
         "a column of names": (protein, labels.reset_index(), named),
         "genes in rows": (protein.T, labels, named),
         "obs": (anndata.AnnData(protein, labels), None, named),
+        "another table's obs": (protein, anndata.AnnData(protein, labels), named),
+        "dictionaries": (protein, classes.to_dict(), {"covariate": plex.to_dict()}),
+        "a table of covariates": (protein, classes, {"covariate": labels[["plex"]]}),
+        "a set of columns": (protein, labels, named | {"covariate": {"plex"}}),
     }
     for way, (data, given, options) in ways.items():
         found = go.differential(data, given, **options).tables["tests"]
         pd.testing.assert_frame_equal(found, expected, obj=way)
     bare = go.differential(protein.to_numpy(), classes.tolist(), covariate=plex.to_numpy())
     np.testing.assert_allclose(np.sort(bare.tables["tests"]["t"]), np.sort(expected["t"]))
+
+
+def test_a_series_cannot_replace_a_column_that_is_in_use():
+    labels = read("labels.tsv")
+    shuffled = labels["subtype"][::-1].set_axis(labels.index)
+    with pytest.raises(go.InputError, match="would replace it"):
+        go.differential("protein.tsv", labels, label="subtype", covariate=shuffled)
+
+
+def test_an_empty_list_does_not_satisfy_a_required_option():
+    with pytest.raises(go.InputError, match="cancer_genes= is required"):
+        go.annotate("protein.tsv", [])
+
+
+def test_a_series_of_scores_needs_no_column():
+    table, options = read("truth.tsv"), {"top": 60, "gene_sets": "sets.gmt"}
+    expected = go.enrich(table, column="coupling", **options).tables["enrichment"]
+    found = go.enrich(table["coupling"], **options).tables["enrichment"]
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "genes.txt").write_text(Path("observed.txt").read_text())
+    go.annotate("protein.tsv", "~/genes.txt", out="~/first").write("~/second")
+    assert all((tmp_path / name / "cdrps.tsv").exists() for name in ("first", "second"))
 
 
 def test_raw_values_in_a_table_are_transformed_and_left_as_they_were():

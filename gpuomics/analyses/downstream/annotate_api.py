@@ -64,7 +64,6 @@ def annotate(
 def _read_sets(run: Run, path: Source) -> tuple[str, "GeneSets"]:
     from gpuomics.io.annotations.gene_sets import is_gmt, read_gene_sets
 
-    name = short_name(path)
-    return name, read_gene_sets(path, run.reader.feature_names) if is_gmt(path) else {
-        "": run.reader.names(path)
-    }
+    if is_gmt(path):
+        return short_name(path), read_gene_sets(path, run.reader.feature_names)
+    return short_name(path), {"": run.reader.names(path)}

@@ -94,7 +94,10 @@ def enrich(
         chosen = own.read(run.reader, table, quantiles=quantiles, by=by, sign=sign, minus=minus)
         collections = list(sets)
         if any(len(members) == len(chosen.background) for members in chosen.lists.values()):
-            raise InputError("A list is the whole background. That must hold all measured genes.")
+            raise InputError(
+                "The selected genes are the whole background, so nothing can be enriched. Select "
+                "fewer, or give all the measured genes as --background."
+            )
         if not chosen.lists:
             if motifs:
                 raise InputError(

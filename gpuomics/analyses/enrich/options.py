@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from gpuomics.errors import InputError
 from gpuomics.interface.parameters import Option
-from gpuomics.io.sources import Source, short_name
+from gpuomics.io.sources import InMemory, Source, short_name
 
 if TYPE_CHECKING:
     from gpuomics.analyses.enrich.gene_lists import GeneLists
@@ -90,8 +90,11 @@ class GeneChoice:
         if len(conditions) < len(where) or not all("=" in text for text in where):
             raise InputError("Write --where as COLUMN=VALUE, once for each column.")
         rows = read_gene_table(table, self.sheet, self.id_column)
+        is_series = isinstance(table, InMemory) and getattr(table.value, "ndim", None) == 1
         if list(rows.columns) == [RANK_COLUMN] and (".rnk" in table.name or not self.column):
             rule["column"] = RANK_COLUMN
+        elif not self.column and is_series and len(rows.columns) == 1:
+            rule["column"] = rows.columns[0]  # a Series of scores has no other column
         if self.id_column in rows.columns:
             rows[self.id_column] = reader.feature_names(rows[self.id_column])
         elif self.id_column in (None, rows.index.name) and rows.index.is_unique:
