@@ -47,7 +47,10 @@ def add_command(app: typer.Typer, command: Callable[..., None], declared: list[P
 
 
 def _for_typer(parameter: Parameter) -> inspect.Parameter:
-    """Typer only parses. `Parameter.check` checks the values, as it does for Python."""
+    """Describe a parameter to Typer, which only parses it.
+
+    The values are checked later by `Parameter.check`, as they are for Python.
+    """
     option, kind = parameter.option, _parsed_as(parameter.type)
     metavar = "COLUMN" if parameter.type is LabelColumn else option.metavar
     if parameter.choices:

@@ -108,7 +108,7 @@ def run_steps(context: typer.Context, content: Any, source: str, dry_run: bool =
 
 
 def _check_together(steps: list[dict[str, Any]], source: str) -> None:
-    """What parsing alone would let through, to fail after hours of earlier steps."""
+    """Check the steps' folders, inputs and memory limits now, not after hours of work."""
     from gpuomics.engine.resources import parse_bytes
 
     written: list[Path] = []
@@ -133,7 +133,7 @@ def _inputs(options: dict[str, Any]) -> Iterable[Path]:
 
 
 def _by_key(command: Any) -> dict[str, Any]:
-    """Each parameter, under all of its names."""
+    """Return the command's parameters, each under every name that a config may use for it."""
     return {_key(name): own for own in command.params for name in (own.name, *own.opts)}
 
 

@@ -13,7 +13,7 @@ from gpuomics.interface.run import COMPUTING_OPTIONS, FIXING_OPTIONS, MATRIX_OPT
 from gpuomics.results.result import Result
 
 ANALYSES: dict[str, Analysis] = {}
-"""Those whose module has been imported, by name."""
+"""The analyses by name. Each is added when its module is imported."""
 
 
 def analysis(
@@ -61,7 +61,7 @@ def analysis(
 
 
 def _docstring(declared: Analysis) -> str:
-    """The body's own, followed by the options' help."""
+    """Return the body's docstring, followed by the help of every option."""
     lines = "".join(f"    {own.name}: {own.option.help}\n" for own in declared.parameters)
     return (
         f"{inspect.getdoc(declared.body)}\n\n"

@@ -43,7 +43,7 @@ def execute(
     spell: Callable[[str], str] = str,
     reuse: bool = False,
 ) -> Result:
-    """The result, which is also written if `out` is among the options.
+    """Run an analysis and return its result. If `out` is given, write it there too.
 
     Args:
         analysis: What to run.
@@ -112,7 +112,7 @@ def execute(
 
 
 def versions() -> dict[str, str]:
-    """Of gpuomics, Python and the libraries that results depend on."""
+    """Return the versions of gpuomics, Python and the libraries that results depend on."""
     found = {"gpuomics": __version__, "python": platform.python_version()}
     for library in _LIBRARIES:
         try:
@@ -124,7 +124,7 @@ def versions() -> dict[str, str]:
 
 
 def _described(value: Any) -> Any:
-    """For the run record, in which an object from Python stands as its type and shape."""
+    """Prepare `value` for the run record, which gives only the type and shape of a table."""
     if isinstance(value, dict):
         return {name: _described(part) for name, part in value.items()}
     if isinstance(value, list | tuple):
@@ -138,7 +138,10 @@ def _described(value: Any) -> Any:
 def _start_workers(
     run: Run, record: dict[str, Any], say: Callable[[str], None], stack: ExitStack
 ) -> None:
-    """Without a scheduler of its own, a call from Python uses the enclosing `cluster`, if any."""
+    """Start or join the workers, and report which devices they use.
+
+    A call from Python that names no scheduler uses the enclosing `cluster` block, if there is one.
+    """
 
     def tell(workers: list[Worker]) -> None:
         threads: Counter[str] = Counter()
@@ -162,7 +165,10 @@ def _start_workers(
 
 
 def _expected_inputs(options: dict[str, Any]) -> ExpectedInputs:
-    """These options mean the same in every analysis."""
+    """Tell the reader which matrices, labels and model this call will read.
+
+    The options are found by name, so these names must mean the same in every analysis.
+    """
     group, model = options.get("group"), options.get("model")
     column = options.get("label") or (None if str(group).lower() == "none" else group)
     if isinstance(model, InMemory):
@@ -186,7 +192,7 @@ def _add_reading(
             result.dropped.add(kind, names, f"in {source}: {reason}")
     result.tables["dropped"] = result.dropped.table()
     result.summary["n_dropped"] = len(result.tables["dropped"])
-    for source in reader.expected.matrices.values():  # protein comes after RNA, and wins
+    for source in reader.expected.matrices.values():  # the last is the main input
         if source in reader.files:
             result.data = reader.files[source].matrix
     if result.model is not None and reader.recipes:

@@ -44,16 +44,16 @@ class Parameter:
 
     @property
     def flags(self) -> list[str]:
-        """Its spellings on the command line, the usual one first."""
+        """Return its spellings on the command line, the usual one first."""
         return [f"--{name.replace('_', '-')}" for name in (self.name, *self.option.aliases)]
 
     @property
     def choices(self) -> tuple[str, ...]:
-        """Empty if it is not limited to a few words."""
+        """Return the words that it accepts, or nothing if it is not limited to a few."""
         return get_args(self.type) if get_origin(self.type) is Literal else ()
 
     def in_python(self) -> inspect.Parameter:
-        """As the public function's signature shows it."""
+        """Return this parameter as the public function's signature shows it."""
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         return inspect.Parameter(
             self.name,
@@ -78,9 +78,10 @@ class Parameter:
 
 
 def parameters_of(function: Callable[..., Any], skip: int = 0) -> list[Parameter]:
-    """Those after the first `skip`. Each is `Annotated` with its type and an `Option`.
+    """List the parameters of `function`, leaving out the first `skip`.
 
-    A parameter whose type is a dataclass is a group of options, and stands for all its fields.
+    Each must be `Annotated` with its type and an `Option`. A parameter whose type is a dataclass is
+    a group of options, and is replaced by all the fields of that dataclass.
     """
     found = []
     for own in list(inspect.signature(function).parameters.values())[skip:]:
@@ -98,7 +99,7 @@ def parameters_of(function: Callable[..., Any], skip: int = 0) -> list[Parameter
 
 
 def for_python(message: str, parameters: Iterable[Parameter]) -> str:
-    """`message` with each `--option value` of `parameters` written as a keyword."""
+    """Rewrite each `--option value` in `message` as the keyword that Python callers use."""
     by_flag = {flag: parameter for parameter in parameters for flag in parameter.flags}
 
     def as_keyword(found: re.Match[str]) -> str:
@@ -132,16 +133,16 @@ class Analysis:
 
     @property
     def name(self) -> str:
-        """Of both the function and the command."""
+        """Return the name that the function and the command share."""
         return self.body.__name__
 
     @property
     def parameters(self) -> list[Parameter]:
-        """In the order of the help."""
+        """Return all its parameters, in the order in which the help lists them."""
         return self.own + self.common
 
     def arguments(self, options: dict[str, Any]) -> dict[str, Any]:
-        """What the body is called with after `run`: each option, or the group that holds it."""
+        """Return the body's arguments after `run`, with grouped options in their dataclasses."""
         _, *own = inspect.signature(self.body).parameters.items()
         return {
             name: kind(**{part.name: options[part.name] for part in fields(kind)})

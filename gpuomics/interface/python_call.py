@@ -26,7 +26,7 @@ _ACCEPTED = {
 
 
 def call(analysis: Analysis, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Result:
-    """Run `analysis`. Its messages name keywords, where the command's name options."""
+    """Run `analysis` from Python, and respell its messages to name keywords, not flags."""
     spell = partial(for_python, parameters=analysis.parameters)
     try:
         given = _by_name(analysis, arguments, keywords)
@@ -48,7 +48,7 @@ def call(analysis: Analysis, arguments: tuple[Any, ...], keywords: dict[str, Any
 def _by_name(
     analysis: Analysis, arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> dict[str, Any]:
-    """The values that are not None, under their parameters' usual names."""
+    """Return the arguments under their parameters' usual names, leaving out those that are None."""
     leading = [own.name for own in analysis.own if not own.keyword_only]
     if len(arguments) > len(leading):
         raise TypeError(f"{analysis.name}() takes at most {len(leading)} positional argument(s)")
@@ -112,7 +112,7 @@ def _has_one_value_per_sample(value: Any) -> bool:
 
 
 def _named(values: Any, name: Any, matrices: list[Any], fallback: str = "label") -> pd.Series:
-    """As a Series with a name. Values without names follow the first matrix's samples."""
+    """Return `values` as a named Series. An array takes the first matrix's sample names."""
     values = values.to_pandas() if hasattr(values, "to_pandas") else values
     if isinstance(values, Mapping):
         values = pd.Series(dict(values))
@@ -132,7 +132,7 @@ def _default(parameter: Parameter) -> Any:
 
 
 def _repeats(parameter: Parameter, value: Any) -> list[Any]:
-    """An option that may be repeated takes a list, or one value alone."""
+    """List the values of an option. One that may be repeated takes a list or a single value."""
     if not parameter.repeated:
         return [value]
     if get_origin(parameter.type) is tuple:
@@ -180,7 +180,7 @@ def _as_type(kind: Any, value: Any, parameter: Parameter, suffix: str) -> Any:
         accepted, description = _ACCEPTED[kind]
         if not isinstance(value, accepted):  # type: ignore[arg-type]
             raise InputError(f"{parameter.flags[0]} takes {description}, not {value!r:.60}.")
-        return Path(value).expanduser() if kind is Path else kind(value)
+        return kind(value).expanduser() if kind is Path else kind(value)
     if kind is Any:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
     if isinstance(value, Mapping):

@@ -20,7 +20,10 @@ def with_classes(
     least: int = 1,
     excluded: Sequence[str] | None = None,
 ) -> tuple[Matrix, pd.Series]:
-    """The samples that have any value, and a class of at least `least` such samples."""
+    """Keep the samples that have any value, and whose class has at least `least` of them.
+
+    Returns their data and labels. Every other sample is recorded in `dropped`.
+    """
     data, labels = without_classes(data, labels, excluded, dropped)
     measured = data.observed(axis=1) > 0
     dropped.add("sample", data.samples[~measured], "all its values are missing")
@@ -44,7 +47,7 @@ def with_classes(
 def without_classes(
     data: Matrix, labels: pd.Series, excluded: Sequence[str] | None, dropped: Dropped
 ) -> tuple[Matrix, pd.Series]:
-    """The samples that have a label, other than those of the `excluded` classes."""
+    """Keep the samples that have a label, except for those of the `excluded` classes."""
     text = as_text(labels)
     if absent := [name for name in excluded or () if name not in text]:
         raise InputError(

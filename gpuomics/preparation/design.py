@@ -25,7 +25,7 @@ from gpuomics.tables.order import in_name_order
 
 
 class Labelled(NamedTuple):
-    """Samples and features in name order, and each sample's place among the classes."""
+    """A matrix sorted by name, the classes, and each sample's index into the classes."""
 
     data: Matrix
     classes: np.ndarray
@@ -40,7 +40,7 @@ def labelled(
     least: int = 1,
     excluded: Sequence[str] | None = None,
 ) -> Labelled:
-    """The samples that have values, a class of at least `least` samples, and every covariate."""
+    """Keep the samples that have values, every covariate, and a class of `least` or more."""
     for covariate in side_data.covariates:
         before, (data, _) = data.samples, with_labels(data, covariate, Dropped())
         dropped.add("sample", before.difference(data.samples), f"has no {covariate.name!r}")
@@ -51,7 +51,11 @@ def labelled(
 def for_samples(
     side_data: SideData, cohort: Labelled, grouping: Grouping
 ) -> tuple[SideData, Patients]:
-    """With the patients, and with the covariates under the cohort's spelling of the samples."""
+    """Find the cohort's patients, and add them to `side_data`.
+
+    The covariates are also matched to the cohort's samples, whose names may be spelled differently
+    in the labels.
+    """
     data = cohort.data
     covariates = [with_labels(data, covariate, Dropped())[1] for covariate in side_data.covariates]
     patients = grouping.patients([data], known_effects(data.samples, cohort.codes, covariates))
@@ -59,7 +63,7 @@ def for_samples(
 
 
 def read_covariates(reader: Reader, labels: Source | None, options: Covariates) -> list[pd.Series]:
-    """Each as floats if it is a quantity, and as a categorical if it names levels."""
+    """Read each covariate as floats if it is a quantity, or as a categorical if it has levels."""
     factors, quantities = options.factor or [], options.numeric_covariate or []
     if both := set(factors) & set(quantities):
         raise InputError(f"{examples(both)} cannot be both a --factor and a --numeric-covariate.")
@@ -80,7 +84,7 @@ def read_covariates(reader: Reader, labels: Source | None, options: Covariates) 
 
 
 def read_side_data(reader: Reader, labels: Source, tests: ModeratedTests) -> SideData:
-    """The covariates and the counts."""
+    """Read the covariates and the PSM counts that the options name."""
     counts, count_column = tests.counts, tests.count_column
     if count_column is not None and counts is None:
         raise InputError("--count-column needs --counts.")
@@ -92,7 +96,7 @@ def read_side_data(reader: Reader, labels: Source, tests: ModeratedTests) -> Sid
 def describe_tests(
     side_data: SideData, rule: Prefilter, compared: str = "Every two classes were compared"
 ) -> str:
-    """The tests and the prefilter, for a methods section."""
+    """Describe the tests and the prefilter, for a methods section."""
     prior = "limma (Smyth, 2004)"
     if side_data.counts is not None:
         prior = "DEqMS (Zhu et al., 2020), whose prior follows the PSM count"

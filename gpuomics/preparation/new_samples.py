@@ -13,7 +13,7 @@ from gpuomics.tables.matrix import Matrix
 def only_table(
     model: Any, tables: dict[str, Matrix], accepted: tuple[str, ...] = ("rna", "protein", "data")
 ) -> Matrix:
-    """The table for a model that takes just one."""
+    """Return the one table that `model` predicts from. Refuse several, or the wrong kind."""
     if len(tables) != 1 or next(iter(tables)) not in accepted:
         raise InputError(
             f"A {type(model).__name__} predicts from one table. Give the new samples with "
@@ -25,7 +25,7 @@ def only_table(
 def coverage(
     needed: pd.Index, covered: np.ndarray, dropped: Dropped, reason: str, kind: str = "feature"
 ) -> dict[str, Any]:
-    """A summary of how many `needed` features have values. The others are listed, for `reason`."""
+    """Count the `needed` features that are `covered`, and record the others in `dropped`."""
     dropped.add(kind, needed[~covered], reason)
     return {
         "n_features": len(needed),

@@ -26,7 +26,7 @@ _PATIENT_HEADING = re.compile(
 )
 _ANSWERS = re.compile(r"yes|no|y|n|true|false|[01](\.0)?|case|control|patient|healthy", re.I)
 MOST_KINDS = 6
-"""So few words under such a heading may be kinds of patient, such as living and deceased."""
+"""A patient column with no more words than this may hold a status, such as living or deceased."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Grouping:
     """What the options and the labels say of patients, before the samples are chosen."""
 
     column: pd.Series | None = None
-    stated: bool = False  # by `--group`, which is then the only evidence
+    stated: bool = False  # if `--group` was given, no other sign of patients is used
 
     def patients(self, layers: Sequence[Matrix], effects: Sequence[np.ndarray] = ()) -> Patients:
-        """Of the samples that `layers` share. See `find_patients`."""
+        """Return the patient of each sample that `layers` share. See `find_patients`."""
         if not self.stated:
             return find_patients(layers, effects, self.column_for(layers[0]))
         units = for_every_sample(layers[0], self.column)
@@ -56,7 +56,11 @@ class Grouping:
 def read_grouping(
     reader: Reader, labels: Source | None, group: str | None, label: str | None = None
 ) -> Grouping:
-    """Without a `group`, look for a column of patients in the labels and in AnnData's `obs`."""
+    """Read the column of patients that `group` names.
+
+    Without `group`, look for a column with a heading such as patient_id, first in the labels and
+    then in the `obs` of any AnnData.
+    """
     if group is not None and group.lower() == INDEPENDENT:
         return Grouping(stated=True)
     if group is not None:
@@ -104,13 +108,13 @@ def _patient_column(reader: Reader, labels: Source, label: str | None) -> pd.Ser
     return column
 
 
-def with_patients(result: Result, patients: Patients, treatment: str = "kept together") -> Result:
+def with_patients(result: Result, patients: Patients, handling: str = "kept together") -> Result:
     """If a patient has several samples, say so in the answer and the methods, and list them."""
     if patients.groups is not None:
         count = patients.units.nunique()
         sentence = (
             f" The {len(patients.units):,} samples come from {count:,} patients, by "
-            f"{patients.evidence}, and each patient's samples were {treatment}."
+            f"{patients.evidence}, and each patient's samples were {handling}."
         )
         result.answer += sentence
         result.methods += sentence

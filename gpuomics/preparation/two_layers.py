@@ -73,7 +73,10 @@ def with_two_classes(
 
 
 def with_expressed_genes(counts: Matrix, dropped: Dropped) -> Matrix:
-    """Counts, or their log2(1 + counts per million), without the genes whose median is zero."""
+    """Leave out the genes whose median count is zero.
+
+    `counts` may hold raw counts or log2(1 + counts per million), since zero stays zero in both.
+    """
     expressed = 2 * to_host((counts.values > 0).sum(axis=0)) >= np.maximum(counts.observed(), 1)
     if not expressed.any():
         raise InputError(f"Every gene of {counts.source} has a median count of zero.")

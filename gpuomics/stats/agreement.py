@@ -37,7 +37,7 @@ def sample_agreement(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def spearman(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Per column, over the rows that both have."""
+    """Return each column's Spearman correlation, over the rows that both arrays have."""
     if not len(one):
         return np.full(one.shape[1], np.nan)
     missing = np.isnan(one) | np.isnan(other)
@@ -45,5 +45,5 @@ def spearman(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def column_ranks(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Among the values that are not `missing`; NaN for those."""
+    """Rank each column's values, leaving out the `missing` ones, which get NaN."""
     return np.where(missing, np.nan, rankdata(np.where(missing, np.inf, values), axis=0))

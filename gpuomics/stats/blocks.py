@@ -46,7 +46,7 @@ class Rows(NamedTuple):
         sums = np.add.reduceat(np.where(known, values, 0), self.starts)
         return np.asarray(sums / np.where(counts > 0, counts, np.nan))
 
-    def treatment(self) -> str:
+    def handling(self) -> str:
         """What was done with a patient's samples, for a report."""
         averaged = len(self.starts) < len(self.samples) or self.model == "means"
         steps = ["averaged within each class"] if averaged else []
@@ -60,7 +60,10 @@ class Rows(NamedTuple):
 def arrange_rows(
     samples: pd.Index, codes: np.ndarray, covariates: Sequence[pd.Series], groups: pd.Series | None
 ) -> Rows:
-    """Blocks are paired if each has every class once, or if a covariate names the patients."""
+    """Group the samples into rows, and choose how the rows of one patient are modelled.
+
+    The test is paired if every patient has each class once, or if a covariate names the patients.
+    """
     places = np.arange(len(samples))
     patients = places if groups is None else pd.factorize(as_text(in_order(samples, groups)))[0]
     if patients.max() + 1 == len(samples):
@@ -130,7 +133,7 @@ def consensus_correlation(
 
 
 def _minimum(xp: Any, function: Any, shape: tuple[int, int], low: float, high: float) -> Array:
-    """Many golden-section searches side by side."""
+    """Minimise `function` between `low` and `high` in every cell, by golden-section search."""
     width, start = high - low, xp.full(shape, low)
     left, right = function(start + (1 - _GOLDEN) * width), function(start + _GOLDEN * width)
     for _ in range(SEARCH_STEPS):

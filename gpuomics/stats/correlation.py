@@ -184,14 +184,20 @@ def correlation_shift(
 
 
 def flag_threshold(n: Any) -> Any:
-    """Sharpnack et al.'s cut-off: twice the r with p = 0.05 in `n` samples, cut to two decimals."""
+    """Return Sharpnack et al.'s cut-off for a difference in correlation.
+
+    It is twice the r that has p = 0.05 in `n` samples, with that r rounded down to two decimals.
+    """
     df = np.where(np.asarray(n) > 2, n, np.nan) - 2
     t = special.stdtrit(df, 0.975)
     return 2 * np.floor(100 * t / np.sqrt(df + t**2)) / 100
 
 
 def class_codes(labels: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """0 or 1 per sample, and the two names: in text order, or in that of a categorical."""
+    """Return 0 or 1 for each sample, and the names of the two classes.
+
+    The names are sorted as text, unless the labels are a categorical with an order of its own.
+    """
     text = as_text(labels)
     names = sorted(set(text))
     if isinstance(labels.dtype, pd.CategoricalDtype):
@@ -217,7 +223,10 @@ def _seed(random_state: int | None) -> int:
 def _sampled(
     pairs: Paired, labels: Any, groups: Any, covariates: pd.DataFrame | None
 ) -> tuple[Paired, Any, Any, pd.DataFrame | None]:
-    """The complete pairs of samples with a known class, and their labels, groups and design."""
+    """Keep the samples with a known class, and return their data, labels, groups and design.
+
+    A value that is missing in one layer becomes missing in both.
+    """
     if labels is not None:
         labels = pairs.per_sample(labels, "labels", allow_nan=True)
         if not (known := known_classes(labels, pairs.samples)).all():
@@ -294,7 +303,11 @@ def _with_tied_genes_ranked(pairs: Paired) -> tuple[Paired, np.ndarray]:
 def _columns(
     study: _Study, fields: np.ndarray, method: str, grouped: bool, confidence: float
 ) -> dict[str, Any]:
-    """The covariates' residuals are resampled as if independent, so their spread is widened."""
+    """Turn the bootstrap's `fields` into the columns of the table of results.
+
+    With covariates, the residuals were resampled as if they were independent. That understates
+    their spread, so the intervals are widened here.
+    """
     columns: dict[str, Any] = {}
     widen, estimates, reaches = study.kept**-0.5, [], []
     for code, name in enumerate(study.names):
@@ -335,7 +348,11 @@ def _columns(
 
 
 def _independent_p(study: _Study, code: int, r: np.ndarray, method: str) -> np.ndarray:
-    """Student's t, except where ranks are too few or agree too well for it."""
+    """Return p-values for independent samples, usually from Student's t.
+
+    Spearman's r gets a permutation p instead if there are few samples or the ranks agree perfectly,
+    because t is a poor approximation there.
+    """
     df = np.maximum(study.counts[code] - 2, 1) * study.kept
     p: np.ndarray = special.betainc(df / 2, 0.5, (1 - r) * (1 + r))
     if method == "pearson":
@@ -374,7 +391,10 @@ def _notes(studies: list[_Study], columns: dict[str, Any], units: str) -> Any:
 
 
 def _within_classes(values: np.ndarray, classes: np.ndarray, method: str) -> np.ndarray:
-    """Z-scores, or those of ranks: samples become exchangeable though the classes' means differ."""
+    """Standardise each gene within each class, after ranking it for Spearman's r.
+
+    Samples can then be permuted between the classes even if the classes' means differ.
+    """
     scores = np.empty_like(values)
     for own in (classes == 0, classes == 1):
         part = values[:, own]

@@ -52,7 +52,11 @@ def bootstrap_job(
 
 
 def permutation_job(x: Array, y: Array, members: np.ndarray, method: str) -> engine.Job:
-    """Per tile and column of `members`: the "sum" and "count" of its genes' differences in r."""
+    """Make the job that compares two classes' correlations under each permutation.
+
+    Each column of `members` marks the samples of one class. For every tile of genes and every
+    column, the job returns the "sum" and the "count" of the genes' differences in r.
+    """
     return _job(x, y, {"weights": members}, _both_sides, _permute, method, 2 * members.shape[1])
 
 
@@ -145,14 +149,18 @@ def _bootstrap(
 
 
 def _fisher_z(xp: Any, r: Array, pairs: Array, method: str) -> Array:
-    """A few ranks agree perfectly by chance, so Spearman's 1 counts as half a step less."""
+    """Return Fisher's z of `r`, kept finite.
+
+    A few ranks can agree perfectly by chance, so a Spearman's r of 1 is moved halfway to the next
+    lower value that r can take.
+    """
     n = xp.maximum(pairs, 3.0)
     largest = 1 - 6 / (n**3 - n) if method == "spearman" else LARGEST_R
     return xp.arctanh(xp.maximum(-largest, xp.minimum(r, largest)))
 
 
 def _variance(xp: Any, moments: Array, method: str) -> tuple[Array, Array]:
-    """Summed over the strata, and the number of units that it rests on."""
+    """Return the jackknife variance, summed over strata, and the number of units behind it."""
     units = moments[:, :, 0]
     shares = moments[:, :, 1] * (units - 1) / (units + JACKKNIFE_EXCESS[method])
     return shares.sum(axis=1), units.sum(axis=1)

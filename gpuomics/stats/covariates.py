@@ -60,7 +60,7 @@ def as_covariate(column: pd.Series, levels_if_unclear: bool = False) -> pd.Serie
 
 
 def typed_covariate(column: pd.Series) -> pd.Series:
-    """As `as_covariate`, for a column of a DataFrame, whose type settles what is unclear."""
+    """Like `as_covariate`, but for a DataFrame's column, whose dtype settles unclear cases."""
     column = unknown_as_missing(column)
     if pd.api.types.is_float_dtype(column) and _named_as(column) != "levels":
         return column
@@ -72,7 +72,10 @@ def typed_covariate(column: pd.Series) -> pd.Series:
 
 
 def _named_as(column: pd.Series) -> str | None:
-    """The last telling word decides, as in patient_age and age_group."""
+    """Return "levels" or "quantity" if the column's name suggests one, or else None.
+
+    The last recognised word decides: patient_age is a quantity, and age_group has levels.
+    """
     for word in reversed(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(column.name))):
         if _LEVEL_WORD.fullmatch(word.lower()):
             return "levels"
@@ -104,7 +107,10 @@ def design_matrix(samples: pd.Index, covariates: Sequence[pd.Series]) -> pd.Data
 def known_effects(
     samples: pd.Index, classes: Any, covariates: Sequence[pd.Series] = ()
 ) -> list[np.ndarray]:
-    """What makes samples alike without making them one patient, as `find_patients` takes it."""
+    """List the classes and covariates as arrays, for `find_patients`.
+
+    They make samples alike for reasons other than coming from one patient.
+    """
     effects = [] if classes is None else [np.asarray(as_text(classes))]
     for values in (in_order(samples, covariate) for covariate in covariates):
         effects.append(

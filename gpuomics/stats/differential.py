@@ -30,7 +30,7 @@ _INFINITE_RATIO = {"paired": 1, "means": -1}
 
 
 class Moderated(NamedTuple):
-    """`Tests` before their p-values, which cost more than all the rest."""
+    """The fields of `Tests` without the p-values, which take longer than all the rest."""
 
     log2_fold_change: np.ndarray
     t: np.ndarray
@@ -60,7 +60,7 @@ class Tests(NamedTuple):
 
 
 def comparison_names(classes: np.ndarray) -> list[str]:
-    """Such as "B-A", in the order of `Tests`."""
+    """Name each comparison, such as "B-A", in the order of the rows of `Tests`."""
     return [f"{second}-{first}" for first, second in combinations(classes, 2)]
 
 
@@ -123,7 +123,7 @@ def counts_of(data: Matrix, counts: pd.Series) -> np.ndarray:
 
 
 def working_bytes(n_features: int, n_classes: int) -> int:
-    """What a set of tests takes, besides `SCRATCH_BYTES`."""
+    """Estimate the memory that one set of tests needs, besides `SCRATCH_BYTES`."""
     return 48 * n_features * int(n_classes) ** 2
 
 
@@ -177,7 +177,7 @@ def _moderated(fits: Fits, counts: np.ndarray | None, correlation: float) -> Mod
 
 
 def two_sided_p(t: np.ndarray, df: np.ndarray) -> np.ndarray:
-    """By Student's distribution."""
+    """Return the two-sided p-value of each `t`, from Student's distribution."""
     return np.asarray(2 * stdtr(df, -abs(t)))
 
 
@@ -190,7 +190,10 @@ def cohort_tests(
     n_jobs: int | None = None,
     groups: pd.Series | None = None,
 ) -> Tests:
-    """Test on all samples. Sums follow the order of `data`: see `in_name_order`."""
+    """Run the tests on all samples.
+
+    Rounding depends on the order of the samples, so callers sort `data` with `in_name_order` first.
+    """
     needed = working_bytes(len(data.features), codes.max() + 1)
     job = engine.Job(
         name="sets of tests",

@@ -14,11 +14,11 @@ JACKKNIFE_EXCESS = {"pearson": 2.0, "spearman": 4.5}
 PRIOR_UNITS = 3
 """The weight of normal theory's variance. In a few samples the jackknife's can be zero."""
 DF_PER_UNIT = 0.7
-"""Below one, since products have heavier tails than normal values."""
+"""Degrees of freedom per unit. It is below one because products of values have heavy tails."""
 
 
 class Estimate(NamedTuple):
-    """Per gene."""
+    """Each gene's Fisher's z, its jackknife variance, and its number of samples or groups."""
 
     z: np.ndarray
     variance: np.ndarray
@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
 
 
 class Interval(NamedTuple):
-    """Per gene."""
+    """Each gene's confidence limits for r, and the standard error of r."""
 
     low: np.ndarray
     high: np.ndarray
@@ -38,7 +38,8 @@ def normal_interval(
 ) -> Interval:
     """Fisher's interval, with Bonett and Wright's (2000) variance for Spearman's r.
 
-    A few ranks agree perfectly by chance, so Spearman's 1 counts as half a step less.
+    A few ranks can agree perfectly by chance, so a Spearman's r of 1 is moved halfway to the next
+    lower value that r can take.
     """
     n = np.maximum(units, 3.0)
     largest = np.minimum(1 - 6 / (n**3 - n) * (method == "spearman"), 1 - 1e-15)
@@ -51,13 +52,20 @@ def normal_interval(
 
 
 def correlation_p(estimate: Estimate, kept: np.ndarray) -> np.ndarray:
-    """Against zero. `kept` is the share of the degrees of freedom that covariates leave."""
+    """Test each correlation against zero.
+
+    `kept` is the share of the degrees of freedom that is left after fitting the covariates.
+    """
     variance, weight = _moderated(estimate)
     return _p(estimate.z, variance, weight, kept)
 
 
 def difference_p(first: Estimate, second: Estimate, both: Estimate, kept: np.ndarray) -> np.ndarray:
-    """Welch's test. `both` is the difference, whose variance reveals any pairing of the classes."""
+    """Test the difference between two classes' correlations, by Welch's test.
+
+    `both` is the estimate of the difference itself. If patients have samples in both classes, its
+    variance is not the sum of the classes' variances, and the test allows for that.
+    """
     (one, one_weight), (other, other_weight) = _moderated(first), _moderated(second)
     pairing = both.variance - first.variance - second.variance
     variance = one + other + pairing * (1 - PRIOR_UNITS / np.minimum(one_weight, other_weight))

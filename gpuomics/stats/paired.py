@@ -34,7 +34,7 @@ class Paired:
     labelled: bool
 
     def complete(self) -> "Paired":
-        """With NaN in both layers wherever either has one."""
+        """Return the layers with NaN in both wherever either has one."""
         if not self.has_gaps:
             return self
         xp = namespace(self.x)
@@ -78,7 +78,7 @@ class Paired:
         return known.iloc[places].set_axis(self.samples)
 
     def units(self, groups: Any) -> np.ndarray:
-        """A code per sample, which the samples of a group share."""
+        """Return a code for each sample. The samples of one group share a code."""
         if groups is None:
             return np.arange(len(self.samples))
         return np.unique(as_text(self.per_sample(groups, "groups")), return_inverse=True)[1]

@@ -17,7 +17,7 @@ from gpuomics.tables.arrays import to_host
 from gpuomics.tables.matrix import Matrix
 
 MOST_SURVEYED = 256
-"""In each split, so many features suffice for the correlation of a patient's samples."""
+"""In each split, the correlation between a patient's samples comes from this many features."""
 
 
 class Prefilter(NamedTuple):
@@ -31,16 +31,18 @@ class Prefilter(NamedTuple):
     agreement: Agreement = Agreement()
 
     def passing(self, change: np.ndarray, q: np.ndarray) -> np.ndarray:
-        """Comparisons x features."""
+        """Flag the features that pass both thresholds, as comparisons x features."""
         return np.asarray((q < self.q) & (abs(change) > self.fold_change))
 
     def choose(
         self, change: np.ndarray, p: np.ndarray, q: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Which features each comparison takes, and which comparisons had too few that pass.
+        """Return the features that each comparison takes, and the comparisons where too few pass.
 
-        Those are topped up by p to only `least`, or their noise would swamp the others' markers.
-        If all have too few, each takes its `top` by p.
+        Normally a comparison takes up to `top` passing features in each direction. If fewer than
+        `least` pass, it also takes those with the smallest p, but only half of `least` in each
+        direction. More would be mostly noise, and would swamp the markers of the other comparisons.
+        If every comparison has too few, each takes its `top` in each direction by p alone.
         """
         passing = self.passing(change, q)
         too_few = passing.sum(axis=1) < self.least
@@ -57,9 +59,10 @@ class Prefilter(NamedTuple):
     def deciding_p(
         self, change: np.ndarray, t: np.ndarray, df: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The p and q for `choose`, with NaN in place of those that are too large to matter.
+        """Compute p and q only for the features that `choose` could take. The others get NaN.
 
-        No p is below the normal distribution's, so a small t rules a feature out.
+        Student's p is slow to compute, and is never smaller than the normal distribution's p for
+        the same t. A feature with a small t can therefore be ruled out without it.
         """
         p, q = np.full((2, *t.shape), np.nan)
         for row, size in enumerate(abs(t)):

@@ -46,7 +46,11 @@ APPEARANCES = {
 
 
 def appearance_of(matrix: Matrix, raw_scale: str | None = None) -> str:
-    """A key of `APPEARANCES`. `raw_scale` is what the file's format holds, if that is known."""
+    """Judge what the values look like, and return that key of `APPEARANCES`.
+
+    `raw_scale` is the scale that the file's format holds before any transformation, if that is
+    known.
+    """
     values = to_host(matrix.values)
     lowest, highest = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
     if raw_scale == "ratios":  # their logarithms would lie on both sides of zero
@@ -81,7 +85,7 @@ def _mixes_scales(values: np.ndarray) -> bool:
 
 
 def _of_large(positive: np.ndarray, raw_scale: str | None) -> str:
-    """For values that are not negative, and of which some are too high for logarithms."""
+    """Judge values that are not negative, and of which some are too high for logarithms."""
     whole = _share(positive == np.floor(positive))
     if raw_scale == "intensities" or _share(positive > HIGHEST_TYPICAL_COUNT) > 0.5:
         return "counts" if raw_scale == "counts" and whole == 1 else "intensities"
@@ -99,7 +103,11 @@ def _of_large(positive: np.ndarray, raw_scale: str | None) -> str:
 
 
 def _of_small(positive: np.ndarray, highest: float, sparse: bool) -> str:
-    """For values from 0 to `HIGHEST_LOG`. Logarithms of sparse counts also lie around 1."""
+    """Judge values that lie between 0 and `HIGHEST_LOG`.
+
+    Values around 1 suggest ratios, but not in a `sparse` table: logarithms of sparse counts lie
+    there too.
+    """
     if highest > HIGHEST_STATE and _are_mostly_counted(positive, 0.5):
         return "small counts"
     if not sparse and _are_near_one(positive) and _share(positive == np.floor(positive)) < 1:
@@ -110,7 +118,10 @@ def _of_small(positive: np.ndarray, highest: float, sparse: bool) -> str:
 
 
 def _are_mostly_counted(positive: np.ndarray, least: float) -> bool:
-    """Whether many values are whole. Small ones do not show it: log2(count + 1) is often 1 or 2."""
+    """Whether at least the share `least` of the values are whole numbers.
+
+    Small values are ignored, because log2(count + 1) is often exactly 1 or 2.
+    """
     large = positive[positive > HIGHEST_STATE]
     return _share(large == np.floor(large)) >= least
 

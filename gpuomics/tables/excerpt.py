@@ -19,12 +19,16 @@ def even_selection(names: pd.Index, most: int, labelled: bool) -> np.ndarray:
 
 
 def some_samples(x: Matrix, most: int) -> np.ndarray:
-    """Up to `most` samples' positions. Sorting thousands of names would outlast a quick fit."""
+    """Return the positions of up to `most` samples.
+
+    A large table is sampled in its own order, as sorting its names would take longer than a quick
+    fit.
+    """
     return even_selection(x.samples, most, x.labelled and len(x.samples) <= MOST_SORTED)
 
 
 def excerpt(x: Matrix, rows: np.ndarray, columns: np.ndarray | None = None) -> Matrix:
-    """That block, on the host. Infinities, which are refused elsewhere, become NaN."""
+    """Copy the given rows and columns to the host, with NaN in place of infinities."""
     xp = namespace(x.values)
     if columns is None:
         values, features = x.values[xp.asarray(rows)], x.features

@@ -28,7 +28,7 @@ SCALE_OPTION = (
 
 
 def scale_of(matrix: Matrix, appearance: str | None = None) -> str | None:
-    """A key of `TRANSFORMS` for the values, or None if they could be two things."""
+    """Return the values' scale as a key of `TRANSFORMS`, or None if it is ambiguous."""
     appearance = appearance or appearance_of(matrix)
     if appearance == "linear" and has_uneven_depth(matrix):
         return "counts"
@@ -53,7 +53,10 @@ def held(scale: str) -> str:
 
 
 def take_logarithms(matrix: Matrix, scale: str, totals: np.ndarray | None = None) -> Matrix:
-    """`matrix`, which is on `scale`, in log2 units. Counts refer to `totals`, or to their sums."""
+    """Transform `matrix` from `scale` to log2 units.
+
+    Counts are divided by `totals`, which are by default each sample's own sum.
+    """
     if scale == "log":
         return matrix
     fix = f"It cannot hold {held(scale)}; if they are logarithms, use --per-file FILE scale=log."
@@ -78,5 +81,5 @@ def take_logarithms(matrix: Matrix, scale: str, totals: np.ndarray | None = None
 
 
 def sample_totals(values: np.ndarray) -> np.ndarray:
-    """Each sample's sum. Sorting first keeps the order of the features from changing any bit."""
+    """Sum each sample. The values are sorted first, so that their order cannot affect rounding."""
     return np.array([np.nansum(np.sort(sample)) for sample in values])

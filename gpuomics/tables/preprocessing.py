@@ -25,7 +25,10 @@ ENOUGH_SHARED = 1000  # features to tell a sample's depth or loading from, in a 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """What is done to a table. The user or a model may settle any part; `decided` does the rest."""
+    """The steps that turn a table into log2 values.
+
+    The user or a saved model may fix any of them. `decided` chooses the rest from the data.
+    """
 
     scale: str | None = None
     zeros: str | None = None  # "missing" or "values"
@@ -37,7 +40,7 @@ class Preprocessing:
     typical: dict[str, float | None] = field(default_factory=dict)
 
     def decided(self, used: Matrix) -> "Preprocessing":
-        """With every open choice made from `used`, the samples that the analysis will use."""
+        """Return a copy with every open choice made from `used`, the samples to be analysed."""
         appearance = self.appearance or appearance_of(used)
         scale = self.scale or scale_of(used, appearance)
         if scale is None:
@@ -81,7 +84,11 @@ class Preprocessing:
         return matrix, notes
 
     def typical_values(self, processed: Matrix) -> dict[str, float | None]:
-        """What new samples need as `typical`. Nothing, unless a step spans features."""
+        """Return each feature's typical value, which a model stores to prepare new samples.
+
+        It is empty unless a step depends on which features were measured, as counts per million and
+        median normalisation do.
+        """
         if self.together or self.typical or (self.scale != "counts" and self.normalise != "median"):
             return {}
         logs = to_host(processed.values)

@@ -222,6 +222,11 @@ def test_raw_values_in_a_table_are_transformed_and_left_as_they_were():
     assert as_given["log2_fold_change"].abs().max() > 1000
 
 
+def test_predict_refuses_a_model_that_is_not_fitted():
+    with pytest.raises(go.InputError, match="not fitted"):
+        go.predict(go.KTSPClassifier(), data="protein.tsv")
+
+
 def test_predict_leaves_the_model_as_it_was():
     model = go.load("fit/model.npz")
     go.predict(model, rna="rna.tsv", rescale=True)

@@ -170,14 +170,17 @@ class IntegrativeBiomarker(Classifier):
         return tags
 
     def _class_scores(self, X: Any) -> np.ndarray:
-        """Per gene, since the folds that calibrate them have signatures of other sizes."""
+        """Return the log odds per gene of the signature.
+
+        The calibration folds have signatures of other sizes, so sums would not be comparable.
+        """
         return two_sided(self.decision_function(X) / len(self.signature_))
 
     def _samples_of(self, X: Any) -> Matrix:
         return self._layers(X)[0]
 
     def _uncalibrated(self, X: Any) -> np.ndarray:
-        """What 0.2.0 gave."""
+        """Return the probabilities that the log odds imply, without calibration."""
         return np.asarray(expit(two_sided(self.decision_function(X))))
 
     def _held_out_scores(self, pairs: Paired, codes: np.ndarray, groups: Any) -> np.ndarray:
@@ -192,7 +195,7 @@ class IntegrativeBiomarker(Classifier):
     def _layers(
         self, X: Any, read: Callable[[Any, str], Matrix] = as_matrix
     ) -> tuple[Matrix, Matrix]:
-        """A layer that is not needed may be absent, and is then all NaN."""
+        """Return the RNA and the protein in `X`. A layer that is not needed may be all NaN."""
         if isinstance(X, tuple | list) and len(X) == 2 and all(map(_is_table, X)):
             return joined(read(X[0], "rna"), read(X[1], "protein"))
         if getattr(getattr(X, "columns", None), "nlevels", 1) == 2 and all(n in X for n in LAYERS):
@@ -226,7 +229,7 @@ class IntegrativeBiomarker(Classifier):
         self.signature_ = pd.DataFrame(columns, pairs.genes[genes].rename("gene"))
 
     def _on_training_scale(self, table: Matrix, layer: str) -> np.ndarray:
-        """The signature's rows x samples."""
+        """Return one layer's values on the training scale, as signature rows x samples."""
         needed, scale = self.required_genes(layer), self.scales_[layer]
         if len(needed):
             require_coverage(table, needed, self.min_coverage)

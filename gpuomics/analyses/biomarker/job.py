@@ -108,7 +108,11 @@ class _Split(NamedTuple):
 
 
 def _splits(backend: Backend, shared: engine.Arrays) -> tuple[Constants, list[_Split]]:
-    """Leaving one out repeats the smaller class's parts, so splits that share one come together."""
+    """List the splits, ordered so that those with the same samples of a class are adjacent.
+
+    In leave-one-out, every split that holds out a sample of the larger class trains on the whole
+    smaller class. Adjacent splits can share that work.
+    """
     xp, roles, codes = backend.xp, to_host(shared["roles"]), to_host(shared["codes"])
     by_class = []
     for own in (np.flatnonzero(codes == code) for code in (0, 1)):

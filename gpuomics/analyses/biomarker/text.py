@@ -23,7 +23,7 @@ def describe(
     codes: np.ndarray,
     dropped: Dropped,
 ) -> Result:
-    """`codes` is each of `pairs`' samples' place in the model's classes."""
+    """Write the answer, figures and methods. `codes` index each sample into `model.classes_`."""
     first, second = model.classes_
     answer = (
         f"The {model.layers} biomarker tells {first} from {second} with a held-out accuracy of "

@@ -85,7 +85,11 @@ def correlate(
 
 
 def _read(run: Run, path: Source, holds_counts: bool) -> "Matrix":
-    """In log2 units, and normalised if raw, or depth and loading would pass for correlation."""
+    """Read one layer in log2 units.
+
+    Raw values are also normalised. Otherwise, differences in sequencing depth or loading between
+    samples would look like correlation.
+    """
     if holds_counts and run.reader.settings_for(path).scale not in (None, "log", "counts"):
         raise InputError(f"--counts and --scale would both transform {path}. Give one of them.")
     return run.reader.matrix(path, "counts" if holds_counts else "log", together=True)

@@ -25,7 +25,7 @@ def describe(
     grouped: bool,
     dropped: Dropped,
 ) -> Result:
-    """`codes` is each of `pairs`' samples' class, if two were compared."""
+    """Write the answer, figures and methods. `codes` are the samples' classes, if there are two."""
     table, name = tables["correlations"], f"{options.method.title()} correlation"
     answer = (
         f"The median {name} is {summary['median_r']:z.3f} over {summary['n_genes_tested']:,} genes "

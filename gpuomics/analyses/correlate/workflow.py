@@ -145,7 +145,10 @@ def correlate(
 def _abundance(
     pairs: Paired, codes: np.ndarray, units: np.ndarray, covariates: Sequence[pd.Series]
 ) -> pd.DataFrame:
-    """Covariates are fitted without the classes, which errs towards finding no difference."""
+    """Test whether each gene's RNA and protein levels differ between the two classes.
+
+    Covariates are removed without regard to the classes, which errs towards finding no difference.
+    """
     columns = {}
     for layer, values in (("rna", to_host(pairs.x)), ("protein", to_host(pairs.y))):
         if covariates:

@@ -54,7 +54,10 @@ class Contrasts(NamedTuple):
     def choose(
         self, classes: np.ndarray, pairwise: Tests, against_rest: Callable[[int], Tests]
     ) -> Compared:
-        """`against_rest` tests the class of one code against all the other samples."""
+        """Return the comparisons that the options ask for.
+
+        `against_rest(code)` tests one class against all the other samples.
+        """
         names, rows = list(map(str, classes)), []
         wanted = [code for code, name in enumerate(names) if self.case in (None, name)]
         to_rest = self.one_vs_rest or (self.case is not None and self.control is None)

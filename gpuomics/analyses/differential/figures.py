@@ -68,7 +68,10 @@ def _volcano(features: pd.Index, compared: Compared, row: int, rule: Prefilter, 
 
 
 def _heat_map(cohort: Labelled, p: np.ndarray) -> Plot:
-    """`p` is infinite where a feature does not pass. The comparisons take turns to choose rows."""
+    """Plot the strongest hits: every comparison's best, then every second best, and so on.
+
+    `p` is comparisons x features, and is infinite where a feature does not pass.
+    """
     ranks = np.where(np.isfinite(p), p.argsort(kind="stable").argsort(), np.inf).min(axis=0)
     best = np.argsort(ranks, kind="stable")[: min(HEAT_MAP_ROWS, np.isfinite(ranks).sum())]
     order = np.argsort(cohort.codes, kind="stable")

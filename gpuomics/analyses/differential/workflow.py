@@ -127,5 +127,5 @@ def differential(
             "Smallest p-values": table.nsmallest(15, "p").iloc[:, :5],
         },
     )
-    treatment = arrange_rows(data.samples, codes, covariates, groups).treatment()
-    return with_patients(result, patients, treatment)
+    handling = arrange_rows(data.samples, codes, covariates, groups).handling()
+    return with_patients(result, patients, handling)

@@ -169,7 +169,7 @@ def _filters(
 
 
 def _plain(name: str) -> str:
-    """R rewrites the punctuation of column names."""
+    """Reduce a column's name to letters and digits, because R rewrites its punctuation."""
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 

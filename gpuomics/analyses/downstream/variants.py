@@ -125,7 +125,10 @@ def _read_maf(path: Path, wanted: Sequence[str]) -> tuple[pd.DataFrame, list[str
 
 
 def _used_columns(table: pd.DataFrame) -> pd.DataFrame:
-    """Under the specification's headings, since programs change their case and punctuation."""
+    """Keep the columns that are used, under the headings of the MAF specification.
+
+    Programs write those headings in other cases and with other punctuation.
+    """
 
     def key(heading: str) -> str:
         return re.sub(r"[\W_]", "", heading.lower())

@@ -19,7 +19,10 @@ MOST_DESCRIBED = 10
 
 
 def comparisons_in(table: Source | None, choice: GeneChoice) -> list[str]:
-    """Those that the table repeats its genes for. None if `--where` has chosen among them."""
+    """List the comparisons in a table that has a row for each gene in each comparison.
+
+    The list is empty for any other table, and if `--where` has already chosen one comparison.
+    """
     conditions = dict(condition.partition("=")[::2] for condition in choice.where or [])
     if table is None or COLUMN in conditions:
         return []

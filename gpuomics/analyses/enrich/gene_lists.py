@@ -209,7 +209,10 @@ def _rows(table: pd.DataFrame, selection: Selection, dropped: Dropped) -> pd.Dat
 
 
 def _one_row_per_gene(rows: pd.DataFrame, id_map: IdMap | None, dropped: Dropped) -> pd.DataFrame:
-    """The median row speaks for a gene. The most extreme would favour genes with many rows."""
+    """Keep the median row of each gene.
+
+    Keeping the most extreme row instead would favour the genes that have many rows.
+    """
     genes = translate(list(rows["gene"]), id_map, dropped)
     rows = rows.assign(gene=rows["gene"].map(genes)).dropna(subset="gene")
     groups = rows.groupby("gene")

@@ -154,7 +154,10 @@ def _among(edges: pd.DataFrame, genes: list[str]) -> pd.DataFrame:
 
 
 def _best_linked(edges: pd.DataFrame, selected: list[str], most: int, seed: int) -> list[str]:
-    """Other genes, by their links to the selected ones. It takes two links to join anything."""
+    """Return up to `most` other genes, those with the most links to the selected ones first.
+
+    A gene needs two such links, because with one it would connect no selected genes.
+    """
     first, second = (edges[end].isin(selected) for end in _ENDS)
     others = pd.concat([edges["gene_b"][first & ~second], edges["gene_a"][second & ~first]])
     links = others.value_counts().loc[lambda counts: counts >= 2]

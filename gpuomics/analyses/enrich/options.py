@@ -65,7 +65,7 @@ class GeneChoice:
     ] = None
 
     def read(self, reader: "Reader", table: Source | None, **more: Any) -> "GeneLists":
-        """`more` holds further fields of a `Selection`."""
+        """Read the chosen genes. `more` holds further fields of a `Selection`."""
         from gpuomics.analyses.enrich.gene_lists import Selection, given_list, select
         from gpuomics.io.annotations.named_rows import RANK_COLUMN, read_gene_table
 
@@ -124,7 +124,7 @@ class Limits:
 
 
 def read_id_map(reader: "Reader", path: Source) -> dict[str, set[str]]:
-    """The genes of each identifier, which is named as it is in tables and lists."""
+    """Read the genes of each identifier, under its name both as written and as cleaned."""
     from gpuomics.io.annotations.lists import read_name_map
 
     written = {name: set(genes) for name, genes in read_name_map(path).items()}
@@ -132,7 +132,7 @@ def read_id_map(reader: "Reader", path: Source) -> dict[str, set[str]]:
 
 
 def read_collections(reader: "Reader", paths: Sequence[Source]) -> list["SetCollection"]:
-    """A collection per file."""
+    """Read one collection of gene sets from each file."""
     from gpuomics.analyses.enrich.set_collections import SetCollection
     from gpuomics.io.annotations.gene_sets import read_gene_sets, read_set_descriptions
 
@@ -143,7 +143,7 @@ def read_collections(reader: "Reader", paths: Sequence[Source]) -> list["SetColl
 
 
 def by_file_name(paths: Sequence[_Source]) -> dict[str, _Source]:
-    """Without folder and suffix, unless two files would then share a name."""
+    """Name each file without its folder and suffix, or in full if two would share a name."""
     names = [short_name(path) for path in paths]
     return dict(
         zip(names if len(set(names)) == len(names) else map(str, paths), paths, strict=True)

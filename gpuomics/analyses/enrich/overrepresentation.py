@@ -13,7 +13,7 @@ Sets = Mapping[str, Collection[str]]
 
 
 def places_of_sets(sets: Sets, genes: pd.Index) -> dict[str, np.ndarray]:
-    """In the order of their names: where each set's members stand among `genes`, ascending."""
+    """Return the sorted positions of each set's members in `genes`, with the sets in name order."""
     place = dict(zip(genes.tolist(), range(len(genes)), strict=True))
     return {
         name: np.array(sorted({place[gene] for gene in sets[name] if gene in place}), np.int64)
@@ -39,7 +39,10 @@ def over_representation(
     log_factorials = gammaln(np.arange(len(universe) + 1) + 1)
 
     def masses(total: int, marked: int, drawn: int) -> np.ndarray:
-        """P(0), P(1), ... marked among the drawn. SciPy's takes too long over whole supports."""
+        """Return the hypergeometric probabilities of drawing 0, 1, 2, ... marked genes.
+
+        SciPy's function is too slow when every possible count is needed.
+        """
         counts = np.arange(max(0, marked + drawn - total), min(marked, drawn) + 1)
         cells = (counts, marked - counts, drawn - counts, total - marked - drawn + counts)
         logs = -log_factorials[np.array(cells)].sum(axis=0)

@@ -32,7 +32,7 @@ class SetCollection:
     methods: str = ""
 
     def label(self, name: str) -> str:
-        """For readers: an accession needs its description."""
+        """Return a set's name for a report. A bare accession is followed by its description."""
         text = self.descriptions.get(name, "")
         return (
             f"{name} {text}".strip() if _ACCESSION.fullmatch(name) and "://" not in text else name
@@ -124,7 +124,11 @@ class MotifScan:
 
 
 def _require_same_names(collection: SetCollection, measured: set[str]) -> None:
-    """A mouse's genes share a few names with human sets, such as C3 and F2, but no more."""
+    """Refuse sets that name genes differently from the data, such as those of another species.
+
+    It is not enough to find some shared names: mouse and human genes share a few, such as C3 and
+    F2.
+    """
     members = set[str]().union(*collection.sets.values())
     folded = {gene.lower() for gene in members}
     other_case = sorted(gene for gene in measured - members if gene.lower() in folded)

@@ -59,7 +59,10 @@ def among_leaders(weights: np.ndarray, edges: Edges) -> np.ndarray:
 
 
 def shuffled_samples(patients: pd.Series, seed: int, number: int) -> np.ndarray:
-    """For each sample, the one whose targets it takes. Patients with equally many samples swap."""
+    """Return a random permutation of the samples that keeps each patient's samples together.
+
+    A patient can only change places with one who has the same number of samples.
+    """
     patient = as_text(patients)
     size = patient.map(patient.value_counts()).to_numpy()
     within = name_keys(patients.index, seed, f"shuffle {number} within")

@@ -15,7 +15,10 @@ FOREST_TREES, MOST_BOOSTED_TREES = 1000, 5000
 
 
 def chosen_method(method: str, n_samples: int) -> str:
-    """The number of targets has no say, so that choosing some changes no target's edges."""
+    """Resolve "auto" from the number of samples.
+
+    The number of targets is ignored, so that `--targets` changes no target's edges.
+    """
     if method != "auto":
         return method
     return "consensus" if n_samples <= MOST_SAMPLES_FOR_FORESTS else "boosting"

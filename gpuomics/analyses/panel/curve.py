@@ -35,7 +35,7 @@ class Curve(NamedTuple):
         )
 
     def choose(self, rule: str, target: float) -> int:
-        """A size. A `target` that is never reached gives the best."""
+        """Return the panel size that `rule` chooses, or the best if `target` is never reached."""
         scores = mcc(self.confusion)
         best = scores.argmax()
         enough = {"one-se": scores[best] - self.error[best], "best": np.inf, "reach": target}[rule]

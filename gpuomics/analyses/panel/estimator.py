@@ -201,11 +201,15 @@ class PanelClassifier(Classifier):
         return _scores(self._learner(0), self.fitted_, scaled, len(self.classes_))
 
     def _uncalibrated(self, X: Any) -> np.ndarray:
-        """What 0.2.0 gave."""
+        """Return the shares of the votes, which stand in for probabilities without calibration."""
         return self.vote_shares(X)
 
     def _sizes_without_each_fold(self, sizes: np.ndarray, confusions: np.ndarray) -> list[int]:
-        """A fold calibrates at the size that the others choose, or its luck would count twice."""
+        """For each fold, return the panel size that the other folds would choose.
+
+        A fold is used for calibration at that size. If it also helped to choose the size, its
+        scores would look better than they are.
+        """
         others = (np.delete(confusions, fold, axis=0) for fold in range(len(confusions)))
         return [Curve.of(sizes, rest).choose(self.rule, self.target_mcc) for rest in others]
 
@@ -218,7 +222,10 @@ class PanelClassifier(Classifier):
         panels: list[np.ndarray],
         seed: int,
     ) -> None:
-        """The curve's folds and rankings serve again, so only their panels' columns are kept."""
+        """Arrange to calibrate later, on the folds and panels that gave the curve.
+
+        Only the features in those panels are kept until then.
+        """
         used = np.unique(np.concatenate(panels))
         kept, panels = (
             x.take_features(used).take_samples(order),

@@ -122,7 +122,10 @@ class Voting:
 
 
 def _stretch(x: Array, members: np.ndarray) -> np.ndarray:
-    """Each part scales by its own range. Its shift is left to the intercept."""
+    """Return the factors (parts x features) that scale each part by its own range.
+
+    The matching shift is not applied, because the SVM's intercept absorbs it.
+    """
     extent = np.ones((len(members), len(x)))
     if len(members) > 1:
         for part in np.flatnonzero(members.any(axis=1)):
@@ -132,7 +135,7 @@ def _stretch(x: Array, members: np.ndarray) -> np.ndarray:
 
 
 def _tally(ayes: np.ndarray, voters: np.ndarray, n_classes: int) -> np.ndarray:
-    """Votes by class, from each pair's votes for its later class."""
+    """Count each class's votes. `ayes` holds, for each pair of classes, those for the second."""
     votes = np.zeros((n_classes, *ayes.shape[1:]), np.int32)
     for pair, (first, second) in enumerate(zip(*np.triu_indices(n_classes, 1), strict=True)):
         votes[second] += ayes[pair]

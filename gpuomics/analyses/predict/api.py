@@ -136,18 +136,23 @@ def predict(
 
 
 def _apply(model: Any, tables: dict[str, Any]) -> Result:
-    """The analysis that makes this kind of model knows how to report its predictions."""
+    """Predict with the `predict.py` of the analysis that makes this kind of model."""
+    from sklearn.exceptions import NotFittedError
+
     kind = type(model).__name__
     for owner in all_analyses().values():
         if kind in owner.applies:
             module = import_module(f"{owner.body.__module__.rpartition('.')[0]}.predict")
-            result: Result = module.predict(model, tables)
+            try:
+                result: Result = module.predict(model, tables)
+            except NotFittedError as error:
+                raise InputError(f"The {kind} is not fitted. Call its fit method first.") from error
             return result
     raise InputError(f"A {kind} makes no predictions that gpuomics can report.")
 
 
 def _read_model(run: Run, model: Source, features: Iterable[str]) -> Any:
-    """What is no saved model may be a published list of pairs."""
+    """Read a file that is not a saved model. It may be a published list of top-scoring pairs."""
     from gpuomics.io import pairs
     from gpuomics.io.models import load
 

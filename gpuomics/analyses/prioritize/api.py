@@ -169,7 +169,10 @@ def prioritize(
 
 
 def _read_coexpression(run: Run, path: Source) -> "Matrix":
-    """Both of its sides are genes, so it would pass for its transpose."""
+    """Read the co-expression matrix.
+
+    Its rows and its columns are both genes, so the usual checks cannot tell if it is transposed.
+    """
     if isinstance(path, InMemory):  # it has a row per protein, as the file does
         return run.reader.matrix(InMemory(path.name, path.table().T))
     matrix = run.reader.matrix(path)
@@ -201,7 +204,7 @@ def _read_networks(
 
 
 def _only(matrix: "Matrix", sample: str | None, strict: bool) -> "Matrix":
-    """The column of `sample`. Unless `strict`, a file's only column may have any name."""
+    """Keep only `sample`. Unless `strict`, a file with one sample is used whatever its name."""
     import pandas as pd
 
     from gpuomics.tables.names import examples, positions

@@ -106,7 +106,7 @@ def add_separation(
 
 
 def _within_genes(values: np.ndarray) -> np.ndarray:
-    """Quantiles across samples, which no scale of the file affects."""
+    """Replace each gene's values by their quantiles across samples, so that scale is irrelevant."""
     missing = np.isnan(values)
     return np.asarray(column_ranks(values, missing) / ((~missing).sum(axis=0) + 1))
 

@@ -30,7 +30,10 @@ def auc_among(lists: Lists, scores: np.ndarray, chosen: np.ndarray) -> np.ndarra
 
 
 def chosen_methods(scorer: Scorer, lists: Lists, wanted: Sequence[str]) -> list[str]:
-    """`wanted`, checked before any work. For "all", those that cannot run are recorded."""
+    """Return the methods to compare, and refuse a named one that cannot run.
+
+    With "all", those that cannot run are left out and recorded instead.
+    """
     if wanted and not lists.held_out.any():
         raise InputError("--compare scores the methods on the holdout, so --holdout cannot be 0.")
     if list(wanted) != ["all"]:

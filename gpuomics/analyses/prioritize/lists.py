@@ -169,7 +169,7 @@ class Universe:
         return _first(undetected & self.usable, self.order("unobserved"), wanted)
 
     def _holdout(self, labels: np.ndarray, size: int) -> np.ndarray:
-        """As many of each class, and at most a quarter of the smaller."""
+        """Hold out equally many proteins of each class, but at most a quarter of the smaller."""
         classes, order = (labels == POSITIVE, labels == NEGATIVE), self.order("holdout")
         smaller = np.minimum(*(members.sum(axis=1, keepdims=True) for members in classes))
         positive, negative = (_first(c, order, np.minimum(size, smaller // 4)) for c in classes)
@@ -194,7 +194,10 @@ def _first(members: np.ndarray, order: np.ndarray, count: np.ndarray | int) -> n
 
 
 def _extremes(values: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """The highest and lowest of each row. A tie across a cut falls outside it."""
+    """Flag the `top` highest and lowest values of each row, up to a third of the row each.
+
+    If the cut falls among tied values, none of them is flagged.
+    """
     ordered, known = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1, keepdims=True)
     count = np.minimum(top, known // 3)
     high, low = (np.take_along_axis(ordered, at, 1) for at in (known - count - 1, count))

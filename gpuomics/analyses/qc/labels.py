@@ -116,7 +116,10 @@ def wrong_layer(
 
 
 def _log_odds(layer: Layer, sample: str, own: str, other: str, classes: pd.Series) -> float:
-    """That `sample` is of the class `own` rather than `other`, by its place between their means."""
+    """Return the log odds that `sample` belongs to the class `own` rather than to `other`.
+
+    They follow from where the sample lies between the two classes' means.
+    """
     classes = classes.reindex(layer.measures.index)
     first, second = (layer.directions[(classes == name).to_numpy(bool)] for name in (own, other))
     if own == other or min(len(first), len(second)) < LEAST_CLASS:

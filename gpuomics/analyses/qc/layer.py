@@ -58,7 +58,10 @@ class Layer:
 def examine(
     name: str, data: Matrix, order: np.ndarray, identified: pd.Index, false_alarm: float
 ) -> Layer:
-    """Check the samples at the places `order`. The other layer has recognised the `identified`."""
+    """Check the quality of one layer's samples, at the positions `order`.
+
+    `identified` names the samples whose identity the other layer has confirmed.
+    """
     features = usable_features(data)
     if len(order) < lookalikes.LEAST_SAMPLES or len(features) < lookalikes.LEAST_FEATURES:
         raise InputError(

@@ -128,7 +128,10 @@ def describe_mix(mix: np.ndarray, classes: np.ndarray) -> str:
 
 
 def _signatures(scores: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """By least squares over the markers that a sample has, so that gaps do not shrink them."""
+    """Return the slope of each sample's z-scores on each class's mean profile.
+
+    Only the markers that a sample has are used, so missing values do not shrink its slopes.
+    """
     lengths = ~np.isnan(scores) @ (means**2).T
     return np.asarray(np.nan_to_num(scores) @ means.T / np.where(lengths > 0, lengths, 1))
 
