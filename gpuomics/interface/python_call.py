@@ -180,7 +180,8 @@ def _as_type(kind: Any, value: Any, parameter: Parameter, suffix: str) -> Any:
         accepted, description = _ACCEPTED[kind]
         if not isinstance(value, accepted):  # type: ignore[arg-type]
             raise InputError(f"{parameter.flags[0]} takes {description}, not {value!r:.60}.")
-        return kind(value).expanduser() if kind is Path else kind(value)
+        converted = kind(value)
+        return converted.expanduser() if isinstance(converted, Path) else converted
     if kind is Any:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
     if isinstance(value, Mapping):
