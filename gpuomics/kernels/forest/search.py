@@ -30,7 +30,9 @@ from gpuomics.kernels.team.together import team_any, team_argmax
 LANES = 8
 """The features that a CPU takes at once: a vector of float32."""
 NEAR_PEAK = 0.8
-"""A feature's bins are searched from the highest bounds down. The first often rule out the rest."""
+"""A feature's highest bins are searched first, as they often rule out the rest."""
+LARGE_BINS = 2048
+"""In a larger node, only the very highest is: the first and last bins would span all others."""
 LARGEST_HASTY = 6
 """So small a node soon meets its ideal cut, so it draws no features ahead."""
 
@@ -136,6 +138,10 @@ def _search_bounded(
     peak = local_array(WIDTH, np.float32)
     bounds = local_array((BINS, WIDTH), np.float32)
     bound_features(features, queue, count, node, rounding, bounds, peak)
+    near_peak, visited = (
+        np.float32(NEAR_PEAK if len(node.members) <= LARGE_BINS else 1.0),
+        np.int64(0),
+    )
     while True:
         own_top, lane = np.float32(DONE), np.uint64(0)
         for other in range(WIDTH):
@@ -146,7 +152,9 @@ def _search_bounded(
             break
         low = high = 0
         if member() == owner:
-            level = max(least, np.float32(NEAR_PEAK) * top)
+            own_bit = np.int64(1) << np.int64(lane)
+            level = least if visited & own_bit else max(least, near_peak * top)
+            visited |= own_bit
             low, high, peak[lane] = take_bins(bounds, lane, len(node.members), level)
         low, high = team_read(low, owner), team_read(high, owner)
         feature = team_read(np.int64(queue[0, lane]), owner)
