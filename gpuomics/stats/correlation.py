@@ -177,7 +177,8 @@ def correlation_shift(
     shifts = (tiles["sum"].sum(axis=0) / np.where(count > 0, count, np.nan))[: n_permutations + 1]
     if np.isnan(shifts[0]):
         return Shift(np.nan, np.nan)
-    # Each tail on its own: a smaller class's correlations are biased, so the null is not centred.
+    # Count each tail separately. A smaller class's correlations are biased, so the null
+    # distribution is not centred on zero.
     known = shifts[~np.isnan(shifts)]
     tail = min((known >= shifts[0] - 1e-12).mean(), (known <= shifts[0] + 1e-12).mean())
     return Shift(float(shifts[0]), float(min(1, 2 * tail)))

@@ -67,7 +67,8 @@ def _profiles(data: Matrix, effects: Sequence[np.ndarray]) -> tuple[np.ndarray, 
     features = features[:: -(-len(features) // MOST_FEATURES)]
     values = to_host(data.values[:, namespace(data.values).asarray(features)])[places]
     known = ~np.isnan(values)
-    # Gaps hide a likeness, so the least complete features are left out.
+    # Missing values make similar samples look different, so the least complete features are left
+    # out.
     counts = known.sum(axis=0)
     kept = counts >= max(np.median(counts) * 0.9, 1)
     values, known = values[:, kept], known[:, kept]

@@ -160,7 +160,7 @@ def residuals(values: Array, design: np.ndarray) -> tuple[np.ndarray, np.ndarray
             basis = basis[:, sizes > EXPLAINED * sizes[0]]
             block = values[np.ix_(genes, samples)]
             block = block - block[:, :1]
-            # einsum, unlike BLAS, gives a gene the same bits whichever others are there.
+            # Unlike BLAS, einsum rounds a gene's result the same whichever other genes are present.
             rest = block - np.einsum("gk,sk->gs", np.einsum("gs,sk->gk", block, basis), basis)
             spread = abs(block).max(axis=1, keepdims=True)
             rest[abs(rest) <= EXPLAINED * spread] = 0

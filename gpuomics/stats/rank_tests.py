@@ -43,7 +43,8 @@ def same_order_p(values: np.ndarray) -> np.ndarray:
 
     Student's t gives 0 there, though five values agree or disagree perfectly one time in 60.
     """
-    # 1, 2, ... along each run of ties, so their product is that of the runs' factorials.
+    # Number the values 1, 2, ... within each run of ties. The product of these numbers is the
+    # product of the factorials of the runs' lengths.
     table = pd.DataFrame(values)
     within = (table.rank(axis=1, method="first") - table.rank(axis=1, method="min") + 1).to_numpy()
     orders = special.gammaln((~np.isnan(values)).sum(axis=1) + 1)

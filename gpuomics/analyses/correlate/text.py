@@ -43,7 +43,7 @@ def describe(
             name="correlations",
         )
     ]
-    # By evidence, since a gene of a few samples can reach r = 1 by chance.
+    # Sort by p and not by r, since a gene with few samples can reach r = 1 by chance.
     leading = table[table["r"] > 0].sort_values(["p", "ci_low"], ascending=[True, False])
     excerpts = {"Most clearly correlated": leading[["n", "r", "ci_low", "ci_high", "q"]][:SHOWN]}
     if codes is not None:

@@ -104,7 +104,8 @@ def overall_test(pairwise: Tests, n_classes: int) -> dict[str, np.ndarray]:
     covariance = np.where(used[:, :, None] & used[:, None], covariance, np.eye(n_classes))
     differences = np.where(used, change[features, reference], 0)[..., None]
     squares = (differences * np.linalg.solve(covariance, differences)).sum(axis=(1, 2))
-    # Covariates may part the classes into sets that cannot be compared, which leaves no one F.
+    # Covariates may split the classes into sets that cannot be compared with each other. There is
+    # then no single F test over all classes.
     df = np.where(used.sum(axis=1) == comparable.sum(axis=1) - 1, used.sum(axis=1), np.nan)
     f = squares / df
     p = fdtrc(df, np.minimum(pairwise.df, 1e12), f)

@@ -88,7 +88,8 @@ def differential(
         f"{len(names)} comparison(s) (q < {rule.q:g}, |log2 fold change| > {rule.fold_change:g})."
     )
     if len(names) == 1:
-        answer += f" It is {tests.pairs['case'].iloc[0]} against {tests.pairs['control'].iloc[0]}."
+        only = tests.pairs.iloc[0]
+        answer += f" The comparison is {only['case']} against {only['control']}."
     if len(classes) > 2 and features["f"].notna().any():
         answer += (
             f" By the F test, {summary['n_overall']:,} differ among all {len(classes)} classes."

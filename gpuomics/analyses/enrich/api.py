@@ -101,7 +101,8 @@ def enrich(
         if not chosen.lists:
             if motifs:
                 raise InputError(
-                    "Motifs are tested in lists. Select genes, as with --top or --below."
+                    "Motifs are tested in lists of genes, not in a ranking. Select genes, as with "
+                    "--top or --below."
                 )
             return enrich_ranking(
                 chosen,

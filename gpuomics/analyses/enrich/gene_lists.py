@@ -82,7 +82,7 @@ class GeneLists:
         lists = {name: [g for g in genes if g in kept] for name, genes in self.lists.items()}
         if not any(lists.values()):
             raise InputError(
-                f"Every selected gene is {reason}. They are named like "
+                f"No selected gene can be tested: each is {reason}. They are named like "
                 f"{examples(self.selected)}, and the others like {examples(sorted(kept))}."
             )
         return GeneLists(lists, sorted(kept), self.description, self.values, dropped)

@@ -76,7 +76,10 @@ class GeneChoice:
         if self.genes and not table:
             ruled = any(value is not None for value in rule.values())
             if ruled or self.sheet or self.where or self.absolute:
-                raise InputError("Columns and rules apply to a --table. --genes is taken whole.")
+                raise InputError(
+                    "Columns and rules apply to a --table. The list in --genes is taken whole, so "
+                    "leave them out."
+                )
             if measured is None:
                 raise InputError(
                     "--genes needs --background: the genes that were measured, and so could have "

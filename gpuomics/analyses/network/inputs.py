@@ -40,7 +40,8 @@ def read_expression(reader: Reader, source: Source) -> Matrix:
         return replace(matrix, values=values).dense()
     values = by_column(values)
     if reader.recipes[source].scale == "counts":
-        # Per million, one read in a cell is hundreds, and would mostly tell the cell's depth.
+        # In counts per million, a single read in a cell becomes hundreds, and its logarithm would
+        # mostly reflect the cell's depth.
         per_cell = np.exp2(values.data)
         per_cell -= 1
         per_cell *= COUNTS_PER_CELL / 1e6

@@ -116,7 +116,8 @@ class PanelClassifier(Classifier):
         with stages.next():
             rankings = self._rank(x, codes, fold_of)
 
-        # This order deals Dagging's parts, and settles ties between neighbours.
+        # This random order assigns the samples to Dagging's parts, and breaks ties between nearest
+        # neighbours.
         order = seeded_order(x.samples, seed, "sample")
         codes, fold_of, n_classes = codes[order], fold_of[order], len(self.classes_)
         length = len(self.ranking_)
@@ -310,7 +311,8 @@ def _scores(learner: Learner, fitted: dict[str, Any], x: Array, n_classes: int) 
     """Samples x classes, highest for the class that the votes give."""
     votes = learner.support(fitted, x, n_classes)
     if isinstance(learner, Neighbour) or (isinstance(learner, Voting) and learner.n_parts == 1):
-        # One neighbour, or one SVM for two classes, is all or nothing and shows no close call.
+        # A single neighbour or a single SVM casts one vote, which cannot show how close the call
+        # was. Their continuous scores are used instead.
         return led_by(votes.argmax(axis=1), learner.scores(fitted, x, n_classes))
     return votes
 

@@ -130,7 +130,10 @@ def prioritize(
     if (labels is None) != (label is None):
         raise InputError("--labels and --label go together: a file, and one of its columns.")
     if abundance and not compare:
-        raise InputError("--abundance is for the dropout of --compare. Add that, or leave it out.")
+        raise InputError(
+            "--abundance is used only by the dropout test of --compare. Add --compare, or leave "
+            "out --abundance."
+        )
     if observed and rule != "auto":
         raise InputError("--rule makes lists from --protein, and does not apply to --observed.")
 

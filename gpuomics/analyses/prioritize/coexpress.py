@@ -123,7 +123,8 @@ def _expressed(
         kept[unfit] = False
 
     if scale in ("counts", "linear"):
-        # Rounding gives back a value that lay exactly on a filter's limit.
+        # Round away the error of undoing the logarithm, so that a value that lay exactly on a
+        # filter's limit still does.
         values = np.nan_to_num(np.exp2(values) - 1).round(10)
     else:
         gaps = np.isnan(values).mean(axis=1)

@@ -116,7 +116,8 @@ class Scorer:
             blinded = self._blinded(method, scored, training, folds)
         if method != "protrec":  # whose published score counts a protein's own detection
             scored = blinded
-        # Only PROSE's scores are near normal; a few hubs would decide the others' fit.
+        # Only PROSE's scores are close to normal. The other methods' are ranked first, or a few hub
+        # proteins would dominate the fit.
         scores = blinded.score if method == "prose" else rankdata(blinded.score, axis=1)
         usable = (training != UNLISTED) & blinded.blind
         rows = zip(scores, training == POSITIVE, usable, folds, strict=True)
@@ -139,7 +140,8 @@ class Scorer:
             return scored
         score, blind, stages = scored.score.copy(), ~seen, engine.Stages([1] * FOLDS)
         for fold in range(FOLDS):
-            # Both classes: scores from models of different sizes do not compare.
+            # Hold out proteins of both classes, because scores from models that were trained on
+            # different numbers of proteins are not comparable.
             left_out = (folds[rows] == fold) & (training[rows] != UNLISTED)
             with stages.next():
                 other = self.score(method, np.where(left_out, UNLISTED, training[rows]))

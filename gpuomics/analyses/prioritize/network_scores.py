@@ -71,7 +71,7 @@ def maxlink(network: Network, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray
     links = (linked @ seeds.T.astype(float)).T
     degree = np.broadcast_to(linked.sum(axis=1), links.shape)
     others = seeds.sum(axis=1, keepdims=True) - seeds
-    # The tail is slow to sum, and few combinations occur.
+    # The p-value is slow to compute, so it is computed once for each distinct combination.
     cases = pd.MultiIndex.from_arrays([part.ravel() for part in (links, others, degree)])
     which, distinct = cases.factorize()
     found, available, drawn = (distinct.get_level_values(k).to_numpy() for k in range(3))

@@ -166,7 +166,7 @@ def _add_cohort(
 ) -> None:
     assert scored.predicted is not None
     assert scored.probability is not None
-    # A walk's scores are tiny, so their decimals count from the largest.
+    # A random walk's scores are tiny, so keep more decimals when the largest score is small.
     digits = DECIMALS - min(0, int(np.log10(abs(scored.score).max() or 1)))
     for name, values in (
         ("scores", scored.score.round(digits)),

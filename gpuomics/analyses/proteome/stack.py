@@ -134,7 +134,7 @@ def _weights(columns: list[np.ndarray], observed: list[np.ndarray]) -> np.ndarra
         cells.append(both[:, known])
     table = np.concatenate(cells, axis=1)
     terms, left = table[:-1], table[-1] - table[0]
-    # Without BLAS, whose sums depend on its number of threads.
+    # Use einsum and not BLAS, whose rounding depends on its number of threads.
     gram, products = np.einsum("ac,bc->ab", terms, terms), np.einsum("ac,c->a", terms, left)
     penalty = PRIOR_CELLS * np.diag(gram) / max(len(left), 1) + 1e-6
     return np.asarray(weights + np.linalg.solve(gram + np.diag(penalty), products))

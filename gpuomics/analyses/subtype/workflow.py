@@ -148,7 +148,10 @@ def _prefilter(
     data, reference = cohort.data, side_data.reference
     if rule.top == 0:
         if reference is not None or side_data.counts is not None or side_data.covariates:
-            raise InputError("A reference, counts and covariates need the prefilter: raise --top.")
+            raise InputError(
+                "--reference, --counts and --covariate need the prefilter, which --top 0 turns "
+                "off. Raise --top, or leave them out."
+            )
         counts = training.astype(float) @ ~np.isnan(to_host(data.values))
         least = np.maximum(rule.min_observed * training.sum(axis=1, keepdims=True), 1)
         return counts >= least, np.zeros(len(training), int)
