@@ -124,3 +124,15 @@ CASES = [
         share_leaders,
     ),
 ]
+CASES.append(
+    Case(
+        "network: all of PBMC3k with defaults",
+        partial(load, None),
+        our_network,
+        (),
+        share_leaders,
+        backend="cupy",
+        goal_seconds=5,
+        models=13_714,
+    )
+)

@@ -166,7 +166,7 @@ CASES = [
 CASES += [
     Case(f"IFS, SVM, {name}, {source}", partial(cancers, source), our_curve, (peer,), same_curve)
     for source, name, peer in [
-        ("random", "2775 x 187, 10 classes", Peer("SVC loop", svc_loop, 10, 30)),
+        ("random", "2775 x 187, 10 classes", Peer("SVC loop", svc_loop, 30, 60)),
         ("real", "1941 x 189, 4 classes", Peer("SVC loop", svc_loop)),
     ]
 ]

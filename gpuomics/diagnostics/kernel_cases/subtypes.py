@@ -60,5 +60,5 @@ CASES = {
     "prefilters by moderated t": Case(_prefilters, (122, 9771), tiny=(1, 12, 8)),
     "prefilters with patients": Case(_prefilters_with_patients, (122, 9771), tiny=(1, 12, 2)),
     "k-TSP": Case(_pairs, (136, 760), (4, 60, 100), (2, 12, 6)),
-    "SVM-RFE, step 1": Case(_eliminations, (113, 1549), (2, 60, 80), (1, 10, 5), 1e-6),
+    "SVM-RFE, step 1": Case(_eliminations, (113, 1549), (2, 45, 40), (1, 10, 5), 1e-6),
 }
