@@ -22,6 +22,7 @@ _QUANTITY_WORD = re.compile(
     r"age|bmi|weight|height|size|purity|percent|percentage|pct|fraction|score|depth|reads|counts?"
     r"|order|rin|pmi|years|months|days|hours|minutes|duration|cellularity|tmb|quantity"
 )
+_PREPOSITIONS = {"at", "of", "on", "in", "to", "from", "since", "per"}
 
 
 def as_covariate(column: pd.Series, levels_if_unclear: bool = False) -> pd.Series:
@@ -72,16 +73,20 @@ def typed_covariate(column: pd.Series) -> pd.Series:
 
 
 def _named_as(column: pd.Series) -> str | None:
-    """Return "levels" or "quantity" if the column's name suggests one, or else None.
+    """The last telling word decides, as in patient_age and age_group.
 
-    The last recognised word decides: patient_age is a quantity, and age_group has levels.
+    That fails after a preposition, as in age_of_patient, so there the telling words must agree.
     """
-    for word in reversed(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(column.name))):
-        if _LEVEL_WORD.fullmatch(word.lower()):
-            return "levels"
-        if _QUANTITY_WORD.fullmatch(word.lower()):
-            return "quantity"
-    return None
+    found = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(column.name))
+    words = [word.lower() for word in found]
+    kinds = [
+        "levels" if _LEVEL_WORD.fullmatch(word) else "quantity"
+        for word in words
+        if _LEVEL_WORD.fullmatch(word) or _QUANTITY_WORD.fullmatch(word)
+    ]
+    if not kinds or (len(set(kinds)) > 1 and _PREPOSITIONS.intersection(words)):
+        return None
+    return kinds[-1]
 
 
 def design_matrix(samples: pd.Index, covariates: Sequence[pd.Series]) -> pd.DataFrame:

@@ -21,6 +21,7 @@ LEAST_WHOLE_SHARE = 0.25  # Salmon and RSEM give a whole count to a gene with on
 HIGHEST_TYPICAL_COUNT = 10**4
 LEAST_VALUES = 50  # fewer say little about the shape of their distribution
 UNEVEN_DEPTH = 1.4
+LEAST_DEPTH = 1.05  # smaller differences in depth are left alone
 
 
 class Appearance(NamedTuple):
@@ -149,7 +150,9 @@ def has_uneven_depth(matrix: Matrix) -> bool:
     typical = medians(shared - medians(shared.T))
     totals, typical = totals - np.median(totals), typical - np.median(typical)
     agreed = np.median([totals, typical, np.zeros(len(totals))], axis=0)  # the nearer to zero
-    return bool(np.ptp(np.quantile(agreed, [0.05, 0.95])) > np.log2(UNEVEN_DEPTH))
+    depth, rest = np.ptp(np.quantile([agreed, typical - totals], [0.05, 0.95], axis=1), axis=0)
+    # A smaller difference is depth too, if dividing by the totals removes most of it.
+    return bool(depth > np.log2(UNEVEN_DEPTH) or depth > max(np.log2(LEAST_DEPTH), 3 * rest))
 
 
 def zeros_mean_missing(matrix: Matrix) -> bool:

@@ -78,6 +78,14 @@ def test_estimated_counts_are_corrected_for_depth(fractional):
     assert (differences(named(counts))["q"] < 0.01).sum() <= 2
 
 
+@pytest.mark.parametrize("depth", [1.1, 1.3])
+def test_a_small_difference_in_depth_is_no_change_in_every_gene(depth):
+    means = 2 ** (LOGS[0] + 3) * np.repeat([1, depth], 6)[:, None]
+    counts = np.random.default_rng(1).poisson(means) * 1.0137
+    assert abs(differences(named(counts))["log2_fold_change"].median()) < 0.03
+    assert abs(differences(named(counts), scale="linear")["log2_fold_change"].median()) > 0.1
+
+
 @pytest.mark.parametrize("limit", [0, 2**23.5])
 def test_intensities_are_corrected_for_loading_even_with_a_detection_limit(limit):
     raw = 2 ** (LOGS + 22) * DEPTH

@@ -54,6 +54,7 @@ AGES = np.random.default_rng(0).integers(30, 85, 60)
         ("run_order", np.arange(60), True),
         ("x", AGES / 7, True),
         ("age_group", np.arange(60) % 4, False),
+        ("age_at_diagnosis_group", np.arange(60) % 4, False),
         ("tmt_plex", AGES, False),
         ("patient", 1000 + np.arange(60) // 2 * 7, False),
         ("batch", 1.1 + np.arange(60) % 3, False),
@@ -66,7 +67,15 @@ def test_what_a_covariate_is(name, values, quantity):
     assert is_numeric(as_covariate(pd.Series(values, name=name).astype(str))) == quantity
 
 
-@pytest.mark.parametrize(("name", "values"), [("x", AGES), ("age", [*AGES[1:], ">89"])])
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("x", AGES),
+        ("age", [*AGES[1:], ">89"]),
+        ("age_of_patient", AGES),
+        ("Age at study entry", AGES),
+    ],
+)
 def test_ages_never_become_levels(name, values):
     with pytest.raises(InputError, match="--factor"):
         as_covariate(pd.Series(values, name=name).astype(str))
