@@ -30,5 +30,5 @@ def is_transposed(matrix: Matrix) -> bool | None:
 
 
 def _count(names: pd.Index, pattern: str) -> int:
-    """Arrow's strings are matched many times faster than Python's."""
-    return int(names.astype("string[pyarrow]").str.fullmatch(f"(?:{pattern})").sum())
+    """pandas 3 keeps strings in Arrow, which matches them many times faster than Python."""
+    return int(names.astype("string").str.fullmatch(f"(?:{pattern})").sum())

@@ -33,7 +33,9 @@ def test_fit_then_predict(backend, cohort, cohort_files, tmp_path, capsys):
     np.testing.assert_allclose(table(new / "predictions.tsv").T, expected)
     assert (table(new / "dropped.tsv")["kind"] == "feature").sum() == 12
     trust = table(new / "proteins.tsv")
-    np.testing.assert_array_equal(trust["cross_validated_r"], table(fit / "scores.tsv")["pearson"])
+    lacking = cohort.rna.columns[:12]
+    trained = table(fit / "scores.tsv")["pearson"].mask(trust.index.isin(lacking))
+    np.testing.assert_array_equal(trust["cross_validated_r"], trained)
     np.testing.assert_allclose(table(new / "upper.tsv").T - expected, [trust["half_width_90"]] * 6)
     assert gpuomics("predict", fit / "model.npz", "--protein", *words[1:]) == 2
     assert gpuomics("predict", fit / "model.npz", *words, "--min-coverage", 0.95) == 2
@@ -100,7 +102,7 @@ def test_the_report_is_self_contained_and_names_stay_text(cohort, tmp_path):
     [
         (["--targets", "absent.txt"], "absent.txt does not exist"),
         (["--folds", 1], "Cannot make 1 fold"),
-        (["--group", "patient"], "--labels and --group go together"),
+        (["--group", "patient"], "--group names a column of --labels"),
         (["--memory-limit", "10MiB"], "need at least"),
         (["--jobs", 0], "cannot be 0"),
     ],

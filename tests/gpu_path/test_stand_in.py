@@ -45,7 +45,8 @@ class DeviceFrame:
 
 @pytest.mark.parametrize("kind", [go.PerGeneForest, partial(go.ProteomePredictor, "paper")])
 def test_device_tables_make_no_trip_through_the_host(cupy, kind):
-    rna, protein, _, _ = go.simulate_cohort(200, 400, 2)
+    # The check of new data fetches 200 x 400 values, however large the table is.
+    rna, protein, _, _ = go.simulate_cohort(400, 4000, 2)
     on_device = DeviceFrame(rna, cupy), DeviceFrame(protein, cupy)
     strict_cupy.traffic.clear()
     found = kind(n_estimators=3, backend="cupy").fit(*on_device).predict(on_device[0])

@@ -78,6 +78,7 @@ def test_the_curve_is_that_of_a_scikit_learn_loop(backend, tumours, name):
     assert model.curve_["mcc"].to_dict() == pytest.approx(expected.to_dict(), abs=1e-12)
     new = x + np.random.default_rng(1).normal(size=x.shape)
     final = oracle(name).fit(x[model.panel_], y)
+    model.set_params(skip_scale_check=True)  # the noise makes `new` unlike the training data
     np.testing.assert_array_equal(model.predict(new), final.predict(new[model.panel_]))
 
 
@@ -133,6 +134,7 @@ def test_a_forest_is_as_near_to_scikit_learns_as_another_seed(tumours):
         .predict_proba(new)
         for seed in (0, 1)
     )
+    model.set_params(skip_scale_check=True)
     assert np.std(model.vote_shares(new) - one) < 1.25 * np.std(other - one)
 
 

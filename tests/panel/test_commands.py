@@ -30,7 +30,7 @@ def files(tumours, tmp_path):
 
 
 def choose(x, y, **settings):
-    return ifs([go.PanelClassifier(**settings)], as_matrix(x, "X"), y)
+    return ifs([go.PanelClassifier(threshold=1, **settings)], as_matrix(x, "X"), y)
 
 
 def test_mrmr_writes_each_step_and_lists_constants(backend, files, tmp_path):

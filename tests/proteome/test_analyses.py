@@ -9,6 +9,7 @@ import gpuomics as go
 from gpuomics.analyses.proteome import comparison
 from gpuomics.analyses.proteome.workflow import ExtraAnalyses, proteome
 from gpuomics.estimators.cohorts import Cohort
+from gpuomics.preparation.patients import Grouping
 from gpuomics.tables.matrix import as_matrix
 from tests.support.commands import gpuomics, read_json, table
 
@@ -47,7 +48,8 @@ def test_repeated_samples_do_not_make_noise_important():
     rna, protein = (pd.DataFrame(a) for a in np.random.default_rng(0).normal(size=(2, 30, 40)))
     tripled = (pd.concat([t] * 3, ignore_index=True) for t in (rna, protein))
     cohort = Cohort(*(as_matrix(t, "table") for t in tripled))
-    options = {"n_folds": 0, "groups": pd.Series([*range(30)] * 3), "analyses": ExtraAnalyses(True)}
+    patients = Grouping(pd.Series([*range(30)] * 3, cohort.rna.samples), stated=True)
+    options = {"n_folds": 0, "grouping": patients, "analyses": ExtraAnalyses(True)}
     drivers = proteome(go.ProteomePredictor("forest"), cohort, **options).tables["drivers"]
     assert abs(drivers["permutation"].sum() / 40) < 0.1
 

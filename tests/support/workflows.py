@@ -25,6 +25,7 @@ COMMANDS = {
     "biomarker": f"biomarker {_LAYERS} {_LABELS} --folds 2",
     "enrich": "enrich --table {in}/proteome/scores.tsv --column pearson --quantiles 4 "
     "--motifs {in}/motifs.txt --utrs {in}/utrs.fa --min-size 1",
+    "network": "network --data {in}/rna.tsv --trees 4",
     "differential": f"differential {_DATA}",
     "subtype svm-rfe": f"subtype {_DATA} --method svm-rfe --splits {{n}}",
     "subtype ktsp": f"subtype {_DATA} --method ktsp --splits {{n}}",

@@ -13,12 +13,14 @@ from gpuomics.tables.names import positions
 
 def predict(model: BaggedLinearSVC, tables: dict[str, Matrix]) -> Result:
     """The model's features may head the file's columns, as panel genes do, or else its rows."""
-    x, kind = only_table(model, tables), "sample"
+    x = only_table(model, tables)
     in_columns, in_rows = (
         (positions(model.features_, names) >= 0).sum() for names in (x.samples, x.features)
     )
-    if in_columns and in_columns >= in_rows:
-        x, kind = Matrix(x.values.T, x.features, x.samples, x.source), "protein"
+    kind = "protein" if in_columns else "sample"
+    # Panel genes are also among the proteins, so shares tell the sides apart where counts tie.
+    if in_columns and in_columns / len(x.samples) >= in_rows / len(x.features):
+        x = Matrix(x.values.T, x.features, x.samples, x.source)
     dropped = Dropped()
     if model.named_features_:
         unused = x.features[positions(x.features, model.features_) < 0]
