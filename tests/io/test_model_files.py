@@ -35,11 +35,24 @@ def test_a_model_comes_back_whole_on_any_backend(backend, cohort, tmp_path, kind
         np.testing.assert_array_equal(loaded.feature_importances_, model.feature_importances_)
 
 
-@pytest.mark.parametrize("name", ["v1_forest", "v1_proteome", "v1_stack"])
+WITH_SITES = [f"v1_sites_{model}" for model in ("rna", "paper", "ridge", "stack")]
+
+
+@pytest.mark.parametrize("name", ["v1_forest", "v1_proteome", "v1_stack", *WITH_SITES])
 def test_models_of_every_format_still_open(name):
     """The files in `stored` were written once, and are never regenerated."""
     predictions = go.load(STORED / f"{name}.npz").predict(go.read_matrix(STORED / "rna.tsv"))
     pd.testing.assert_frame_equal(predictions, go.read_matrix(STORED / f"{name}.tsv"), rtol=1e-12)
+
+
+def test_saving_keeps_whether_sites_use_their_genes(cohort, tmp_path):
+    sites = cohort.protein.iloc[:, :3].add_suffix("_S15")
+    new = go.ProteomePredictor("rna").fit(cohort.rna, sites), cohort.rna
+    old = go.load(STORED / "v1_sites_rna.npz"), go.read_matrix(STORED / "rna.tsv")
+    for model, rna in (new, old):
+        go.save(model, tmp_path / "again.npz")
+        found = go.load(tmp_path / "again.npz").predict(rna)
+        pd.testing.assert_frame_equal(found, model.predict(rna), check_names=False)
 
 
 def test_damage_anywhere_is_noticed_or_harmless(saved, cohort):

@@ -26,7 +26,7 @@ from gpuomics.estimators.new_cohort import require_coverage
 from gpuomics.kernels.ridge.terms import TERMS
 from gpuomics.stats.case_bootstrap import groups_of
 from gpuomics.tables.matrix import Matrix, as_matrix
-from gpuomics.tables.names import examples, gene_positions, genes_of, positions
+from gpuomics.tables.names import examples, genes_of, positions
 from gpuomics.tables.scale import Scale, fill_with_mean
 
 MODELS = ("stack", "ridge", "paper", "forest", "rna")
@@ -90,6 +90,7 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
         "calibration": Calibration,
         "cross_validated_r": None,
     }
+    _added_in_format_2: ClassVar = {"sites_use_genes": None}
 
     def fit(
         self,
@@ -159,13 +160,17 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
 
     def transcripts_lacking(self, rna: Matrix) -> np.ndarray:
         """Which proteins were learned with their own transcript, but have none in `rna`."""
-        proteins = genes_of(self.protein_scale_.features, self.rna_scale_.features)
+        proteins = self._genes(self.protein_scale_.features)
         used = (self.own_transcripts() >= 0) & (positions(proteins, self.required_features_) >= 0)
         return np.asarray(used & (rna.with_features(proteins).observed() == 0))
 
     def own_transcripts(self) -> np.ndarray:
         """Each protein's transcript, as a position in `rna_scale_`; -1 if it has none."""
-        return gene_positions(self.protein_scale_.features, self.rna_scale_.features)
+        return positions(self._genes(self.protein_scale_.features), self.rna_scale_.features)
+
+    def _genes(self, proteins: pd.Index) -> pd.Index:
+        """The names of their own transcripts. A model of format 1 learned its sites without one."""
+        return genes_of(proteins, self.rna_scale_.features) if self.sites_use_genes_ else proteins
 
     @property
     def stack_weights_(self) -> pd.Series | None:
@@ -248,6 +253,7 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
 
     def _remember_training(self, training: Training) -> None:
         self.rna_scale_, self.protein_scale_ = training.rna_scale, training.target_scale
+        self.sites_use_genes_ = True
         rna, protein = training.main
         if self.model in ("paper", "rna") and (self.own_transcripts() < 0).all():
             raise InputError(
@@ -305,10 +311,12 @@ class ProteomePredictor(GuardedModel, ManyTargetRegressor):
 
     def _terms(self, scores: Matrix, terms: Terms) -> dict[str, np.ndarray]:
         if self.formulas_ is not None:
-            values = self.formulas_.predict(scores, self.backend, self.n_jobs)
+            genes = self._genes(self.formulas_.proteins)
+            values = self.formulas_.predict(scores, genes, self.backend, self.n_jobs)
             terms = terms | _linear_terms(values, scores.samples, self.formulas_.targets)
         forest_weight = 0.0 if self.calibration_ is None else self.calibration_.weights[-1]
-        return blend(self.model, scores, self.protein_scale_.features, terms, forest_weight)
+        proteins = self.protein_scale_.features
+        return blend(self.model, scores, proteins, self._genes(proteins), terms, forest_weight)
 
     def _coverage(self, rna: Matrix) -> np.ndarray:
         required = self.required_features_

@@ -32,9 +32,11 @@ class FittedFormulas:
     basis: np.ndarray  # basis functions x features
     formulas: Formulas
 
-    def predict(self, scores: Matrix, backend: str | None, n_jobs: int | None) -> np.ndarray:
-        """Formulas x samples x targets, for transcripts' z-scores."""
-        order, new = _new_arrays(scores, self.features, self.proteins)
+    def predict(
+        self, scores: Matrix, genes: pd.Index, backend: str | None, n_jobs: int | None
+    ) -> np.ndarray:
+        """Formulas x samples x targets, for transcripts' z-scores. `genes` are `proteins`' own."""
+        order, new = _new_arrays(scores, self.features, genes)
         cells = len(order) * self.formulas.dual.shape[1]
         job = engine.Job(
             name="predictions",
@@ -98,7 +100,8 @@ def predict_by_formulas(
 ) -> tuple[np.ndarray, np.ndarray]:
     """What `fit_formulas` would predict for `scores`, and its spreads. It moves no formulas."""
     job, norm = _fitting_job(cohorts, kernel_features, targets, blends, complexes)
-    order, new = _new_arrays(scores, *(matrix.features for matrix in cohorts[0]))
+    features, proteins = (matrix.features for matrix in cohorts[0])
+    order, new = _new_arrays(scores, features, genes_of(proteins, scores.features))
     cells = len(order) * len(blends)
     job = replace(
         job,
@@ -172,7 +175,7 @@ def _shared_arrays(
         rows = xp.asarray(start + np.argsort(name_order(rna.samples)))
         x[rows] = xp.asarray(fill_with_mean(rna).values).clip(-LIMIT, LIMIT) * in_kernel
         y[rows] = xp.asarray(protein.values).clip(-OWN_LIMIT, OWN_LIMIT)
-        own[rows] = xp.asarray(_own_transcripts(rna, proteins))
+        own[rows] = xp.asarray(_own_transcripts(rna, genes_of(proteins, rna.features)))
         # The kernel's diagonal averages 1 in each cohort, however many transcripts that has.
         norms.append(math.sqrt(max(float((x[start:end] ** 2).sum()), 1.0) / len(rows)))
         x[start:end] /= norms[-1]
@@ -180,18 +183,17 @@ def _shared_arrays(
 
 
 def _new_arrays(
-    scores: Matrix, features: pd.Index, proteins: pd.Index
+    scores: Matrix, features: pd.Index, genes: pd.Index
 ) -> tuple[np.ndarray, engine.Arrays]:
     """The samples to predict, and their order. That is by name, as BLAS rounds by position."""
     order = name_order(scores.samples)
     scores = scores.take_samples(order)
     x = fill_with_mean(scores.with_features(features)).values.clip(-LIMIT, LIMIT)
-    return order, {"new_x": x, "new_own": _own_transcripts(scores, proteins).T}
+    return order, {"new_x": x, "new_own": _own_transcripts(scores, genes).T}
 
 
-def _own_transcripts(scores: Matrix, proteins: pd.Index) -> Array:
-    own = scores.with_features(genes_of(proteins, scores.features))
-    return fill_with_mean(own).values.clip(-OWN_LIMIT, OWN_LIMIT)
+def _own_transcripts(scores: Matrix, genes: pd.Index) -> Array:
+    return fill_with_mean(scores.with_features(genes)).values.clip(-OWN_LIMIT, OWN_LIMIT)
 
 
 def _partners(complexes: Mapping[str, Iterable[str]], proteins: pd.Index) -> np.ndarray:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gpuomics.tables.arrays import namespace, to_host
 from gpuomics.tables.matrix import Matrix
-from gpuomics.tables.names import gene_positions
+from gpuomics.tables.names import positions
 from gpuomics.tables.scale import fill_with_mean
 
 DEPTHS = {"pooled_forest": 5, "forest": 3}
@@ -18,13 +18,19 @@ Terms: TypeAlias = dict[str, Matrix]
 
 
 def blend(
-    model: str, scores: Matrix, proteins: pd.Index, predicted: Terms, forest_weight: float
+    model: str,
+    scores: Matrix,
+    proteins: pd.Index,
+    genes: pd.Index,
+    predicted: Terms,
+    forest_weight: float,
 ) -> dict[str, np.ndarray]:
     """Z-scores of `proteins` from the own transcript, from each term, and as "blend".
 
-    `scores` are the transcripts', and `forest_weight` is the stack's.
+    `scores` are the transcripts', `genes` names each protein's own, and `forest_weight` is the
+    stack's.
     """
-    terms = {"rna": _own_transcript(scores, proteins)}
+    terms = {"rna": _own_transcript(scores, genes)}
     terms |= {name: term.with_features(proteins).values for name, term in predicted.items()}
     linear = terms.pop("linear", None)
     if model == "stack":
@@ -43,9 +49,9 @@ def papers_blend(own: np.ndarray, forests: np.ndarray) -> np.ndarray:
     return np.asarray(RNA_WEIGHT * own + (1 - RNA_WEIGHT) * forests)
 
 
-def _own_transcript(scores: Matrix, proteins: pd.Index) -> np.ndarray:
+def _own_transcript(scores: Matrix, genes: pd.Index) -> np.ndarray:
     """A protein without a transcript gets the sample's mean over all of them."""
-    filled, own = fill_with_mean(scores), gene_positions(proteins, scores.features)
+    filled, own = fill_with_mean(scores), positions(genes, scores.features)
     summed = to_host(namespace(filled.values).ascontiguousarray(filled.values).sum(axis=1))
     overall = summed / np.maximum(scores.observed(axis=1), 1)
     transcripts = to_host(filled.take_features(np.maximum(own, 0)).values)
