@@ -64,7 +64,8 @@ class Reading:
         Option(
             metavar="FILE KEY=VALUE",
             help="For one file: any of the seven options above (samples-in-rows=yes), or "
-            "sheet=NAME, decimal=comma, zeros=missing or ignore=COLUMNS. May be repeated.",
+            "sheet=NAME, decimal=comma, zeros=missing, samples=COLUMNS, ignore=COLUMNS or, for a "
+            "long table, sample-column=COLUMN. May be repeated.",
         ),
     ] = None
 

@@ -29,7 +29,8 @@ def read_matrix(
         id_map: A table of old and new names of features.
         sample_map: The same for samples.
         settings: `samples_in_rows`, `id_column`, `quantity`, `duplicates`, `protein_groups`,
-            `scale`, `normalise`, `zeros`, `decimal`, `sheet` and `ignore`, as on the command line.
+            `scale`, `normalise`, `zeros`, `decimal`, `sheet`, `samples`, `ignore` and
+            `sample_column`, as on the command line.
     """
     maps = (Path(name) if name else None for name in (id_map, sample_map))
     reader = Reader(Settings(**settings), next(maps), next(maps))

@@ -31,6 +31,8 @@ DOUBTFUL = {
     "protein,Sum PEP Score,# AAs,A,B\nG0,3.5,90,0.5,0.25\n": "measure different things",
     "gene,A,B,logFC,P.Value\nG0,0.5,0.25,1,0.01\n": "measure different things",
     "gene,ambiguity,family,A,B\nG0,2.5,kinase,0.5,0.25\n": "such as 'family', lies among",
+    "gene,A,B,AveExpr\nG0,0.5,0.25,1\n": "measure different things",
+    "feature,mz,A,B\nG0,90.1,0.5,0.25\n": "measure different things",
     COUNTED: "only 'hits' hold",
 }
 
@@ -48,6 +50,68 @@ def test_doubtful_columns_are_refused_until_something_names_the_samples(saved, t
     ]
     for reader in readers:
         assert reader.matrix(path).frame()["G0"].to_dict() == {"A": 0.5, "B": 0.25}
+
+
+def counts_of(samples, seed=0, zeros=False):
+    """Genes x samples, of unequal depth."""
+    rng = np.random.default_rng(seed)
+    level = rng.lognormal(1 if zeros else 6, 2, (300, 1))
+    means = level * rng.lognormal(0, 0.5, (300, len(samples))) * rng.uniform(0.3, 3, len(samples))
+    genes = pd.Index([f"G{k}" for k in range(300)], name="gene")
+    return pd.DataFrame(rng.poisson(means), genes, samples)
+
+
+@pytest.mark.parametrize("zeros", [False, True])
+@pytest.mark.parametrize("samples", [["S1", "S2"], ["liver", "kidney", "heart", "brain"]])
+def test_whole_annotation_beside_counts_is_no_sample(saved, samples, zeros):
+    counts, rng = counts_of(samples, zeros=zeros), np.random.default_rng(1)
+    path = saved(counts.assign(tss=rng.integers(10**8, size=300), exons=7).to_csv())
+    assert list(Reader().matrix(path).samples) == samples
+
+    labels = saved("sample,y\n" + "".join(f"{name},a\n" for name in samples), "labels.csv")
+    unrelated, related = rng.integers(1, 30, 300), counts.sum(axis=1).rank() // 30 + 1
+    for paralogs in (unrelated, related) if zeros else (unrelated,):
+        path = saved(counts.assign(paralogs=paralogs).to_csv())
+        with pytest.raises(go.InputError, match=r"'paralogs' do not rise.*samples="):
+            go.read_matrix(path)
+        assert list(reader_of(labels, data=path).matrix(path).samples) == samples
+
+
+@pytest.mark.parametrize("zeros", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+def test_sound_counts_raise_no_doubt(saved, seed, zeros):
+    counts, rng = (
+        counts_of(["liver", "kidney", "heart", "WT_a"], seed, zeros),
+        np.random.default_rng(9),
+    )
+    blank, scrambled = rng.poisson(0.2, 300), rng.permutation(counts["WT_a"])
+    noise = pd.DataFrame(rng.poisson(50, counts.shape), counts.index, counts.columns)
+    for table in (counts, counts.assign(water=blank), counts.assign(WT_b=scrambled), noise):
+        assert list(go.read_matrix(saved(table.to_csv())).index) == list(table)
+
+
+def test_unrelated_fractions_are_doubted_beside_abundances_but_not_among_ratios(saved):
+    logs = np.log2(counts_of(["drug a", "drug b", "drug c"]) + 1)
+    other = np.random.default_rng(1).uniform(0.5, 1.5, 300)
+    with pytest.raises(go.InputError, match="'gc' do not rise"):
+        go.read_matrix(saved(logs.assign(gc=other).to_csv()))
+    assert len(go.read_matrix(saved((logs / logs.mean()).assign(mock=other).to_csv()))) == 4
+
+
+@pytest.mark.parametrize("first", ["N_unmapped", "DDX11L1", "Xkr4"])
+def test_counts_without_a_header_are_refused(saved, first):
+    with pytest.raises(go.InputError, match="starts with values"):
+        go.read_matrix(saved(f"{first},352,176\nG,1,2\n"))
+
+
+@pytest.mark.parametrize("corner", ["gene", "", "V1", "Unnamed: 0", "counts", "log2"])
+def test_samples_may_be_numbered(saved, corner):
+    assert list(go.read_matrix(saved(f"{corner},352,176\nG,1,2\n")).index) == ["352", "176"]
+
+
+def test_a_long_table_of_numbered_samples_is_refused(saved):
+    with pytest.raises(go.InputError, match="a row for each 'day' and 'gene'"):
+        go.read_matrix(saved("gene,day,expr\nG,1,50\nG,2,7\nH,1,3\nH,2,9\n"))
 
 
 def test_two_doubtful_tables_do_not_vouch_for_each_other(saved):

@@ -274,6 +274,26 @@ def test_arrow_is_given_no_memory_that_python_owns(tmp_path, name):
     assert isinstance(source, pa.OSFile) or pa.total_allocated_bytes() >= before + source.size()
 
 
+@pytest.mark.parametrize(
+    ("last", "name"),
+    [
+        (b"h\t NA \t2", "h"),
+        (b"h\t\t2\t\t", "h"),
+        (b"h\tNA\t2\xc2\xa0", "h"),
+        ("Müller\tNA\t2".encode(), "Müller"),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+@pytest.mark.usefixtures("either_parser")
+def test_a_file_may_turn_untidy_below_its_opening(tmp_path, monkeypatch, last, name, suffix):
+    monkeypatch.setattr(files, "OPENING_BYTES", 256)
+    content = b"gene\tA\tB\n" + b"".join(b"g%d\t1\t2\n" % row for row in range(200)) + last
+    (path := tmp_path / f"m.tsv{suffix}").write_bytes(gzip.compress(content) if suffix else content)
+    found = go.read_matrix(path)
+    assert found.shape == (2, 201)
+    np.testing.assert_array_equal(found[name], [np.nan, 2])
+
+
 def test_none_is_a_class_and_not_a_missing_label(tmp_path):
     (tmp_path / "labels.csv").write_text("sample,therapy\na,None\nb,drug\nc,NULL\nd,NA\n")
     assert read_label(tmp_path / "labels.csv", "therapy").to_dict() == {"a": "None", "b": "drug"}

@@ -196,6 +196,7 @@ ANNOTATION = re.compile(
     | n(proteotypic)?sequences | proteotypic | precursorcharge | maxpepprob | referenceintensity
     | (unique)?(razor)?(sequence)?coverage | (mw|molweight|molecularweight)(kda)? | calcpi
     | taxid | score | (protein|toppeptide)probability | position | site | locusid
+    | tss | (tx|cds|gene|transcript)(start|end) | (n|num|numberof)?(exon|intron)s | exoncount
     | id | index | ibaqpeptides | (note|comment|remark|annotation)s?
     """,
     re.VERBOSE,
@@ -210,11 +211,12 @@ OVERALL = ("intensity", "ibaq", "msmscount", "total", "sum", "mean", "average")
 
 MEASURE = re.compile(
     r"""
-    [#](?=\ ?[a-z]) | (?<![\d ])\ ?% | ^(min|max|sd|std|se|cv|rt|fc|pi|m/z|-10lgp)$
+    [#](?=\ ?[a-z]) | (?<![\d ])\ ?% | ^(min|max|sd|std|se|cv|rt|fc|pi|m/?z|-10lgp)$
     | (?<![a-z])(
     scores? | peptides? | proteins? | psms? | spectr(a|al|um) | counts? | coverage | length | aas
     | mass | weight | kda | charge | position | prob(ability)? | [pq]val(ue)?s? | values?
     | padj | adj | fdr | pep | fold | log(2|10)?(fc|cpm)? | mean | average | avg | median
+    | ave | estimate | error | normali[sz]ed
     | conf | stdev | variance | ratios? | intensit(y|ies) | abundances? | area | ibaq | lfq | empai
     | quantity | tpm | fpkm | rpkm | cpm | reads | (un)?stranded | rank | num(ber)? | unique | razor
     | percent | significance | stat(istic)? | retention | detection | signal | lod | freq(uency)?

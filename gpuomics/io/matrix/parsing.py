@@ -82,7 +82,7 @@ def _from_table(table: Sheet | Typed, settings: Settings) -> Loaded:
     if not names:
         names = [name_column(path, header, columns.texts)]
         if not settings.duplicates:
-            plain.require_row_per_name(path, header, columns.texts, names[0])
+            plain.require_row_per_name(path, header, columns, names[0])
     features = pd.Index(row_labels(header, columns.texts, names))
     if layout.rows not in (None, len(features)):
         raise InputError(

@@ -5,12 +5,14 @@ samples. The checks here say why a table does not follow the rule.
 """
 
 import re
+from collections import Counter
 
 import numpy as np
+import pandas as pd
 
 from gpuomics.errors import InputError
+from gpuomics.io.matrix.identifiers import SUMMARY
 from gpuomics.io.matrix.layouts import ANNOTATION, MEASURE, RUN_HEADINGS
-from gpuomics.io.matrix.recognition import Texts
 from gpuomics.io.text.cells import is_numeral, is_word
 from gpuomics.io.text.columns import Columns
 from gpuomics.io.text.headings import (
@@ -26,7 +28,11 @@ from gpuomics.tables.names import examples
 from gpuomics.tables.own_names import KNOWN_GENE
 
 _JUDGED_ROWS, _ENOUGH_VALUES, _FEW_COLUMNS = 500, 10, 20
+_COMPARED_COLUMNS, _ENOUGH_RANKS = 40, 30
+_AGREEING, _UNRELATED = 0.6, 0.4  # rank correlations
 _SYMBOL = re.compile(r"(?!LOG)[A-Z][A-Z\d]*")
+_UNNUMBERED = re.compile(r"(?![A-Z]$)\D+")
+_NAME_OF_A_ROW = re.compile(rf"{KNOWN_GENE}|{SUMMARY}|(?!(V|X|Var|Column|\.+)1$|log)\S*\d\S*")
 _SECOND_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -43,7 +49,7 @@ def require_header(path: object, header: list[str]) -> None:
     if (
         only_numbers
         and not heads_names(header[0])
-        and (fractions or re.fullmatch(KNOWN_GENE, header[0]))
+        and (fractions or _NAME_OF_A_ROW.fullmatch(header[0]))
     ):
         raise InputError(
             f"{path} starts with values, not with a header: {examples(header)}. Add a line of "
@@ -51,13 +57,16 @@ def require_header(path: object, header: list[str]) -> None:
         )
 
 
-def require_row_per_name(path: object, header: list[str], texts: Texts, place: int) -> None:
+def require_row_per_name(path: object, header: list[str], columns: Columns, place: int) -> None:
     """Refuse a long table, and one whose column at `place` does not name its rows."""
-    names, distinct = texts[place], len(set(texts[place]) - {""})
+    texts, names = dict(columns.texts), columns.texts[place]
+    distinct = len(set(names) - {""})
     both = [next((h for h in header if test(h)), "") for test in (heads_samples, heads_features)]
     repeats = len(names) >= 2 * distinct and len(names) > 3
     if repeats and (runs := places_of(RUN_HEADINGS, header)):
         both = [header[runs[0]], header[place]]
+    if repeats and 1 < len(columns.numbers) < _FEW_COLUMNS:  # samples may be days or doses
+        texts |= zip(columns.numbers, to_host(columns.values).astype(str).tolist(), strict=True)
     for other, cells in texts.items() if repeats and not all(both) else ():
         # In a long table, the pairs of a name and a sample fill much of a grid, once each.
         kinds, pairs = len(set(cells)), len(set(zip(names, cells, strict=True)))
@@ -93,6 +102,8 @@ def doubt_about(path: object, header: list[str], columns: Columns) -> str:
         cause = f"annotation, such as {examples(mixed)}, lies among its columns of numbers"
     elif len(whole) and ((2 * fractions > filled) & (filled >= _ENOUGH_VALUES)).any():
         cause = f"only {examples(header[columns.numbers[k]] for k in whole)} hold(s) whole numbers"
+    elif unlike := _unlike_samples([header[k] for k in columns.numbers], top, whole):
+        cause = f"the numbers under {examples(unlike)} do not rise and fall with the others"
     else:
         return ""
     return (
@@ -100,6 +111,33 @@ def doubt_about(path: object, header: list[str], columns: Columns) -> str:
         f"{cause}. Name them with --per-file FILE 'samples=A,B' (* stands for any text), or give "
         "--labels that name them. A file for each sample must first be merged into one table."
     )
+
+
+def _unlike_samples(headings: list[str], top: np.ndarray, whole: np.ndarray) -> list[str]:
+    """The headings of the columns that seem to be annotation, to judge by their numbers.
+
+    Samples agree on which genes are abundant and which are absent, and annotation does not. An odd
+    sample is let through if it is numbered, is named like another, or is as sparse as a blank.
+    """
+    starts = Counter(heading[:2].lower() for heading in headings)
+    apart = (k for k, heading in enumerate(headings) if starts[heading[:2].lower()] == 1)
+    suspects = [k for k in apart if _UNNUMBERED.fullmatch(headings[k])][:_COMPARED_COLUMNS]
+    if not suspects or len(top) < 3:
+        return []
+    compared = np.union1d(suspects, np.arange(len(top))[:: len(top) // _COMPARED_COLUMNS + 1])
+    table = pd.DataFrame(top[compared].T, columns=compared)
+    ranks = table.corr("spearman", min_periods=_ENOUGH_RANKS).fillna(0)
+    leader, present = ranks.sum().idxmax(), table > 0
+    others = len(compared) - len(suspects)
+    majority = max((others if others > 1 else len(compared)) / 2, 2)
+    if (ranks[leader] > _AGREEING).sum() < majority:
+        return []
+    if leader not in whole and table[leader].median() < 2:  # ratios need not agree
+        return []
+    mostly_absent = (table == 0).mean(axis=1) >= 0.5
+    never_absent = present.all() & (mostly_absent.sum() >= _ENOUGH_RANKS)
+    unrelated = (ranks[leader] < _UNRELATED) & (present.sum() >= present[leader].sum())
+    return [headings[k] for k in suspects if unrelated[k] or never_absent[k]]
 
 
 def _measure(heading: str, n_columns: int) -> frozenset[str]:

@@ -102,13 +102,10 @@ def _by_arrow(sheet: Sheet, texts: list[int], numbers: list[int], mark: str, lea
                 decimal_point=mark,
             ),
         )
-    except pa.ArrowInvalid as error:
-        for _ in _by_csv(sheet, [], numbers, mark, sheet.reach):
-            pass  # Arrow names neither the line nor the fix, so this looks for them.
-        raise InputError(
-            f"{sheet.path} is not written throughout as its first rows are ({error}). Save it "
-            "again as TSV or CSV."
-        ) from error
+    except pa.ArrowInvalid:
+        # The file is untidy further down. It is read, or refused, as a small file would be.
+        yield from _by_csv(sheet, texts, numbers, mark, least)
+        return
     columns = [clean_row(table[str(place)].to_numpy().tolist()) for place in texts]
     values = table.select(range(len(texts), len(types))).to_pandas().to_numpy(np.float64).T
     values.setflags(write=True)  # pandas guards the array, but is done with it
