@@ -208,7 +208,10 @@ def _attribute(key: str) -> str:
 def _as_json(parameter: Any) -> Any:
     if isinstance(parameter, Mapping):
         return {str(name): value for name, value in parameter.items()}
-    return to_json(pd.Index(parameter)) if np.ndim(parameter) else parameter
+    if not np.ndim(parameter):
+        return parameter
+    values = pd.Index(parameter)  # of names, unless they are fractions such as a grid of C
+    return values.tolist() if values.dtype.kind == "f" else to_json(values)
 
 
 def _packed(value: Any, kind: Any) -> Any:

@@ -51,7 +51,7 @@ def render_index(root: Path, sections: dict[str, dict[str, str]]) -> str:
             record = json.loads((root / folder / "run.json").read_bytes())
             page = (root / folder / "report.html").read_text("utf-8")
             images = re.findall(r'<img src="(.*?)"', page)[:1]
-            if seed := record["options"]["seed"]:
+            if seed := record["options"].get("seed"):
                 command += f" --seed {seed}"
             own = {"heading": heading, "folder": folder, "command": command, "images": images}
             cards.append(record | own)

@@ -5,10 +5,12 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import gpuomics as go
+from gpuomics.analyses import all_analyses
 from tests.support.commands import gpuomics
 
 ROOT = Path(__file__).parents[2]
@@ -18,9 +20,13 @@ PUBLIC = [name for name in go.__all__ if name != "__version__"]
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES)
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, request):
     """A page's blocks share one folder and, in Python, one namespace."""
     monkeypatch.chdir(tmp_path)
+    # One page declares an analysis, which later tests must not find.
+    declared = mock.patch.dict(all_analyses())
+    declared.start()
+    request.addfinalizer(declared.stop)
     names = {"__name__": "__main__"}
     blocks = re.findall(r"```(sh|python|yaml)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     for language, code in blocks:

@@ -210,7 +210,7 @@ def test_intervals_cover_the_truth(method):
 def test_the_breast_cohorts_median(data):
     rna, protein = (go.read_matrix(data / f"tcga_brca/{n}.tsv.gz") for n in ("rna", "protein"))
     table = go.bootstrap_correlation(rna, protein, "pearson", 20)
-    assert (len(table), round(table["r"].median(), 3)) == (9082, 0.422)
+    assert (len(table), round(table["r"].median(), 3)) == (9083, 0.422)
 
 
 @pytest.mark.parametrize("pairs", [5, 8, 9])

@@ -322,16 +322,30 @@ def _held_out_scores(
 ) -> np.ndarray:
     """Each fold's samples, scored by a classifier that was fitted without them on its panel."""
     xp, n_classes = namespace(x.values), int(codes.max()) + 1
-    scores = np.full((len(codes), n_classes), np.nan)
+    longest = max(map(len, panels))
+    scaled = xp.zeros((len(panels), longest, len(codes)), np.float64)
     for fold, panel in enumerate(panels):
-        training = fold_of != fold
-        scaled = _scaled(x, panel, np.arange(len(codes)), training)[1]
-        known, new = (
-            scaled.take(xp.asarray(np.flatnonzero(side)), axis=1) for side in (training, ~training)
-        )
-        nobody = np.full(training.sum(), -1)
-        rest = Folds(known[None], nobody, codes[training], n_classes, np.array([len(panel)]))
-        scores[~training] = _scores(learner, learner.fit(rest, x.features[panel]), new, n_classes)
+        scaled[fold, : len(panel)] = _scaled(x, panel, np.arange(len(codes)), fold_of != fold)[1]
+
+    def part(fold: int, samples: np.ndarray, size: int) -> Array:
+        return scaled[fold, :size].take(xp.asarray(np.flatnonzero(samples)), axis=1)
+
+    def fit_alone(fold: int, panel: np.ndarray) -> dict[str, Any]:
+        training, size = fold_of != fold, len(panel)
+        known, nobody = part(fold, training, size)[None], np.full(training.sum(), -1)
+        rest = Folds(known, nobody, codes[training], n_classes, np.array([size]))
+        return learner.fit(rest, x.features[panel])
+
+    if isinstance(learner, Voting):  # the zeros that pad a short panel do not affect a linear SVM
+        sizes = [longest] * len(panels)
+        fits = learner.fit_each(Folds(scaled, fold_of, codes, n_classes, np.array([longest])))
+    else:
+        sizes = list(map(len, panels))
+        fits = [fit_alone(fold, panel) for fold, panel in enumerate(panels)]
+    scores = np.full((len(codes), n_classes), np.nan)
+    for fold, (fitted, size) in enumerate(zip(fits, sizes, strict=True)):
+        held_out = fold_of == fold
+        scores[held_out] = _scores(learner, fitted, part(fold, held_out, size), n_classes)
     return scores
 
 

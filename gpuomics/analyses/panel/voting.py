@@ -34,8 +34,16 @@ class Voting:
         return folds.by_sample(np.array(calls))
 
     def fit(self, folds: Folds, panel: pd.Index) -> dict[str, Any]:
+        return self.fit_each(folds)[0]
+
+    def fit_each(self, folds: Folds) -> list[dict[str, Any]]:
+        """Fit every fold's machines in one job, so that a GPU is waited for only once."""
         found, voters = self._run(folds, None)
-        return found | {"voters": voters[0].sum(axis=1)}
+        by_fold = {name: np.split(array, len(voters)) for name, array in found.items()}
+        return [
+            {name: parts[fold] for name, parts in by_fold.items()} | {"voters": own.sum(axis=1)}
+            for fold, own in enumerate(voters)
+        ]
 
     def support(self, fitted: dict[str, Any], x: Array, n_classes: int) -> np.ndarray:
         xp = namespace(x)
