@@ -145,23 +145,24 @@ def substitute(direction: Any, factor: Any, pivots: Any, features: Any) -> None:
 @routine
 def project(slope: Any, x: Any, direction: Any, size: Any, features: Any) -> None:
     """How fast a move along `direction` lowers each sample's slack, four samples at a time."""
-    tile = local_array((4, FOLD), np.float64)
+    tile, width = local_array((4, FOLD), np.float64), min(FOLD, WIDTH)
     for first in range(4 * member(), size, 4 * TEAM):
         for down in range(4):
-            for lane in range(FOLD):
+            for lane in range(width):
                 tile[down, lane] = 0.0
         p, q = np.uint64(first), np.uint64(first + 1)
         r, s = np.uint64(first + 2), np.uint64(first + 3)
         for panel in range((features + PANEL - 1) // PANEL):
             for lane in range(FOLD):
+                own = lane if WIDTH > 1 else 0  # On a GPU, more sums would only take registers.
                 for at in (lane, lane + FOLD, lane + 2 * FOLD, lane + 3 * FOLD):
                     value = direction[np.uint64(panel * PANEL + at)]
-                    tile[0, lane] += x[panel, p, at] * value
-                    tile[1, lane] += x[panel, q, at] * value
-                    tile[2, lane] += x[panel, r, at] * value
-                    tile[3, lane] += x[panel, s, at] * value
+                    tile[0, own] += x[panel, p, at] * value
+                    tile[1, own] += x[panel, q, at] * value
+                    tile[2, own] += x[panel, r, at] * value
+                    tile[3, own] += x[panel, s, at] * value
         a = b = c = d = 0.0
-        for lane in range(FOLD):
+        for lane in range(width):
             a, b, c, d = a + tile[0, lane], b + tile[1, lane], c + tile[2, lane], d + tile[3, lane]
         slope[p], slope[q], slope[r], slope[s] = a, b, c, d
     team_sync()
