@@ -31,4 +31,4 @@ def is_transposed(matrix: Matrix) -> bool | None:
 
 def _count(names: pd.Index, pattern: str) -> int:
     """pandas 3 keeps strings in Arrow, which matches them many times faster than Python."""
-    return int(names.astype("string").str.fullmatch(f"(?:{pattern})").sum())
+    return int(names.astype(str).str.fullmatch(f"(?:{pattern})").sum())
