@@ -5,9 +5,9 @@ import pandas as pd
 
 from gpuomics.analyses.differential.contrasts import Compared
 from gpuomics.preparation.design import Labelled
-from gpuomics.results.plots import Bars, Heatmap, Histogram, Plot, Scatter
+from gpuomics.results.class_heat_map import class_heat_map
+from gpuomics.results.plots import Bars, Histogram, Plot, Scatter
 from gpuomics.stats.prefilter import Prefilter
-from gpuomics.tables.scale import z_scores
 
 MOST_VOLCANOES = 28  # every two of eight classes
 NAMED_EACH_WAY = 6
@@ -74,18 +74,11 @@ def _heat_map(cohort: Labelled, p: np.ndarray) -> Plot:
     """
     ranks = np.where(np.isfinite(p), p.argsort(kind="stable").argsort(), np.inf).min(axis=0)
     best = np.argsort(ranks, kind="stable")[: min(HEAT_MAP_ROWS, np.isfinite(ranks).sum())]
-    order = np.argsort(cohort.codes, kind="stable")
-    shown = z_scores(cohort.data.take_features(best).take_samples(order)).frame()
-    highest = shown.groupby(cohort.codes[order]).mean().fillna(-np.inf).to_numpy().argmax(axis=0)
-    return Heatmap(
+    return class_heat_map(
         "The strongest hits",
         "Each comparison's smallest p-values, by the class in which they are highest. Values are "
         "not adjusted for covariates.",
-        "samples",
-        "",
-        shown.T.iloc[np.argsort(highest, kind="stable")],
-        "z-score",
-        centred=True,
-        column_groups=cohort.classes[cohort.codes[order]].tolist(),
-        name="heat_map",
+        cohort.data.take_features(best),
+        cohort.codes,
+        cohort.classes,
     )

@@ -8,11 +8,11 @@ import pandas as pd
 from gpuomics.analyses.subtype.markers import MarkerSelection
 from gpuomics.estimators.votes import UNCLASSIFIED
 from gpuomics.preparation.design import Labelled
+from gpuomics.results.class_heat_map import class_heat_map
 from gpuomics.results.plots import Bars, Heatmap, Histogram, Plot
 from gpuomics.results.result import Dropped, Result
 from gpuomics.stats.classification import accuracy, confusion_matrix, mcc, recall
 from gpuomics.tables.names import examples
-from gpuomics.tables.scale import z_scores
 
 SHOWN = 30
 
@@ -111,10 +111,7 @@ def _answer(summary: dict[str, Any], missed: pd.Index) -> str:
 def _plots(
     cohort: Labelled, splits: pd.DataFrame, confusion: pd.DataFrame, markers: pd.DataFrame
 ) -> list[Plot]:
-    order = np.argsort(cohort.codes, kind="stable")
     names = markers.index[markers["selected"]][:SHOWN]
-    shown = z_scores(cohort.data.with_features(names).take_samples(order)).frame()
-    highest = shown.groupby(cohort.codes[order]).mean().fillna(-np.inf).to_numpy().argmax(axis=0)
     return [
         Histogram(
             "Held-out scores",
@@ -142,15 +139,11 @@ def _plots(
             markers[["frequency"]].head(SHOWN),
             name="markers",
         ),
-        Heatmap(
+        class_heat_map(
             "Markers by class",
             "They were chosen on these samples, so they separate them better than new ones.",
-            "samples",
-            "",
-            shown.T.iloc[np.argsort(highest, kind="stable")],
-            "z-score",
-            centred=True,
-            column_groups=cohort.classes[cohort.codes[order]].tolist(),
-            name="heat_map",
+            cohort.data.with_features(names),
+            cohort.codes,
+            cohort.classes,
         ),
     ]
